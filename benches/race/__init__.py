@@ -1,0 +1,1 @@
+"""Races widemargin against its peers. Run it with `cargo xtask bench`."""

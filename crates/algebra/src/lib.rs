@@ -1,0 +1,116 @@
+#![doc = include_str!("../README.md")]
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::{evd, matmul};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+/// The Cholesky factor of a symmetric positive definite matrix.
+#[derive(Debug)]
+pub struct Cholesky {
+    lower: Mat<f64>,
+}
+
+impl Cholesky {
+    /// Factors `matrix + ridge * I`, or gives `None` if that is not positive definite.
+    pub fn new(matrix: &[f64], size: usize, ridge: f64) -> Option<Self> {
+        let mut lower = MatRef::from_column_major_slice(matrix, size, size).to_owned();
+        for index in 0..size {
+            lower[(index, index)] += ridge;
+        }
+        let (plain, tuning) = Default::default();
+        let scratch = llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, tuning);
+        let mut memory = MemBuffer::new(scratch);
+        let stack = MemStack::new(&mut memory);
+        llt::factor::cholesky_in_place(lower.as_mut(), plain, Par::Seq, stack, tuning).ok()?;
+        Some(Self { lower })
+    }
+
+    /// Replaces each right-hand side in `sides`, stored one after another, by its solution.
+    pub fn solve(&self, sides: &mut [f64]) {
+        let size = self.lower.nrows();
+        let count = sides.len() / size.max(1);
+        let sides = MatMut::from_column_major_slice_mut(sides, size, count);
+        llt::solve::solve_in_place(self.lower.as_ref(), sides, Par::Seq, MemStack::new(&mut []));
+    }
+
+    /// Takes row and column `index` out of the factored matrix, in quadratic time.
+    pub fn remove(&mut self, index: usize) {
+        let size = self.lower.nrows();
+        let mut carry = self.lower.col_as_slice(index).to_vec();
+        for column in 0..index {
+            self.lower.col_as_slice_mut(column).copy_within(index + 1.., index);
+        }
+        // Givens rotations fold the removed column into the later ones, which move up and left.
+        let mut rotated = vec![0.0; size];
+        for column in index + 1..size {
+            let values = &self.lower.col_as_slice(column)[column..];
+            let length = values[0].hypot(carry[column]);
+            let (cosine, sine) = (values[0] / length, carry[column] / length);
+            for ((new, &value), carried) in rotated.iter_mut().zip(values).zip(&mut carry[column..]) {
+                (*new, *carried) = (cosine * value + sine * *carried, cosine * *carried - sine * value);
+            }
+            let moved = &mut self.lower.col_as_slice_mut(column - 1)[column - 1..size - 1];
+            moved.copy_from_slice(&rotated[..size - column]);
+        }
+        self.lower.truncate(size - 1, size - 1);
+    }
+}
+
+/// The eigenvalues of a symmetric matrix, the largest first, and its eigenvectors as rows.
+///
+/// Gives `None` if the matrix is not finite.
+pub fn symmetric_eigen(matrix: &[f64], size: usize) -> Option<(Vec<f64>, Vec<f64>)> {
+    let mut values = faer::diag::Diag::<f64>::zeros(size);
+    let mut vectors = Mat::<f64>::zeros(size, size);
+    let tuning = Default::default();
+    let wanted = evd::ComputeEigenvectors::Yes;
+    let mut memory = MemBuffer::new(evd::self_adjoint_evd_scratch::<f64>(size, wanted, Par::Seq, tuning));
+    let stack = MemStack::new(&mut memory);
+    let matrix = MatRef::from_column_major_slice(matrix, size, size);
+    evd::self_adjoint_evd(matrix, values.as_mut(), Some(vectors.as_mut()), Par::Seq, stack, tuning)
+        .ok()?;
+    let rows = (0..size).rev().flat_map(|index| vectors.col_as_slice(index).iter().copied());
+    Some(((0..size).rev().map(|index| values[index]).collect(), rows.collect()))
+}
+
+/// A row-major matrix, or the transpose of one.
+#[derive(Clone, Copy, Debug)]
+pub struct View<'a, T>(MatRef<'a, T>);
+
+impl<'a, T> View<'a, T> {
+    /// Views `values` as rows of `columns` values.
+    pub fn new(values: &'a [T], columns: usize) -> Self {
+        Self(MatRef::from_row_major_slice(values, values.len() / columns.max(1), columns))
+    }
+
+    /// The transpose.
+    pub fn transposed(self) -> Self {
+        Self(self.0.transpose())
+    }
+}
+
+macro_rules! products {
+    ($float:ty) => {
+        impl View<'_, $float> {
+            /// Adds `self * right` to the row-major `out`.
+            pub fn add_product(self, right: View<'_, $float>, out: &mut [$float]) {
+                let out = MatMut::from_row_major_slice_mut(out, self.0.nrows(), right.0.ncols());
+                matmul::matmul(out, Accum::Add, self.0, right.0, 1.0, Par::Seq);
+            }
+
+            /// Adds `weight * transpose(self) * self` to the upper triangle of the row-major
+            /// `out`, which is the triangle that [`Cholesky`] and [`symmetric_eigen`] read.
+            pub fn add_gram(self, weight: $float, out: &mut [$float]) {
+                let (size, whole) = (self.0.ncols(), BlockStructure::Rectangular);
+                let out = MatMut::from_column_major_slice_mut(out, size, size);
+                let (lower, left) = (BlockStructure::TriangularLower, self.0.transpose());
+                triangular::matmul(out, lower, Accum::Add, left, whole, self.0, whole, weight, Par::Seq);
+            }
+        }
+    };
+}
+
+products!(f32);
+products!(f64);

@@ -1,0 +1,166 @@
+//! Threads, time limits, progress and cancellation for one call.
+
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result, check};
+
+/// Below this many estimated processor cycles, starting threads costs more than it saves.
+const THREADED_CYCLES: f64 = 2e6;
+/// How often the waiting caller asks the monitor whether to cancel.
+const POLL: Duration = Duration::from_millis(25);
+/// More threads than this are a typing mistake, and starting them can take minutes.
+const MOST_THREADS: usize = 4096;
+
+/// Watches a running call. Both methods may be called often, from any thread.
+pub trait Monitor: Send + Sync {
+    /// Receives the state of the work.
+    fn progress(&self, _progress: &Progress) {}
+
+    /// Whether to give up with [`Error::Interrupted`].
+    ///
+    /// The thread that made the call also asks, at least every 25 ms.
+    fn cancelled(&self) -> bool {
+        false
+    }
+}
+
+/// The state of a running fit.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// Problems solved so far: class pairs, folds, grid points.
+    pub solved: usize,
+    /// Problems known so far.
+    pub problems: usize,
+    /// The reporting solver's distance from the optimum.
+    pub violation: f64,
+    /// The distance at which that solver stops.
+    pub tolerance: f64,
+    /// Time since the call began.
+    pub elapsed: Duration,
+}
+
+/// The resources that a call may use. The default is every core, with no limit.
+#[derive(Clone, Default)]
+pub struct Execution {
+    /// The number of threads. `None` means the caller's rayon pool, or else every core.
+    pub threads: Option<usize>,
+    /// When this has passed, solvers return what they have.
+    pub time_limit: Option<Duration>,
+    /// Receives progress, and may cancel.
+    pub monitor: Option<Arc<dyn Monitor>>,
+}
+
+impl fmt::Debug for Execution {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Execution");
+        fields.field("threads", &self.threads).field("time_limit", &self.time_limit);
+        fields.finish_non_exhaustive()
+    }
+}
+
+impl Execution {
+    /// Runs `job`, on a pool of its own if its estimated `cycles` are worth one.
+    pub fn run<R: Send>(
+        &self,
+        cycles: f64,
+        job: impl FnOnce(&Control) -> Result<R> + Send,
+    ) -> Result<R> {
+        let control =
+            Control { monitor: self.monitor.clone(), limit: self.time_limit, ..Control::default() };
+        let Some(pool) = self.pool(cycles)? else { return job(&control) };
+        let (sender, receiver) = mpsc::channel();
+        let outcome = pool.in_place_scope(|scope| {
+            let control = &control;
+            scope.spawn(move |_| drop(sender.send(job(control))));
+            loop {
+                match receiver.recv_timeout(POLL) {
+                    // Python delivers signals only to the thread that made the call.
+                    Err(mpsc::RecvTimeoutError::Timeout) => drop(control.check()),
+                    outcome => return outcome,
+                }
+            }
+        });
+        outcome.map_err(|error| Error::Backend(error.to_string()))?
+    }
+
+    fn pool(&self, cycles: f64) -> Result<Option<rayon::ThreadPool>> {
+        if let Some(threads) = self.threads {
+            check::at_least("threads", threads, 1)?;
+            if threads > MOST_THREADS {
+                return Err(Error::parameter("threads", threads, "is above the limit of 4096"));
+            }
+        }
+        let needed = match rayon::current_thread_index() {
+            Some(_) => self.threads.is_some_and(|n| n != rayon::current_num_threads()),
+            None => cycles >= THREADED_CYCLES && self.threads != Some(1),
+        };
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
+        let pool = needed.then(|| builder.build()).transpose();
+        pool.map_err(|error| Error::Backend(format!("cannot start threads: {error}")))
+    }
+}
+
+/// What running code consults to learn whether to go on. The default never stops it.
+pub struct Control {
+    monitor: Option<Arc<dyn Monitor>>,
+    start: Instant,
+    limit: Option<Duration>,
+    problems: AtomicUsize,
+    solved: AtomicUsize,
+}
+
+impl Default for Control {
+    fn default() -> Self {
+        let (problems, solved) = Default::default();
+        Self { monitor: None, start: Instant::now(), limit: None, problems, solved }
+    }
+}
+
+impl Control {
+    /// Fails with [`Error::Interrupted`] once the monitor has cancelled.
+    pub fn check(&self) -> Result<()> {
+        match &self.monitor {
+            Some(monitor) if monitor.cancelled() => Err(Error::Interrupted),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the time limit has passed.
+    pub fn out_of_time(&self) -> bool {
+        self.limit.is_some_and(|limit| self.start.elapsed() >= limit)
+    }
+
+    /// A control with the same monitor and `share` of the time that is left.
+    pub fn portion(&self, share: f64) -> Control {
+        let left = self.limit.map(|limit| limit.saturating_sub(self.start.elapsed()));
+        let limit = left.map(|left| left.mul_f64(share));
+        Control { monitor: self.monitor.clone(), limit, ..Control::default() }
+    }
+
+    /// Announces `count` more problems to solve.
+    pub fn expect(&self, count: usize) {
+        self.problems.fetch_add(count, Relaxed);
+    }
+
+    /// Counts `count` problems as solved.
+    pub fn solved(&self, count: usize) {
+        self.solved.fetch_add(count, Relaxed);
+    }
+
+    /// Passes a solver's state to the monitor, then does [`check`](Self::check).
+    pub fn report(&self, violation: f64, tolerance: f64) -> Result<()> {
+        if let Some(monitor) = &self.monitor {
+            monitor.progress(&Progress {
+                solved: self.solved.load(Relaxed),
+                problems: self.problems.load(Relaxed).max(1),
+                violation,
+                tolerance,
+                elapsed: self.start.elapsed(),
+            });
+        }
+        self.check()
+    }
+}

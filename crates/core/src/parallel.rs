@@ -1,0 +1,59 @@
+//! Loops that use the current rayon pool if there is one, and the calling thread otherwise.
+//!
+//! They never start rayon's global pool, which deadlocks after a fork. Results come in input
+//! order, so nothing depends on the number of threads.
+
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rayon::prelude::*;
+
+use crate::Result;
+
+/// How many threads the loops of this module would use here.
+pub fn threads() -> usize {
+    rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads())
+}
+
+/// Applies `work` to each item.
+pub fn map<I: Send, R: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> R + Sync,
+) -> Vec<R> {
+    if threads() == 1 {
+        return items.into_iter().map(work).collect();
+    }
+    let items: Vec<I> = items.into_iter().collect();
+    let count = items.len();
+    let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+    let results: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
+    run_indexed(count, &|index| {
+        let result = lock(&items[index]).take().map(&work);
+        *lock(&results[index]) = result;
+    });
+    results.iter().filter_map(|result| lock(result).take()).collect()
+}
+
+/// Not generic, so that rayon's machinery is compiled once and not at every call site.
+fn run_indexed(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    (0..count).into_par_iter().with_max_len(1).for_each(work);
+}
+
+/// Applies `work` to each item, and returns the first error in input order.
+pub fn try_map<I: Send, R: Send>(
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    map(items, work).into_iter().collect()
+}
+
+/// Cuts `0..len` into ranges of at most `most` items, whose lengths differ by one at most.
+pub fn ranges(len: usize, most: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    let count = len.div_ceil(most.max(1));
+    (0..count).map(move |index| index * len / count..(index + 1) * len / count)
+}
+
+/// Locks a mutex. Poison is ignored, since the panic that caused it is on its way up anyway.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,57 @@
+//! Recognising repeated rows, whatever their layout or float type.
+
+use widemargin_core::parallel;
+use widemargin_simd::{Level, dispatch};
+
+use crate::{Matrix, Rows, with_rows};
+
+const ROWS_PER_TASK: usize = 2048;
+
+/// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
+#[inline(always)]
+pub(crate) fn mix(mut bits: u64) -> u64 {
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
+}
+
+#[inline(always)]
+fn hash_rows(rows: impl Rows, selection: &[u32], hashes: &mut [u64]) {
+    for (&row, hash) in selection.iter().zip(hashes) {
+        // A sum does not care whether zeros are stored, and it vectorises.
+        let mut sum = 0u64;
+        rows.for_each(row as usize, |column, value| {
+            let key = (column as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            sum = sum.wrapping_add(if value == 0.0 { 0 } else { mix(value.to_bits() ^ key) });
+        });
+        *hash = sum;
+    }
+}
+
+/// A hash of the values of each listed row.
+pub fn row_hashes(matrix: &Matrix<'_>, selection: &[u32]) -> Vec<u64> {
+    let mut hashes = vec![0; selection.len()];
+    let parts = selection.chunks(ROWS_PER_TASK).zip(hashes.chunks_mut(ROWS_PER_TASK));
+    parallel::map(parts, |(part, hashes)| {
+        with_rows!(matrix, rows => dispatch!(Level::new(), _ => hash_rows(rows, part, hashes)));
+    });
+    hashes
+}
+
+fn same_values(rows: impl Rows, first: usize, second: usize) -> bool {
+    let entries = |row| {
+        let mut entries = Vec::new();
+        rows.for_each(row, |column, value| entries.extend((value != 0.0).then_some((column, value))));
+        entries
+    };
+    let identical =
+        rows.values(first) == rows.values(second) && rows.indices(first) == rows.indices(second);
+    identical || entries(first) == entries(second)
+}
+
+impl Matrix<'_> {
+    /// Whether two rows have the same values.
+    pub fn rows_equal(&self, first: usize, second: usize) -> bool {
+        with_rows!(self, rows => same_values(rows, first, second))
+    }
+}

@@ -1,0 +1,95 @@
+//! Cross-validation folds.
+
+use widemargin_core::{Error, Result, check};
+
+use crate::duplicates::mix;
+
+/// One division of the rows.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Split {
+    /// The rows to fit on.
+    pub train: Vec<u32>,
+    /// The rows to score.
+    pub test: Vec<u32>,
+}
+
+/// Ways to divide rows into folds.
+#[derive(Clone, Copy, Debug)]
+pub struct Folds {
+    /// How many.
+    pub count: usize,
+    /// Chooses the shuffle.
+    pub seed: u64,
+}
+
+impl Folds {
+    /// Deals rows round the folds, stratum by stratum, in an order that `keys` and the seed fix.
+    ///
+    /// A row of weight `w` counts as `floor(w)` copies, at least one. Returns the weight that each
+    /// fold holds out of each row, as `held[fold][row]`.
+    pub fn deal(&self, strata: &[u32], keys: &[u64], weights: &[f64]) -> Vec<Vec<f64>> {
+        let salt = mix(self.seed.wrapping_add(1));
+        let mut order: Vec<_> =
+            (0..keys.len()).map(|row| (strata[row], mix(keys[row] ^ salt), row)).collect();
+        order.sort_unstable();
+        let mut held = vec![vec![0.0; keys.len()]; self.count];
+        let mut next = 0;
+        for (.., row) in order.into_iter().filter(|&(.., row)| weights[row] > 0.0) {
+            let copies = weights[row].floor().max(1.0);
+            let extra = (copies % self.count as f64) as usize;
+            for turn in 0..self.count {
+                let share = (copies / self.count as f64).floor() + f64::from(turn < extra);
+                held[(next + turn) % self.count][row] = weights[row] * (share / copies);
+            }
+            next = (next + extra) % self.count;
+        }
+        held
+    }
+
+    /// Splits that keep each stratum's share of rows. For no strata, give every row stratum 0.
+    pub fn stratified(&self, strata: &[u32]) -> Result<Vec<Split>> {
+        self.check(strata.len(), "rows")?;
+        let mut order: Vec<usize> = (0..strata.len()).collect();
+        fastrand::Rng::with_seed(self.seed).shuffle(&mut order);
+        order.sort_by_key(|&row| strata[row]);
+        let mut folds = vec![0; strata.len()];
+        for (turn, row) in order.into_iter().enumerate() {
+            folds[row] = turn % self.count;
+        }
+        Ok(self.splits(&folds))
+    }
+
+    /// Splits that keep the rows of each group together, and the folds near one size.
+    pub fn grouped(&self, groups: &[u32]) -> Result<Vec<Split>> {
+        let mut order: Vec<usize> = (0..groups.len()).collect();
+        order.sort_by_key(|&row| groups[row]);
+        let mut members: Vec<&[usize]> = order.chunk_by(|&a, &b| groups[a] == groups[b]).collect();
+        self.check(members.len(), "groups")?;
+        fastrand::Rng::with_seed(self.seed).shuffle(&mut members);
+        members.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+        let (mut folds, mut sizes) = (vec![0; groups.len()], vec![0; self.count]);
+        for rows in members {
+            let fold = (0..self.count).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
+            sizes[fold] += rows.len();
+            rows.iter().for_each(|&row| folds[row] = fold);
+        }
+        Ok(self.splits(&folds))
+    }
+
+    fn check(&self, available: usize, what: &str) -> Result<()> {
+        check::at_least("folds", self.count, 2)?;
+        if self.count > available {
+            let problem = format!("is more than the {available} {what}; use fewer folds");
+            return Err(Error::parameter("folds", self.count, problem));
+        }
+        Ok(())
+    }
+
+    fn splits(&self, folds: &[usize]) -> Vec<Split> {
+        let split = |fold| {
+            let (test, train) = (0..folds.len() as u32).partition(|&row| folds[row as usize] == fold);
+            Split { train, test }
+        };
+        (0..self.count).map(split).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! Class labels of any common type, and their sorted numbering.
+
+use std::cmp::Ordering;
+
+use widemargin_core::{Error, Result};
+
+/// The distinct labels of a classifier. Position `i` names class `i`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Classes {
+    /// Floating-point labels.
+    Numbers(Vec<f64>),
+    /// Whole-number labels.
+    Integers(Vec<i64>),
+    /// True and false.
+    Booleans(Vec<bool>),
+    /// Text labels.
+    Text(Vec<String>),
+}
+
+macro_rules! each_kind {
+    ($classes:expr, $labels:ident, $wrap:pat => $body:expr) => {
+        match $classes {
+            Classes::Numbers($labels) => each_kind!(@ Numbers, $wrap, $body),
+            Classes::Integers($labels) => each_kind!(@ Integers, $wrap, $body),
+            Classes::Booleans($labels) => each_kind!(@ Booleans, $wrap, $body),
+            Classes::Text($labels) => each_kind!(@ Text, $wrap, $body),
+        }
+    };
+    (@ $variant:ident, $wrap:pat, $body:expr) => {{
+        let $wrap = Classes::$variant;
+        $body
+    }};
+}
+
+impl Classes {
+    /// The number of classes.
+    pub fn count(&self) -> usize {
+        each_kind!(self, labels, _ => labels.len())
+    }
+
+    /// The label of a class, as text.
+    pub fn name(&self, class: usize) -> String {
+        each_kind!(self, labels, _ => labels[class].to_string())
+    }
+
+    /// Every label, as text.
+    pub fn names(&self) -> Vec<String> {
+        (0..self.count()).map(|class| self.name(class)).collect()
+    }
+
+    /// The label of a class as a number, if it is one or spells one.
+    pub fn number(&self, class: usize) -> Option<f64> {
+        match self {
+            Self::Booleans(labels) => Some(f64::from(labels[class])),
+            _ => self.name(class).parse().ok().filter(|number: &f64| number.is_finite()),
+        }
+    }
+
+    /// The class whose label is `name`. Numbers match however they are spelled.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        let (number, mut classes) = (name.parse::<f64>().ok(), 0..self.count());
+        let exact = classes.clone().find(|&class| self.name(class) == name);
+        exact.or_else(|| classes.find(|&class| number.is_some() && self.number(class) == number))
+    }
+
+    /// The listed classes, in that order.
+    pub fn select(&self, classes: &[usize]) -> Classes {
+        each_kind!(self, labels, wrap => wrap(classes.iter().map(|&c| labels[c].to_owned()).collect()))
+    }
+}
+
+/// A type that class labels can have: an integer, a float, `bool` or text.
+pub trait Label: Clone {
+    /// The type that predictions have.
+    type Owned: Clone;
+
+    /// The order of classes.
+    fn order(&self, other: &Self) -> Ordering;
+
+    /// Stores distinct labels.
+    fn store(labels: Vec<Self>) -> Result<Classes>;
+
+    /// The label of a class, if this type can hold it.
+    fn restore(classes: &Classes, class: usize) -> Option<Self::Owned>;
+}
+
+macro_rules! labels {
+    ($($kind:ty),* => $owned:ty, $order:expr, $store:expr, $restore:expr) => {$(
+        impl Label for $kind {
+            type Owned = $owned;
+
+            fn order(&self, other: &Self) -> Ordering {
+                $order(self, other)
+            }
+
+            fn store(labels: Vec<Self>) -> Result<Classes> {
+                $store(labels)
+            }
+
+            fn restore(classes: &Classes, class: usize) -> Option<Self::Owned> {
+                $restore(classes, class)
+            }
+        }
+    )*};
+}
+
+fn store_integers<T: TryInto<i64>>(labels: Vec<T>) -> Result<Classes> {
+    let integers = labels.into_iter().map(|label| label.try_into().ok()).collect::<Option<_>>();
+    integers.map(Classes::Integers).ok_or_else(|| Error::Data("a label is beyond 2^63".into()))
+}
+
+fn store_numbers<T: Into<f64>>(labels: Vec<T>) -> Result<Classes> {
+    let numbers: Vec<f64> = labels.into_iter().map(|label| label.into() + 0.0).collect();
+    match numbers.iter().find(|number| !number.is_finite()) {
+        Some(number) => Err(Error::Data(format!("a label is {number}: labels must be finite"))),
+        None => Ok(Classes::Numbers(numbers)),
+    }
+}
+
+fn order_numbers<T: Copy + Into<f64>>(left: &T, right: &T) -> Ordering {
+    // Adding zero makes -0 and 0 one class.
+    ((*left).into() + 0.0).total_cmp(&((*right).into() + 0.0))
+}
+
+fn parse_name<T: std::str::FromStr>(classes: &Classes, class: usize) -> Option<T> {
+    classes.name(class).parse().ok()
+}
+
+labels!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => Self, Ord::cmp, store_integers, parse_name);
+labels!(f32, f64 => Self, order_numbers, store_numbers, parse_name);
+labels!(bool => Self, Ord::cmp, |labels| Ok(Classes::Booleans(labels)), parse_name);
+labels!(String, &str => String, Ord::cmp, store_text, parse_name);
+
+fn store_text<T: Into<String>>(labels: Vec<T>) -> Result<Classes> {
+    Ok(Classes::Text(labels.into_iter().map(Into::into).collect()))
+}
+
+/// The class of each row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Labels {
+    /// The distinct labels.
+    pub classes: Classes,
+    /// Each row's position in `classes`.
+    pub codes: Vec<u32>,
+}
+
+impl Labels {
+    /// Numbers the distinct labels in sorted order.
+    pub fn new<L: Label>(labels: &[L]) -> Result<Self> {
+        let mut distinct: Vec<&L> = labels.iter().collect();
+        distinct.sort_unstable_by(|left, right| left.order(right));
+        distinct.dedup_by(|left, right| left.order(right).is_eq());
+        let code = |label| distinct.partition_point(|known| known.order(label).is_lt()) as u32;
+        let codes = labels.iter().map(code).collect();
+        Ok(Self { classes: L::store(distinct.into_iter().cloned().collect())?, codes })
+    }
+
+    /// The same rows with the classes in another order: new class `i` is old class `order[i]`.
+    ///
+    /// A row whose class is left out gets class 0.
+    pub fn reordered(&self, order: &[usize]) -> Labels {
+        let mut renumbered = vec![0; self.classes.count()];
+        for (new, &old) in order.iter().enumerate() {
+            renumbered[old] = new as u32;
+        }
+        let codes = self.codes.iter().map(|&code| renumbered[code as usize]).collect();
+        Labels { classes: self.classes.select(order), codes }
+    }
+}

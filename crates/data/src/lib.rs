@@ -1,0 +1,21 @@
+#![doc = include_str!("../README.md")]
+
+mod centring;
+mod columns;
+mod convert;
+mod duplicates;
+mod folds;
+mod labels;
+mod matrix;
+mod rows;
+mod statistics;
+
+pub use centring::Conditioning;
+pub use columns::ColumnIndex;
+pub use convert::Features;
+pub use duplicates::row_hashes;
+pub use folds::{Folds, Split};
+pub use labels::{Classes, Label, Labels};
+pub use matrix::{Element, Matrix, MatrixBuilder, Pattern, Values};
+pub use rows::{Dense, Rows, Sparse};
+pub use statistics::{ColumnSummary, spaced_sample};

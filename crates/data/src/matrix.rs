@@ -1,0 +1,321 @@
+//! A feature matrix: dense or sparse, f32 or f64, borrowed or owned.
+
+use std::borrow::Cow;
+
+use widemargin_core::{Error, Result, parallel};
+use widemargin_simd::Real;
+
+use crate::{Rows, with_rows};
+
+/// Rows and columns are numbered with 32 bits.
+const MOST_ROWS_OR_COLUMNS: usize = u32::MAX as usize;
+
+/// The stored values of a matrix.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values<'a> {
+    /// f32 values.
+    Single(Cow<'a, [f32]>),
+    /// f64 values.
+    Double(Cow<'a, [f64]>),
+}
+
+impl Values<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::Single(values) => values.len(),
+            Self::Double(values) => values.len(),
+        }
+    }
+}
+
+/// A type that features can have: f32 or f64.
+pub trait Element: Real {
+    /// Wraps values of this type.
+    fn wrap(values: Cow<'_, [Self]>) -> Values<'_>;
+}
+
+impl Element for f32 {
+    fn wrap(values: Cow<'_, [f32]>) -> Values<'_> {
+        Values::Single(values)
+    }
+}
+
+impl Element for f64 {
+    fn wrap(values: Cow<'_, [f64]>) -> Values<'_> {
+        Values::Double(values)
+    }
+}
+
+/// Where the values of a sparse matrix stand. Columns increase within each row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pattern<'a> {
+    /// Where each row starts, and where the last one ends.
+    pub offsets: Cow<'a, [usize]>,
+    /// The column of each value.
+    pub indices: Cow<'a, [u32]>,
+}
+
+/// Features, one row per sample.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix<'a> {
+    rows: usize,
+    columns: usize,
+    values: Values<'a>,
+    pattern: Option<Pattern<'a>>,
+}
+
+impl<'a> Matrix<'a> {
+    /// Row-major values, borrowed from a slice or taken from a `Vec`.
+    pub fn dense<T: Element>(
+        values: impl Into<Cow<'a, [T]>>,
+        rows: usize,
+        columns: usize,
+    ) -> Result<Self> {
+        Self::new(rows, columns, T::wrap(values.into()), None)
+    }
+
+    /// Compressed sparse rows. Columns must increase within each row.
+    pub fn sparse<T: Element>(
+        offsets: impl Into<Cow<'a, [usize]>>,
+        indices: impl Into<Cow<'a, [u32]>>,
+        values: impl Into<Cow<'a, [T]>>,
+        columns: usize,
+    ) -> Result<Self> {
+        let pattern = Pattern { offsets: offsets.into(), indices: indices.into() };
+        let rows = pattern.offsets.len().saturating_sub(1);
+        Self::new(rows, columns, T::wrap(values.into()), Some(pattern))
+    }
+
+    /// Checks that the parts fit together.
+    pub fn new(
+        rows: usize,
+        columns: usize,
+        values: Values<'a>,
+        pattern: Option<Pattern<'a>>,
+    ) -> Result<Self> {
+        let invalid = |cause: String| Err(Error::Data(cause));
+        let count = values.len();
+        if rows.max(columns) > MOST_ROWS_OR_COLUMNS {
+            return invalid(format!("{rows} x {columns} is past the limit of 4294967295 each way"));
+        }
+        match &pattern {
+            None if rows.checked_mul(columns) != Some(count) => {
+                return invalid(format!("{count} values do not make {rows} rows of {columns}"));
+            }
+            None => {}
+            Some(Pattern { offsets, indices }) => {
+                if offsets.first() != Some(&0) || indices.len() != count {
+                    return invalid("sparse offsets must start at 0, with one index a value".into());
+                }
+                let shape = (rows, columns);
+                let view = sprs::CsMatViewI::try_new(shape, offsets, indices, &indices[..]);
+                if let Err((.., cause)) = view {
+                    return invalid(format!("the sparse matrix is malformed: {cause}"));
+                }
+            }
+        }
+        Ok(Self { rows, columns, values, pattern })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The number of stored values.
+    pub fn stored(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The mean number of stored values in a row.
+    pub fn row_length(&self) -> f64 {
+        self.stored() as f64 / self.rows.max(1) as f64
+    }
+
+    /// The stored values.
+    pub fn values(&self) -> &Values<'a> {
+        &self.values
+    }
+
+    /// Where the values stand, if the matrix is sparse.
+    pub fn pattern(&self) -> Option<&Pattern<'a>> {
+        self.pattern.as_ref()
+    }
+
+    /// Calls `visit(column, value)` for each stored value of a row, in column order.
+    #[inline]
+    pub fn for_each(&self, row: usize, visit: impl FnMut(usize, f64)) {
+        with_rows!(self, rows => rows.for_each(row, visit));
+    }
+
+    /// One value.
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        with_rows!(self, rows => {
+            let place = rows.indices(row).map_or(Ok(column), |i| i.binary_search(&(column as u32)));
+            place.ok().and_then(|place| rows.values(row).get(place)).map_or(0.0, |v| v.wide())
+        })
+    }
+
+    /// Every value in row-major order, zeros included.
+    pub fn to_dense(&self) -> Vec<f64> {
+        let mut dense = vec![0.0; self.rows * self.columns];
+        for row in 0..self.rows {
+            self.for_each(row, |column, value| dense[row * self.columns + column] = value);
+        }
+        dense
+    }
+
+    /// The same matrix, borrowed.
+    pub fn view(&self) -> Matrix<'_> {
+        let values = match &self.values {
+            Values::Single(values) => Values::Single(Cow::Borrowed(values)),
+            Values::Double(values) => Values::Double(Cow::Borrowed(values)),
+        };
+        let pattern = self.pattern.as_ref().map(|Pattern { offsets, indices }| Pattern {
+            offsets: Cow::Borrowed(offsets),
+            indices: Cow::Borrowed(indices),
+        });
+        Matrix { rows: self.rows, columns: self.columns, values, pattern }
+    }
+
+    /// The same values in a sparse matrix of `columns` columns, if that is wider than this one.
+    pub fn widened(mut self, columns: usize) -> Self {
+        if columns > self.columns && self.pattern.is_none() {
+            let indices = (0..self.rows).flat_map(|_| 0..self.columns as u32).collect();
+            let offsets = (0..=self.rows).map(|row| row * self.columns).collect();
+            self.pattern = Some(Pattern { offsets, indices });
+        }
+        self.columns = self.columns.max(columns);
+        self
+    }
+
+    /// A copy of the listed rows, in the same layout and float type.
+    pub fn select(&self, selection: &[u32]) -> Matrix<'static> {
+        with_rows!(self, rows => {
+            let picked = || selection.iter().map(|&row| row as usize);
+            let count = picked().map(|row| rows.values(row).len()).sum();
+            let mut values = Vec::with_capacity(count);
+            picked().for_each(|row| values.extend_from_slice(rows.values(row)));
+            let pattern = self.pattern.as_ref().map(|_| {
+                let (mut offsets, mut indices) = (vec![0], Vec::with_capacity(count));
+                for row in picked() {
+                    indices.extend_from_slice(rows.indices(row).unwrap_or_default());
+                    offsets.push(indices.len());
+                }
+                Pattern { offsets: offsets.into(), indices: indices.into() }
+            });
+            let values = Element::wrap(Cow::Owned(values));
+            Matrix { rows: selection.len(), columns: self.columns, values, pattern }
+        })
+    }
+
+    /// The rows of `parts`, one after another. The result is sparse if any part is.
+    pub fn stack(parts: &[&Matrix<'_>]) -> Result<Matrix<'static>> {
+        let columns = parts.iter().map(|part| part.columns).max().unwrap_or(0);
+        let dense = parts.iter().all(|part| part.pattern.is_none() && part.columns == columns);
+        let mut builder = MatrixBuilder::new(columns, !dense);
+        for part in parts {
+            for row in 0..part.rows {
+                part.for_each(row, |column, value| builder.push(column, value));
+                builder.end_row();
+            }
+        }
+        builder.finish()
+    }
+
+    /// Fails on the first NaN or infinity, with its place.
+    pub fn check_finite(&self) -> Result<()> {
+        self.check_values(f64::is_finite, "features must be finite; fill or drop that value")
+    }
+
+    /// Fails on the first stored value that `accept` refuses, with its place and `advice`.
+    pub fn check_values(&self, accept: impl Fn(f64) -> bool + Sync, advice: &str) -> Result<()> {
+        const CHUNK: usize = 1 << 18;
+        fn all<T: Real>(values: &[T], accept: &(impl Fn(f64) -> bool + Sync)) -> bool {
+            // Without an early exit, this loop vectorises.
+            let chunk = |part: &[T]| part.iter().fold(true, |all, v| all & accept(v.wide()));
+            match values.len() <= CHUNK {
+                true => chunk(values),
+                false => parallel::map(values.chunks(CHUNK), chunk).into_iter().all(|good| good),
+            }
+        }
+        let good = match &self.values {
+            Values::Single(values) => all(values, &accept),
+            Values::Double(values) => all(values, &accept),
+        };
+        for row in (0..self.rows).take_while(|_| !good) {
+            let mut found = None;
+            self.for_each(row, |column, value| {
+                found = found.or((!accept(value)).then_some((column, value)));
+            });
+            if let Some((column, value)) = found {
+                let value = if value.is_infinite() { "infinity".into() } else { value.to_string() };
+                return Err(Error::Data(format!("row {row}, column {column} is {value}: {advice}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Builds an f64 matrix row by row.
+#[derive(Debug)]
+pub struct MatrixBuilder {
+    columns: usize,
+    sparse: bool,
+    offsets: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl MatrixBuilder {
+    /// An empty matrix.
+    pub fn new(columns: usize, sparse: bool) -> Self {
+        Self { columns, sparse, offsets: vec![0], indices: Vec::new(), values: Vec::new() }
+    }
+
+    fn row_start(&self) -> usize {
+        self.offsets[self.offsets.len() - 1]
+    }
+
+    /// Sets a value in the current row. Columns must increase.
+    #[inline]
+    pub fn push(&mut self, column: usize, value: f64) {
+        if !self.sparse {
+            self.values.resize(self.row_start() + column, 0.0);
+            self.values.push(value);
+        } else if value != 0.0 {
+            self.indices.push(column as u32);
+            self.values.push(value);
+        }
+    }
+
+    /// Ends the current row.
+    #[inline]
+    pub fn end_row(&mut self) {
+        if !self.sparse {
+            self.values.resize(self.row_start() + self.columns, 0.0);
+        }
+        self.offsets.push(self.values.len());
+    }
+
+    /// Adds the rows of a builder with the same layout.
+    pub fn append(&mut self, other: &MatrixBuilder) {
+        let start = self.values.len();
+        self.offsets.extend(other.offsets[1..].iter().map(|offset| start + offset));
+        self.indices.extend_from_slice(&other.indices);
+        self.values.extend_from_slice(&other.values);
+    }
+
+    /// The matrix.
+    pub fn finish(self) -> Result<Matrix<'static>> {
+        match self.sparse {
+            true => Matrix::sparse(self.offsets, self.indices, self.values, self.columns),
+            false => Matrix::dense(self.values, self.offsets.len() - 1, self.columns),
+        }
+    }
+}

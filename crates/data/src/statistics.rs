@@ -1,0 +1,167 @@
+//! Statistics of columns.
+
+use widemargin_core::parallel;
+
+use widemargin_simd::{Level, Real, dispatch};
+
+use crate::{ColumnIndex, Matrix, Rows, with_rows};
+
+/// Rows behind a median. Any central value will do for centring, so few are enough.
+const MEDIAN_SAMPLE: usize = 31;
+/// The parts that a pass over all rows is cut into. Each has its own totals for every column.
+const PARTS: usize = 8;
+
+/// At most `most` of `rows`, evenly spaced.
+pub fn spaced_sample(rows: &[u32], most: usize) -> Vec<u32> {
+    parallel::ranges(rows.len(), rows.len().div_ceil(most)).map(|part| rows[part.start]).collect()
+}
+
+/// The weighted statistics of one column, zeros included.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ColumnSummary {
+    /// The smallest value.
+    pub least: f64,
+    /// The largest value.
+    pub most: f64,
+    /// The mean.
+    pub mean: f64,
+    /// The population variance.
+    pub variance: f64,
+    /// Whether some row has a zero there.
+    pub has_zero: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Totals {
+    least: f64,
+    most: f64,
+    count: usize,
+    weight: f64,
+    sum: f64,
+    squares: f64,
+}
+
+impl Totals {
+    const EMPTY: Self =
+        Self { least: f64::MAX, most: f64::MIN, count: 0, weight: 0.0, sum: 0.0, squares: 0.0 };
+
+    #[inline(always)]
+    fn add(&mut self, value: f64, centre: f64, weight: f64, count: usize) {
+        self.least = if value < self.least { value } else { self.least };
+        self.most = if value > self.most { value } else { self.most };
+        self.count += count;
+        self.weight += weight;
+        self.sum += weight * (value - centre);
+        self.squares += weight * (value - centre) * (value - centre);
+    }
+
+    fn merge(self, other: &Self) -> Self {
+        Self {
+            least: self.least.min(other.least),
+            most: self.most.max(other.most),
+            count: self.count + other.count,
+            weight: self.weight + other.weight,
+            sum: self.sum + other.sum,
+            squares: self.squares + other.squares,
+        }
+    }
+}
+
+impl Matrix<'_> {
+    /// Each column whose median over a sample of `rows` is not zero, with that median.
+    ///
+    /// Subtracting these removes offsets, ignores outliers and keeps sparse columns sparse.
+    pub fn medians(&self, rows: &[u32]) -> Vec<(u32, f64)> {
+        let sample = spaced_sample(rows, MEDIAN_SAMPLE);
+        let mut entries = Vec::new();
+        for &row in &sample {
+            self.for_each(row as usize, |column, value| {
+                entries.extend((value != 0.0).then_some((column as u32, value)));
+            });
+        }
+        entries.sort_by_key(|entry| entry.0);
+        let median = |column: &[(u32, f64)]| {
+            let mut values = [0.0; MEDIAN_SAMPLE];
+            values.iter_mut().zip(column).for_each(|(value, entry)| *value = entry.1);
+            let values = &mut values[..sample.len()];
+            (column[0].0, *values.select_nth_unstable_by(sample.len() / 2, f64::total_cmp).1)
+        };
+        let columns = entries.chunk_by(|left, right| left.0 == right.0);
+        let mostly_set = columns.filter(|column| 2 * column.len() >= sample.len());
+        mostly_set.map(median).filter(|&(_, median)| median != 0.0).collect()
+    }
+
+    /// The statistics of each of `columns` over the rows of positive weight.
+    pub fn summarise(&self, columns: &ColumnIndex, weights: Option<&[f64]>) -> Vec<ColumnSummary> {
+        let weight = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
+        let rows: Vec<u32> = (0..self.rows() as u32).filter(|&row| weight(row) > 0.0).collect();
+        let total: f64 = rows.iter().map(|&row| weight(row)).sum();
+        // Sums are taken about a central value, so that a large offset does not cancel them.
+        let mut centres = vec![0.0; columns.columns().len()];
+        for (column, median) in self.medians(&rows) {
+            columns.position(column as usize).into_iter().for_each(|at| centres[at] = median);
+        }
+        let parts = (self.stored() / (16 * centres.len() + (1 << 16))).clamp(1, PARTS);
+        let parts = parallel::map(rows.chunks(rows.len().div_ceil(parts).max(1)), |part| {
+            let mut totals = vec![Totals::EMPTY; centres.len()];
+            for &row in part {
+                let weight = weight(row);
+                self.for_each(row as usize, |column, value| {
+                    if let Some(at) = columns.position(column) {
+                        let count = usize::from(value != 0.0);
+                        totals[at].add(value, centres[at], weight, count);
+                    }
+                });
+            }
+            totals
+        });
+        let summary = |(at, &centre): (usize, &f64)| {
+            let mut totals = parts.iter().fold(Totals::EMPTY, |sum, part| sum.merge(&part[at]));
+            let has_zero = totals.count < rows.len();
+            if has_zero {
+                totals.add(0.0, centre, (total - totals.weight).max(0.0), 0);
+            }
+            let shift = totals.sum / total;
+            let variance = (totals.squares / total - shift * shift).max(0.0);
+            let Totals { least, most, .. } = totals;
+            ColumnSummary { least, most, mean: centre + shift, variance, has_zero }
+        };
+        centres.iter().enumerate().map(summary).collect()
+    }
+
+    /// The population variance of all values in `rows`, zeros included, with a weight for each row.
+    pub fn variance(&self, rows: &[u32], weights: &[f64]) -> f64 {
+        let total = weights.iter().sum::<f64>() * self.columns() as f64;
+        let moments = |centre: f64| {
+            let parts = parallel::map(rows.chunks(4096).zip(weights.chunks(4096)), |(part, weights)| {
+                let mut sums = [0.0; 2];
+                with_rows!(self, data => dispatch!(Level::new(), _ => {
+                    for (&row, weight) in part.iter().zip(weights) {
+                        let moments = row_moments(data.values(row as usize), self.columns(), centre);
+                        sums = [0, 1].map(|power| sums[power] + weight * moments[power]);
+                    }
+                }));
+                sums
+            });
+            [0, 1].map(|power| parts.iter().map(|part| part[power]).sum::<f64>() / total)
+        };
+        let [mean, square] = moments(0.0);
+        // A large mean cancels the variance, which then takes a second pass about that mean.
+        let [mean, square] = if mean * mean > 0.99 * square { moments(mean) } else { [mean, square] };
+        (square - mean * mean).max(0.0)
+    }
+}
+
+/// The sums of the first and second powers of a row's values less `centre`.
+#[inline(always)]
+fn row_moments<T: Real>(values: &[T], columns: usize, centre: f64) -> [f64; 2] {
+    let (mut sums, mut squares) = ([0.0; 8], [0.0; 8]);
+    for chunk in values.chunks(8) {
+        for (lane, value) in chunk.iter().enumerate() {
+            sums[lane] += value.wide() - centre;
+            squares[lane] += (value.wide() - centre) * (value.wide() - centre);
+        }
+    }
+    let zeros = (columns - values.len()) as f64;
+    [sums.iter().sum::<f64>() - zeros * centre, squares.iter().sum::<f64>() + zeros * centre * centre]
+}

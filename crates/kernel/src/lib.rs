@@ -1,0 +1,25 @@
+#![doc = include_str!("../README.md")]
+
+mod cache;
+#[cfg(feature = "definiteness")]
+mod definiteness;
+mod expansion;
+mod lanes;
+mod linear;
+mod pairwise;
+mod points;
+mod postings;
+mod space;
+mod spectrum;
+mod tiled;
+
+pub use cache::{Cached, default_cache_bytes};
+#[cfg(feature = "definiteness")]
+pub use definiteness::check_definite;
+pub use expansion::{Expansion, Workspace};
+pub use linear::LinearKernel;
+pub use pairwise::{Pairwise, Similarity, custom, precomputed};
+pub use space::check_domain;
+pub use spectrum::Spectrum;
+pub use tiled::TiledKernel;
+pub use widemargin_core::{Gamma, Kernel, KernelKind, KernelOperator};

@@ -1,0 +1,257 @@
+//! Dual coordinate descent with shrinking (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008).
+//!
+//! `K` problems over the same rows run side by side, so that one pass serves them all and each
+//! non-zero meets one vector of weights. A free intercept is handled by the method of multipliers:
+//! it is the weight of a constant feature whose penalty is re-centred after each pass.
+
+use std::array::from_fn;
+
+use widemargin_core::{Intercept, Report, Result};
+use widemargin_data::{Rows, with_rows};
+use widemargin_simd::{Simd, dispatch, slice};
+
+use crate::certificate::{Meter, Objective};
+use crate::design::Design;
+use crate::loss::{Margin, Piece, Row};
+
+/// The squared value of the constant feature behind a free intercept, over the rows' mean one.
+const CONSTANT_SHARE: f64 = 0.1;
+/// A row is set aside if its score could change by this many typical changes without moving it.
+const SETTLED_DISTANCE: f64 = 2.0;
+/// Passes' worth of work after which the rows set aside are looked at again.
+const CHECK_PERIOD: f64 = 6.0;
+
+/// One problem's state when the descent ended. It has a report if it needs no other solver.
+pub(crate) struct Outcome {
+    pub model: Vec<f64>,
+    pub duals: Vec<f64>,
+    pub report: Option<Report>,
+}
+
+/// Everything about one row, together so that a random visit misses the cache once.
+#[derive(Clone, Copy)]
+struct Entry<const K: usize> {
+    row: usize,
+    stiffness: f64,
+    targets: [f64; K],
+    costs: [f64; K],
+    duals: [f64; K],
+}
+
+impl<const K: usize> Entry<K> {
+    #[inline(always)]
+    fn lane(&self, lane: usize) -> Row {
+        Row { target: self.targets[lane], cost: self.costs[lane] }
+    }
+
+    /// Whether no multiplier would move, were its score off by `distance` either way.
+    #[inline(always)]
+    fn settled(&self, piece: Margin, scores: &[f64; K], distance: &[f64; K]) -> bool {
+        let mut settled = true;
+        for lane in 0..K {
+            for score in [scores[lane] - distance[lane], scores[lane] + distance[lane]] {
+                settled &= piece.respond(self.lane(lane), score, self.duals[lane], self.stiffness) == self.duals[lane];
+            }
+        }
+        settled
+    }
+}
+
+struct Descent<'a, const K: usize> {
+    design: &'a Design<'a>,
+    piece: Margin,
+    entries: Vec<Entry<K>>,
+    active: Vec<u32>,
+    /// `K` weights for each column.
+    weights: widemargin_simd::Buffer<f64>,
+    intercepts: [f64; K],
+    /// The square of the constant feature.
+    constant: f64,
+    /// How far each sum of multipliers is above what a free intercept requires.
+    excess: [f64; K],
+    /// The dual objectives, kept up to date step by step.
+    duals: [f64; K],
+    distance: [f64; K],
+}
+
+/// Runs up to `K` problems until they end or have cost `budget` cycles.
+pub(crate) fn descend<const K: usize>(
+    objectives: &[Objective<'_>],
+    piece: Margin,
+    budget: f64,
+    meter: &mut Meter<'_>,
+) -> Result<Vec<Outcome>> {
+    let Objective { design, settings, .. } = objectives[0];
+    let mut descent = Descent::<K>::new(objectives, piece);
+    let mut random = fastrand::Rng::with_seed(settings.seed);
+    let visit_cycles = (2.0 * design.row_cycles() + 40.0) * if K == 1 { 1.0 } else { 3.0 };
+    let (mut visits, mut last_estimate, mut caution) = (0.0, f64::INFINITY, 1.0);
+    loop {
+        meter.check()?;
+        random.shuffle(&mut descent.active);
+        visits += descent.active.len() as f64;
+        meter.tick(descent.active.len() as f64 * visit_cycles + 200.0);
+        let gaps = with_rows!(design.matrix, data => dispatch!(design.level, simd => descent.pass(simd, data, meter)))?;
+        if settings.intercept == Intercept::Free {
+            (0..K).for_each(|lane| descent.intercepts[lane] += descent.constant * descent.excess[lane]);
+        }
+        // Gaps seen during a pass lag behind the one at its end by about one pass's progress.
+        let relative = |lane: usize| gaps[lane] / (descent.duals[lane] + gaps[lane]).abs().max(1e-300);
+        let estimate = (0..objectives.len()).map(relative).fold(0.0, f64::max);
+        let forecast = caution * estimate * (estimate / last_estimate).clamp(0.2, 1.0);
+        last_estimate = estimate;
+        let exhausted = meter.cycles > budget || meter.limit().is_some();
+        let promising = forecast <= meter.goal() || descent.active.is_empty();
+        if !exhausted && !promising && visits < CHECK_PERIOD * design.len() as f64 {
+            continue;
+        }
+        let outcomes = descent.check(objectives, meter)?;
+        if exhausted || outcomes.iter().all(|outcome| outcome.report.is_some()) {
+            return Ok(outcomes);
+        }
+        meter.cycles += design.len() as f64 * visit_cycles / 2.0;
+        (visits, caution) = (0.0, if promising { 1.5 * caution } else { caution });
+    }
+}
+
+/// A row's dot product with each of `K` interleaved weight vectors.
+#[inline(always)]
+fn lane_dots<S: Simd, const K: usize>(simd: S, data: impl Rows, row: usize, weights: &[f64]) -> [f64; K] {
+    if K == 1 {
+        return [data.dot(simd, row, weights); K];
+    }
+    let (weights, mut sums) = (weights.as_chunks::<K>().0, [0.0; K]);
+    data.for_each(row, #[inline(always)] |column, value| slice::axpy(simd, value, &weights[column], &mut sums));
+    sums
+}
+
+impl<'a, const K: usize> Descent<'a, K> {
+    fn new(objectives: &[Objective<'a>], piece: Margin) -> Self {
+        let Objective { design, settings, .. } = objectives[0];
+        let constant = match settings.intercept {
+            Intercept::Free => (CONSTANT_SHARE * design.mean_norm()).max(1e-8),
+            Intercept::Penalised(value) => value * value,
+            Intercept::None => 0.0,
+        };
+        // Spare lanes repeat the last problem.
+        let of_lane: [&Objective<'_>; K] = from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
+        let entry = |(at, &row): (usize, &u32)| Entry {
+            row: row as usize,
+            stiffness: design.norms[at] + constant,
+            targets: of_lane.map(|objective| objective.problem.targets[at]),
+            costs: of_lane.map(|objective| objective.problem.costs[at]),
+            duals: [0.0; K],
+        };
+        let mut descent = Self {
+            design,
+            piece,
+            entries: design.rows.iter().enumerate().map(entry).collect(),
+            active: (0..design.len() as u32).collect(),
+            weights: widemargin_simd::Buffer::zeroed(K * design.columns()),
+            intercepts: [0.0; K],
+            constant,
+            excess: of_lane.map(|objective| -objective.total),
+            duals: [0.0; K],
+            distance: [f64::MAX; K],
+        };
+        for (lane, objective) in of_lane.into_iter().enumerate() {
+            if settings.intercept == Intercept::Free {
+                descent.intercepts[lane] = objective.starting_model()[design.columns()];
+            }
+            if let Some(start) = objective.problem.start.filter(|start| start.duals.len() == design.len()) {
+                descent.start_from(lane, objective, &start.duals);
+            }
+        }
+        descent
+    }
+
+    fn start_from(&mut self, lane: usize, objective: &Objective<'_>, duals: &[f64]) {
+        let clipped = self.entries.iter_mut().zip(duals).map(|(entry, dual)| {
+            let (least, most) = self.piece.bounds(entry.lane(lane));
+            entry.duals[lane] = dual.clamp(least, most);
+            entry.duals[lane]
+        });
+        let duals: Vec<f64> = clipped.collect();
+        let combined = self.design.combine(&duals);
+        self.weights.iter_mut().skip(lane).step_by(K).zip(&combined).for_each(|(weight, &sum)| *weight = sum);
+        self.excess[lane] += combined[self.design.columns()];
+        self.duals[lane] = objective.dual(&duals, &combined);
+        if objective.settings.intercept != Intercept::Free {
+            self.intercepts[lane] = self.constant * self.excess[lane];
+        }
+    }
+
+    /// Steps on each active row, drops the settled ones, and returns the sums of the gaps it met.
+    #[inline(always)]
+    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows, meter: &Meter<'_>) -> Result<[f64; K]> {
+        let (piece, weights) = (self.piece, &mut self.weights[..]);
+        let (mut gaps, mut squares, mut moves, mut kept) = ([0.0; K], [0.0; K], [1e-9; K], 0);
+        for turn in 0..self.active.len() {
+            if let (Some(&near), Some(&far)) = (self.active.get(turn + 3), self.active.get(turn + 8)) {
+                slice::prefetch(&self.entries[far as usize..][..1]);
+                data.prefetch(self.entries[near as usize].row);
+            }
+            if turn % 4096 == 4095 {
+                meter.check()?;
+            }
+            let entry = &mut self.entries[self.active[turn] as usize];
+            let mut scores = lane_dots::<S, K>(simd, data, entry.row, weights);
+            let (mut changes, mut moved) = ([0.0; K], false);
+            for lane in 0..K {
+                scores[lane] += self.intercepts[lane];
+                let (row, score, old) = (entry.lane(lane), scores[lane], entry.duals[lane]);
+                let new = piece.respond(row, score, old, entry.stiffness);
+                let (change, old_term) = (new - old, piece.dual(row, old));
+                let shift = change * entry.stiffness;
+                gaps[lane] += piece.value(row, score) - old_term + old * score;
+                self.duals[lane] += piece.dual(row, new) - old_term - change * (score + shift / 2.0);
+                self.intercepts[lane] += self.constant * change;
+                self.excess[lane] += change;
+                squares[lane] += shift * shift;
+                moves[lane] += f64::from(change != 0.0);
+                (entry.duals[lane], changes[lane], moved) = (new, change, moved | (change != 0.0));
+            }
+            if moved && K == 1 {
+                data.axpy(simd, entry.row, changes[0], weights);
+            } else if moved {
+                let weights = weights.as_chunks_mut::<K>().0;
+                data.for_each(entry.row, #[inline(always)] |column, value| slice::axpy(simd, value, &changes, &mut weights[column]));
+            }
+            self.active[kept] = self.active[turn];
+            kept += usize::from(moved || !entry.settled(piece, &scores, &self.distance));
+        }
+        self.active.truncate(kept);
+        self.distance = from_fn(|lane| SETTLED_DISTANCE * (squares[lane] / moves[lane]).sqrt());
+        Ok(gaps)
+    }
+
+    /// Measures each problem's true gap, and makes active every row that is not settled.
+    fn check(&mut self, objectives: &[Objective<'_>], meter: &Meter<'_>) -> Result<Vec<Outcome>> {
+        let (design, weights) = (self.design, &self.weights[..]);
+        let mut scores = vec![[0.0; K]; design.len()];
+        design.fill(&mut scores, |part, scores| {
+            with_rows!(design.matrix, data => dispatch!(design.level, simd => {
+                for (scores, &row) in scores.iter_mut().zip(part) {
+                    *scores = lane_dots::<_, K>(simd, data, row as usize, weights);
+                    scores.iter_mut().zip(self.intercepts).for_each(|(score, constant)| *score += constant);
+                }
+            }));
+        });
+        let unsettled = |&at: &u32| !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance);
+        self.active = (0..design.len() as u32).filter(unsettled).collect();
+        let mut models = vec![vec![0.0; design.columns() + 1]; objectives.len()];
+        for (column, weights) in weights.chunks_exact(K).enumerate() {
+            models.iter_mut().zip(weights).for_each(|(model, &weight)| model[column] = weight);
+        }
+        let outcome = |(lane, (objective, mut model)): (usize, (&Objective<'_>, Vec<f64>))| {
+            let duals: Vec<f64> = self.entries.iter().map(|entry| entry.duals[lane]).collect();
+            model[design.columns()] = duals.iter().sum();
+            let lower_bound = objective.lower_bound(&duals, &model);
+            model[design.columns()] = self.intercepts[lane];
+            let primal = objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
+            let report = meter.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
+            Ok(Outcome { model, duals, report })
+        };
+        objectives.iter().zip(models).enumerate().map(outcome).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! Crammer and Singer's multiclass SVM, by dual descent one row at a time (Keerthi, Sundararajan,
+//! Chang, Hsieh and Lin, 2008).
+//!
+//! The loss of a row is the largest `1 + f_other - f_own`, or zero. Its multipliers sum to zero;
+//! the own class's is at most the cost, and the others are at most zero.
+
+use widemargin_core::{Control, Error, Intercept, Report, Result};
+use widemargin_data::{Matrix, Rows, with_rows};
+use widemargin_simd::{Simd, dispatch};
+
+use crate::certificate::Meter;
+use crate::design::{Design, dot};
+use crate::{Settings, Solution};
+
+/// The squared value of the constant feature behind a free intercept, over the rows' mean one.
+const CONSTANT_SHARE: f64 = 0.3;
+/// Passes over the rows that moved, between passes over all rows.
+const SHORT_PASSES: usize = 12;
+/// Full passes in which the gap must fall by 1%.
+const PATIENCE: usize = 2000;
+
+struct State<'a> {
+    design: Design<'a>,
+    labels: &'a [u32],
+    costs: &'a [f64],
+    classes: usize,
+    intercept: Intercept,
+    constant: f64,
+    /// For each class: its weights, then its intercept.
+    models: Vec<Vec<f64>>,
+    duals: Vec<f64>,
+}
+
+/// Fits one output per class to `rows`, whose classes are `labels`. `settings.loss` is not used.
+pub fn crammer_singer(
+    matrix: &Matrix<'_>,
+    rows: &[u32],
+    labels: &[u32],
+    costs: &[f64],
+    settings: &Settings,
+    control: &Control,
+) -> Result<Vec<Solution>> {
+    settings.check()?;
+    let design = Design::new(matrix, rows)?;
+    if labels.len() != rows.len() || costs.len() != rows.len() {
+        return Err(Error::Data("each row needs one label and one cost".into()));
+    }
+    let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
+    let constant = match settings.intercept {
+        Intercept::Free => (CONSTANT_SHARE * design.mean_norm()).max(1e-8),
+        Intercept::Penalised(value) => value * value,
+        Intercept::None => 0.0,
+    };
+    let (models, duals) = (vec![vec![0.0; design.columns() + 1]; classes], vec![0.0; classes * rows.len()]);
+    let mut state = State { design, labels, costs, classes, intercept: settings.intercept, constant, models, duals };
+    let (mut meter, mut random) = (Meter::new(settings, control), fastrand::Rng::with_seed(settings.seed));
+    let (mut lower_bound, mut least_gap, mut waited) = (0.0f64, f64::INFINITY, 0);
+    loop {
+        let mut active: Vec<usize> = (0..rows.len()).collect();
+        for _ in 0..SHORT_PASSES {
+            if active.is_empty() || meter.limit().is_some() {
+                break;
+            }
+            random.shuffle(&mut active);
+            meter.tick((active.len() * classes) as f64 * state.design.row_cycles());
+            with_rows!(matrix, data => dispatch!(state.design.level, simd => state.pass(simd, data, &mut active, &meter)))?;
+        }
+        let primal = state.primal();
+        lower_bound = lower_bound.max(state.lower_bound());
+        let gap = if primal.is_finite() { ((primal - lower_bound) / primal.max(1e-300)).max(0.0) } else { f64::MAX };
+        (least_gap, waited) = if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
+        if let Some(report) = meter.verdict(primal, gap, waited >= PATIENCE)? {
+            return Ok(state.solutions(report));
+        }
+    }
+}
+
+impl State<'_> {
+    #[inline(always)]
+    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows, active: &mut Vec<usize>, meter: &Meter<'_>) -> Result<()> {
+        let (classes, last) = (self.classes, self.design.columns());
+        let (mut wanted, mut sorted, mut kept) = (vec![0.0; classes], vec![0.0; classes], 0);
+        for turn in 0..active.len() {
+            if turn % 1024 == 0 {
+                meter.check()?;
+            }
+            let at = active[turn];
+            let (row, own, cost) = (self.design.rows[at] as usize, self.labels[at] as usize, self.costs[at]);
+            let stiffness = (self.design.norms[at] + self.constant).max(1e-8 / cost);
+            let duals = &mut self.duals[at * classes..][..classes];
+            // Each class's distance below its bound is `cost` times a point of the simplex.
+            for (class, model) in self.models.iter().enumerate() {
+                let score = data.dot(simd, row, model) + model[last] + f64::from(class != own);
+                wanted[class] = cost * f64::from(class == own) - duals[class] + score / stiffness;
+            }
+            sorted.copy_from_slice(&wanted);
+            sorted.sort_unstable_by(|a, b| b.total_cmp(a));
+            let (mut sum, mut level) = (0.0, f64::NEG_INFINITY);
+            for (count, value) in (1..).zip(&sorted) {
+                sum += value;
+                level = level.max((sum - cost) / f64::from(count));
+            }
+            let corner = sorted.get(1).is_none_or(|&second| second <= level);
+            let mut moved = false;
+            for (class, model) in self.models.iter_mut().enumerate() {
+                let share = if corner && wanted[class] > level { cost } else { (wanted[class] - level).max(0.0) };
+                let next = cost * f64::from(class == own) - share;
+                let change = next - std::mem::replace(&mut duals[class], next);
+                if change != 0.0 {
+                    data.axpy(simd, row, change, model);
+                    model[last] += self.constant * change;
+                    moved = true;
+                }
+            }
+            active[kept] = at;
+            kept += usize::from(moved);
+        }
+        active.truncate(kept);
+        // The method of multipliers: a free intercept's penalty is re-centred after each pass.
+        for class in (0..classes).filter(|_| self.intercept == Intercept::Free) {
+            self.models[class][last] += self.constant * self.duals.iter().skip(class).step_by(classes).sum::<f64>();
+        }
+        Ok(())
+    }
+
+    /// Half the squared length of a model, with its intercept if that is penalised.
+    fn penalty(&self, model: &[f64], intercept: f64) -> f64 {
+        let weights = &model[..model.len() - 1];
+        let penalised = matches!(self.intercept, Intercept::Penalised(_));
+        (dot(weights, weights) + if penalised { intercept * intercept / self.constant } else { 0.0 }) / 2.0
+    }
+
+    fn primal(&self) -> f64 {
+        let rows = self.design.len();
+        let (mut scores, mut own, mut best) = (vec![0.0; rows], vec![0.0; rows], vec![f64::MIN; rows]);
+        for (class, model) in self.models.iter().enumerate() {
+            self.design.scores(model, &mut scores);
+            for (at, &score) in scores.iter().enumerate() {
+                let is_own = self.labels[at] as usize == class;
+                own[at] += if is_own { score } else { 0.0 };
+                best[at] = best[at].max(score + f64::from(!is_own));
+            }
+        }
+        let loss: f64 = (0..rows).map(|at| self.costs[at] * (best[at] - own[at])).sum();
+        loss + self.models.iter().map(|model| self.penalty(model, model[model.len() - 1])).sum::<f64>()
+    }
+
+    fn lower_bound(&self) -> f64 {
+        let factors = if self.intercept == Intercept::Free { self.balancing() } else { vec![1.0; self.classes] };
+        let term = |class: usize| {
+            let column = self.duals.iter().skip(class).step_by(self.classes).zip(self.labels);
+            let duals: Vec<f64> = column.map(|(dual, &label)| dual * factors[label as usize]).collect();
+            let combined = self.design.combine(&duals);
+            let gain: f64 = duals.iter().map(|dual| dual.max(0.0)).sum();
+            gain - self.penalty(&combined, self.constant * combined[combined.len() - 1])
+        };
+        (0..self.classes).map(term).sum()
+    }
+
+    /// A factor of at most 1 for each class's rows that makes every output's multipliers sum to
+    /// zero, as free intercepts require. It is the stationary vector of the flow between classes,
+    /// found by the elimination of Grassmann, Taksar and Heyman.
+    fn balancing(&self) -> Vec<f64> {
+        let classes = self.classes;
+        let mut flow = vec![vec![1e-200; classes]; classes];
+        for (duals, &label) in self.duals.chunks(classes).zip(self.labels) {
+            flow[label as usize].iter_mut().zip(duals).for_each(|(flow, dual)| *flow += (-dual).max(0.0));
+        }
+        for last in (1..classes).rev() {
+            let (earlier, own) = flow.split_at_mut(last);
+            let outflow: f64 = own[0][..last].iter().sum();
+            for row in earlier {
+                row[last] /= outflow;
+                (0..last).for_each(|to| row[to] += row[last] * own[0][to]);
+            }
+        }
+        let mut factors = vec![1.0; classes];
+        for class in 1..classes {
+            factors[class] = (0..class).map(|from| factors[from] * flow[from][class]).sum();
+        }
+        let largest = factors.iter().copied().fold(0.0, f64::max);
+        factors.iter().map(|factor| factor / largest).collect()
+    }
+
+    /// The first solution's report holds the joint objective.
+    fn solutions(self, report: Report) -> Vec<Solution> {
+        let solution = |(class, mut weights): (usize, Vec<f64>)| {
+            let duals: Vec<f64> = self.duals.iter().skip(class).step_by(self.classes).copied().collect();
+            let support = duals.iter().zip(self.costs).filter(|(dual, _)| **dual > 0.0);
+            let (bound, free): (Vec<_>, Vec<_>) = support.partition(|(dual, cost)| dual >= cost);
+            let objective = if class == 0 { report.objective } else { 0.0 };
+            let report = Report { objective, free: free.len(), bound: bound.len(), ..report };
+            Solution { intercept: weights.pop().unwrap_or(0.0), weights, duals, report }
+        };
+        self.models.into_iter().enumerate().map(solution).collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! Solving with the Hessian `penalty + X' diag(h) X`: exactly for few columns, and by conjugate
+//! gradients for many.
+
+use widemargin_algebra::{Cholesky, View};
+use widemargin_core::{Intercept, Result};
+use widemargin_data::{Rows, with_rows};
+use widemargin_simd::dispatch;
+
+use crate::certificate::{Meter, Objective};
+use crate::design::{Design, axpy, dot};
+
+/// Up to this many columns, a Cholesky factor takes well under the 0.2 s allowed to Ctrl-C.
+const EXACT_COLUMNS: usize = 1500;
+/// Rows gathered for one matrix product.
+const GRAM_ROWS: usize = 256;
+/// Conjugate gradients stop when the residual has fallen to this share.
+const FORCING: f64 = 0.05;
+const MOST_CONJUGATE_STEPS: usize = 400;
+
+/// Roughly, the cycles that one row adds to an exact Hessian by each method: sparse and dense.
+fn row_cycles(design: &Design<'_>) -> (f64, f64) {
+    let (length, columns) = (design.matrix.row_length(), design.columns() as f64);
+    (0.8 * length * length + 5.0 * length, columns * columns / 20.0 + 2.0 * columns)
+}
+
+/// Roughly, the cycles to build an exact Hessian and to factor it, if that is the way to go.
+pub(crate) fn exact_cycles(design: &Design<'_>) -> Option<(f64, f64)> {
+    let ((sparse, dense), columns) = (row_cycles(design), design.columns() as f64);
+    let (building, factoring) = (design.len() as f64 * sparse.min(dense), columns.powi(3) / 50.0 + 4.0 * columns * columns);
+    let conjugate = 200.0 * design.len() as f64 * design.row_cycles();
+    (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + 1e6).then_some((building, factoring))
+}
+
+pub(crate) struct Curvature<'a> {
+    objective: Objective<'a>,
+    /// `X' diag(applied) X`, with the intercept last. Empty when it is never formed.
+    hessian: Vec<f64>,
+    applied: Vec<f64>,
+}
+
+impl<'a> Curvature<'a> {
+    pub fn new(objective: Objective<'a>) -> Self {
+        let design = objective.design;
+        let size = exact_cycles(design).map_or(0, |_| design.columns() + 1);
+        Self { objective, hessian: vec![0.0; size * size], applied: vec![0.0; design.len()] }
+    }
+
+    /// The solution of `Hessian * step = descent`, for row curvatures `curvatures`.
+    pub fn solve(&mut self, curvatures: &[f64], descent: &[f64], meter: &mut Meter<'_>) -> Result<Vec<f64>> {
+        let Objective { design, problem, .. } = self.objective;
+        // With no curved row, nothing else would say how far the intercept should go.
+        let intercept_penalty = self.objective.intercept_penalty().max(1e-10 * problem.costs[0]);
+        if self.hessian.is_empty() {
+            return self.conjugate_gradients(curvatures, descent, intercept_penalty, meter);
+        }
+        self.update(curvatures, meter)?;
+        let (columns, mut matrix) = (design.columns(), self.hessian.clone());
+        if self.objective.settings.intercept == Intercept::None {
+            matrix.iter_mut().skip(columns).step_by(columns + 1).for_each(|value| *value = 0.0);
+        }
+        for damping in [1e-14, 1e-10, 1e-6, 1e-2, 1e2] {
+            for (index, value) in matrix.iter_mut().step_by(columns + 2).enumerate() {
+                let penalty = if index < columns { 1.0 } else { intercept_penalty };
+                *value = penalty + self.hessian[index * (columns + 2)].abs() * (1.0 + damping);
+            }
+            meter.cycles += exact_cycles(design).map_or(0.0, |(_, factoring)| factoring);
+            if let Some(factor) = Cholesky::new(&matrix, columns + 1, 0.0) {
+                let mut step = descent.to_vec();
+                factor.solve(&mut step);
+                return Ok(step);
+            }
+        }
+        self.conjugate_gradients(curvatures, descent, intercept_penalty, meter)
+    }
+
+    /// Brings the Hessian up to date, from the rows that changed if those are fewer.
+    fn update(&mut self, curvatures: &[f64], meter: &mut Meter<'_>) -> Result<()> {
+        let design = self.objective.design;
+        let changed = curvatures.iter().zip(&self.applied).filter(|(new, old)| new != old).count();
+        if changed >= curvatures.iter().filter(|&&value| value != 0.0).count() {
+            self.hessian.fill(0.0);
+            self.applied.fill(0.0);
+        }
+        let mut changes = Vec::with_capacity(changed);
+        for ((&row, &new), old) in design.rows.iter().zip(curvatures).zip(&mut self.applied) {
+            if new != *old {
+                changes.push((row as usize, new - std::mem::replace(old, new)));
+            }
+        }
+        let ((sparse, dense), size) = (row_cycles(design), design.columns() + 1);
+        let by_entries = sparse < dense && design.matrix.pattern().is_some();
+        meter.cycles += changes.len() as f64 * sparse.min(dense);
+        let sum = Design::sum_parts(changes.len(), sparse.min(dense) / 8.0, size * size, |part, sum| {
+            for rows in changes[part].chunks(GRAM_ROWS).take_while(|_| meter.check().is_ok()) {
+                match by_entries {
+                    true => with_rows!(design.matrix, data => add_entries(data, rows, size, sum)),
+                    false => add_products(design, rows, size, sum),
+                }
+            }
+        });
+        axpy(1.0, &sum, &mut self.hessian);
+        meter.check()
+    }
+
+    fn conjugate_gradients(
+        &self,
+        curvatures: &[f64],
+        descent: &[f64],
+        intercept_penalty: f64,
+        meter: &mut Meter<'_>,
+    ) -> Result<Vec<f64>> {
+        let (design, columns) = (self.objective.design, self.objective.design.columns());
+        let curved = design.rows.iter().zip(curvatures).filter(|&(_, &value)| value != 0.0);
+        let curved: Vec<(usize, f64)> = curved.map(|(&row, &value)| (row as usize, value)).collect();
+        let has_intercept = self.objective.settings.intercept != Intercept::None;
+        let precondition = preconditioner(design, &curved, has_intercept.then_some(intercept_penalty));
+        let (mut step, mut residual) = (vec![0.0; columns + 1], descent.to_vec());
+        let mut direction = precondition(&residual);
+        let mut size = dot(&residual, &direction);
+        let goal = FORCING * FORCING * size;
+        for _ in 0..MOST_CONJUGATE_STEPS {
+            meter.check()?;
+            meter.cycles += 2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
+            let mut product = Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), columns + 1, |part, sum| {
+                with_rows!(design.matrix, data => dispatch!(design.level, simd => {
+                    for &(row, curvature) in &curved[part] {
+                        let weight = curvature * (data.dot(simd, row, &direction) + direction[columns]);
+                        data.axpy(simd, row, weight, sum);
+                        sum[columns] += weight;
+                    }
+                }));
+            });
+            axpy(1.0, &direction[..columns], &mut product);
+            product[columns] += intercept_penalty * direction[columns];
+            let length = size / dot(&direction, &product);
+            if !length.is_finite() {
+                break;
+            }
+            axpy(length, &direction, &mut step);
+            axpy(-length, &product, &mut residual);
+            let mut next = precondition(&residual);
+            let next_size = dot(&residual, &next);
+            if next_size <= goal || meter.limit().is_some() {
+                break;
+            }
+            axpy(next_size / size, &direction, &mut next);
+            (direction, size) = (next, next_size);
+        }
+        Ok(step)
+    }
+}
+
+/// Divides by the Hessian's diagonal as it would be for centred columns, so that sparse rows need
+/// no centring.
+fn preconditioner(
+    design: &Design<'_>,
+    curved: &[(usize, f64)],
+    intercept_penalty: Option<f64>,
+) -> impl Fn(&[f64]) -> Vec<f64> + use<> {
+    let columns = design.columns();
+    let sums = Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), 2 * columns, |part, sums| {
+        for &(row, curvature) in &curved[part] {
+            design.matrix.for_each(row, |column, value| {
+                sums[2 * column] += curvature * value;
+                sums[2 * column + 1] += curvature * value * value;
+            });
+        }
+    });
+    let total = intercept_penalty.map_or(f64::INFINITY, |penalty| penalty + curved.iter().map(|row| row.1).sum::<f64>());
+    let (means, scales): (Vec<f64>, Vec<f64>) = sums
+        .chunks(2)
+        .map(|sums| (sums[0] / total, 1.0 / (1.0 + (sums[1] - sums[0] * (sums[0] / total)).max(0.0))))
+        .unzip();
+    move |residual| {
+        let centred = residual.iter().zip(&means).map(|(value, mean)| value - mean * residual[columns]);
+        let mut result: Vec<f64> = centred.zip(&scales).map(|(value, scale)| value * scale).collect();
+        result.push(residual[columns] / total - dot(&means, &result));
+        result
+    }
+}
+
+/// Adds each row's weighted outer product to the upper triangle, one non-zero at a time.
+fn add_entries(data: impl Rows, rows: &[(usize, f64)], size: usize, sum: &mut [f64]) {
+    use widemargin_simd::Real;
+    for &(row, weight) in rows {
+        let (indices, values) = (data.indices(row).unwrap_or_default(), data.values(row));
+        for (place, (&column, value)) in indices.iter().zip(values).enumerate() {
+            let (line, scaled) = (&mut sum[column as usize * size..][..size], weight * value.wide());
+            for (&other, value) in indices[place..].iter().zip(&values[place..]) {
+                line[other as usize] += scaled * value.wide();
+            }
+            line[size - 1] += scaled;
+        }
+        sum[size * size - 1] += weight;
+    }
+}
+
+/// The same, as matrix products.
+fn add_products(design: &Design<'_>, rows: &[(usize, f64)], size: usize, sum: &mut [f64]) {
+    for sign in [1.0, -1.0] {
+        let signed = || rows.iter().filter(|row| row.1 * sign > 0.0);
+        let mut block = vec![0.0; signed().count() * size];
+        for (&(row, weight), line) in signed().zip(block.chunks_mut(size)) {
+            line[size - 1] = weight.abs().sqrt();
+            with_rows!(design.matrix, data => dispatch!(design.level, simd => data.axpy(simd, row, line[size - 1], line)));
+        }
+        View::new(&block, size).add_gram(sign, sum);
+    }
+}

@@ -1,0 +1,161 @@
+//! The L1 penalty, by proximal Newton steps whose quadratic model is minimised a column at a time
+//! (Yuan, Ho and Lin, "An improved GLMNET", 2012).
+
+use widemargin_core::{Intercept, Result};
+
+use crate::Solution;
+use crate::certificate::{Meter, Objective};
+use crate::design::{Design, axpy};
+use crate::loss::{Piece, with_piece};
+
+/// A quadratic model is solved until its violation has fallen to this share.
+const INNER_SHARE: f64 = 0.1;
+const MOST_SWEEPS: usize = 200;
+const MOST_STEPS: usize = 2000;
+/// The least curvature of a row, as a share of its cost. It keeps flat rows from being overshot.
+const LEAST_CURVATURE: f64 = 1e-6;
+
+/// The non-zeros of a design by columns, with a penalised intercept's constant column last.
+pub(crate) struct Columns {
+    starts: Vec<usize>,
+    rows: Vec<u32>,
+    values: Vec<f64>,
+}
+
+impl Columns {
+    pub fn new(design: &Design<'_>, intercept: Intercept) -> Self {
+        let constant = if let Intercept::Penalised(value) = intercept { value } else { 0.0 };
+        let each = |visit: &mut dyn FnMut(usize, usize, f64)| {
+            for (at, &row) in design.rows.iter().enumerate() {
+                let mut non_zero = |column, value: f64| (value != 0.0).then(|| visit(at, column, value)).unwrap_or(());
+                design.matrix.for_each(row as usize, &mut non_zero);
+                non_zero(design.columns(), constant);
+            }
+        };
+        let mut starts = vec![0; design.columns() + 3];
+        each(&mut |_, column, _| starts[column + 2] += 1);
+        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+        let count = starts[starts.len() - 1];
+        let (mut rows, mut values) = (vec![0; count], vec![0.0; count]);
+        each(&mut |at, column, value| {
+            (rows[starts[column + 1]], values[starts[column + 1]]) = (at as u32, value);
+            starts[column + 1] += 1;
+        });
+        Self { starts, rows, values }
+    }
+
+    fn entries(&self, column: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
+        let span = self.starts[column]..self.starts[column + 1];
+        self.rows[span.clone()].iter().zip(&self.values[span]).map(|(&row, &value)| (row as usize, value))
+    }
+}
+
+/// A column that may move in this step.
+struct Candidate {
+    column: usize,
+    weight: f64,
+    /// Its mean under the curvatures. A free intercept moves to cancel it.
+    mean: f64,
+    curvature: f64,
+}
+
+pub(crate) fn minimise(objective: Objective<'_>, columns: &Columns, mut meter: Meter<'_>) -> Result<Solution> {
+    let (design, settings) = (objective.design, objective.settings);
+    let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.len()]);
+    design.scores(&model, &mut scores);
+    let (mut primal, mut lower_bound, mut stalled) = (objective.primal(&model, &scores), 0.0f64, false);
+    let mut random = fastrand::Rng::with_seed(settings.seed);
+    for steps in 0.. {
+        let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_piece!(settings.loss, piece => {
+            let respond = |(at, &score): (usize, &f64)| {
+                let (row, multiplier) = (objective.row(at), piece.respond(objective.row(at), score, 0.0, 0.0));
+                (multiplier, piece.curvature(row, multiplier, 0.0).max(LEAST_CURVATURE * row.cost))
+            };
+            scores.iter().enumerate().map(respond).unzip()
+        });
+        let combined = design.combine(&multipliers);
+        lower_bound = lower_bound.max(objective.lower_bound(&multipliers, &combined));
+        let gap = objective.relative_gap(primal, lower_bound);
+        if let Some(report) = meter.verdict(primal, gap, stalled || steps >= MOST_STEPS)? {
+            return Ok(objective.solution(model, multipliers, report));
+        }
+        meter.tick(3.0 * design.len() as f64 * design.row_cycles() + 3000.0);
+        let step = Quadratic { objective, columns, curvatures: &curvatures }
+            .minimise(&model, &combined, multipliers, &mut random, &mut meter)?;
+        let mut changes = vec![0.0; design.len()];
+        design.scores(&step, &mut changes);
+        // Near the optimum the decrease is below rounding, while the gap can still improve.
+        let accepted = (0..40).map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
+            let (mut model, mut scores) = (model.clone(), scores.clone());
+            axpy(length, &step, &mut model);
+            axpy(length, &changes, &mut scores);
+            let value = objective.primal(&model, &scores);
+            (value <= primal * (1.0 + 1e-14)).then_some((model, scores, value))
+        });
+        stalled = accepted.as_ref().is_none_or(|(next, ..)| *next == model);
+        (model, scores, primal) = accepted.unwrap_or((model, scores, primal));
+    }
+    unreachable!("the steps do not run out")
+}
+
+/// The second-order model of the loss about the current scores.
+struct Quadratic<'a> {
+    objective: Objective<'a>,
+    columns: &'a Columns,
+    curvatures: &'a [f64],
+}
+
+impl Quadratic<'_> {
+    /// The step from `model` to near the least of the model plus the penalty.
+    fn minimise(
+        &self,
+        model: &[f64],
+        combined: &[f64],
+        mut residuals: Vec<f64>,
+        random: &mut fastrand::Rng,
+        meter: &mut Meter<'_>,
+    ) -> Result<Vec<f64>> {
+        let (last, intercept) = (model.len() - 1, self.objective.settings.intercept);
+        let total = if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
+        let scale = |column| match intercept {
+            Intercept::Penalised(value) if column == last => value,
+            _ => 1.0,
+        };
+        let movable = |&column: &usize| model[column] != 0.0 || (combined[column] * scale(column)).abs() > 1.0;
+        let candidate = |column: usize| {
+            let weighted = self.columns.entries(column).map(|(row, value)| (self.curvatures[row] * value, value));
+            let (sum, squares) = weighted.fold((0.0, 0.0), |(sum, squares), (w, v)| (sum + w, squares + w * v));
+            let (mean, weight) = (sum / total, model[column] / scale(column));
+            Candidate { column, weight, mean, curvature: (squares - sum * mean).max(1e-12 * squares).max(1e-300) }
+        };
+        let count = last + usize::from(matches!(intercept, Intercept::Penalised(_)));
+        let mut candidates: Vec<Candidate> = (0..count).filter(movable).map(candidate).collect();
+        let (mut residual_sum, mut first_violation) = (combined[last], None);
+        for _ in 0..MOST_SWEEPS {
+            meter.check()?;
+            random.shuffle(&mut candidates);
+            let mut violation = 0.0;
+            for Candidate { column, weight, mean, curvature } in &mut candidates {
+                let pull = self.columns.entries(*column).map(|(row, value)| residuals[row] * value).sum::<f64>();
+                let pull = pull - *mean * residual_sum + *curvature * *weight;
+                let next = (pull.abs() - 1.0).max(0.0).copysign(pull) / *curvature;
+                let change = next - std::mem::replace(weight, next);
+                for (row, value) in self.columns.entries(*column).take_while(|_| change != 0.0) {
+                    residuals[row] -= change * self.curvatures[row] * value;
+                }
+                residual_sum -= if total.is_finite() { change * *mean * total } else { 0.0 };
+                violation += (change * *curvature).abs();
+                meter.cycles += 3.0 * self.columns.entries(*column).len() as f64;
+            }
+            if violation <= INNER_SHARE * *first_violation.get_or_insert(violation) {
+                break;
+            }
+        }
+        let mut step = vec![0.0; last + 1];
+        step[last] = residual_sum / total;
+        for Candidate { column, weight, .. } in candidates {
+            step[column] = weight * scale(column) - model[column];
+        }
+        Ok(step)
+    }
+}

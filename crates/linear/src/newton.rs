@@ -1,0 +1,183 @@
+//! Newton's method on the primal, with an exact line search (Keerthi and DeCoste, 2005).
+//!
+//! A loss with a kink is smoothed by a proximal term on its multipliers. Re-centring that term as
+//! the steps converge is the augmented Lagrangian method, which reaches the true optimum.
+
+use widemargin_core::{Intercept, Result, parallel};
+use widemargin_simd::dispatch;
+
+use crate::Solution;
+use crate::certificate::{Meter, Objective};
+use crate::curvature::Curvature;
+use crate::design::{axpy, dot, sum_terms};
+use crate::loss::{Piece, Row, with_piece};
+
+/// How much narrower the smoothed part of a loss gets at each re-centring.
+const NARROWING: f64 = 0.3;
+/// The narrowest it gets, relative to its first width. Re-centring alone does the rest.
+const NARROWEST: f64 = 1e-5;
+/// Steps without a new least gap that count as a stall.
+const PATIENCE: u32 = 60;
+const MOST_STEPS: u32 = 3000;
+const MOST_SEARCHES: usize = 40;
+/// Rows in one task of an elementwise pass.
+const TASK_ROWS: usize = 1 << 15;
+
+struct Newton<'a> {
+    objective: Objective<'a>,
+    model: Vec<f64>,
+    scores: Vec<f64>,
+    anchors: Vec<f64>,
+    /// The width of the smoothed part, in units of the score. Zero for a smooth loss.
+    width: f64,
+    multipliers: Vec<f64>,
+    curvatures: Vec<f64>,
+}
+
+/// Minimises from `model`, with the `duals` that go with it if they are known.
+pub(crate) fn minimise(
+    objective: Objective<'_>,
+    model: Vec<f64>,
+    duals: Option<Vec<f64>>,
+    mut meter: Meter<'_>,
+) -> Result<Solution> {
+    let (design, smooth) = (objective.design, objective.settings.loss.is_smooth());
+    let mut state = Newton::new(objective, model, duals);
+    let (mut curvature, mut changes) = (Curvature::new(objective), vec![0.0; design.len()]);
+    let (narrowest, mut lower_bound) = (NARROWEST * state.width, f64::NEG_INFINITY);
+    let (mut least_gap, mut waited, mut decrease) = (f64::INFINITY, 0, f64::INFINITY);
+    for steps in 0.. {
+        state.respond();
+        // The rows' share of the gap is the smoothing's doing; the gradient's is Newton's.
+        let (primal, row_gap) = (objective.primal(&state.model, &state.scores), state.row_gap());
+        let relative = |gap: f64| objective.relative_gap(primal, primal - gap);
+        if !smooth && decrease <= 0.1 * row_gap && relative(row_gap) > meter.goal() / 2.0 {
+            state.anchors.copy_from_slice(&state.multipliers);
+            state.width = narrowest.max(NARROWING * state.width);
+            state.respond();
+        }
+        let combined = design.combine(&state.multipliers);
+        let descent = state.descent(&combined);
+        let estimate = relative(row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0);
+        (least_gap, waited) = if estimate < 0.99 * least_gap { (estimate, 0) } else { (least_gap, waited + 1) };
+        if smooth && decrease > 1e-12 * primal.abs() {
+            waited = 0;
+        }
+        let stalled = waited >= if smooth { 3 } else { PATIENCE } || steps >= MOST_STEPS || !primal.is_finite();
+        let exact_is_cheap = objective.settings.intercept != Intercept::Free;
+        if exact_is_cheap || stalled || meter.limit().is_some() || estimate <= 3.0 * objective.settings.tolerance {
+            lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined));
+        }
+        if let Some(report) = meter.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)? {
+            return Ok(objective.solution(state.model, state.multipliers, report));
+        }
+
+        let step = curvature.solve(&state.curvatures, &descent, &mut meter)?;
+        design.scores(&step, &mut changes);
+        let slope = dot(&step, &descent);
+        let length = if slope > 0.0 && slope.is_finite() { state.search(&step, &changes, slope) } else { 0.0 };
+        decrease = if length > 0.0 { length.max(1.0) * slope / 2.0 } else { 0.0 };
+        if length > 0.0 {
+            axpy(length, &step, &mut state.model);
+            axpy(length, &changes, &mut state.scores);
+        }
+        meter.tick(design.len() as f64 * (2.0 * design.row_cycles() + 30.0) + 3000.0);
+    }
+    unreachable!("the steps do not run out")
+}
+
+#[inline(always)]
+fn response(piece: impl Piece, row: Row, score: f64, anchor: f64, width: f64) -> (f64, f64) {
+    let stiffness = width / row.cost;
+    let multiplier = piece.respond(row, score, anchor, stiffness);
+    (multiplier, piece.curvature(row, multiplier, stiffness))
+}
+
+impl<'a> Newton<'a> {
+    fn new(objective: Objective<'a>, model: Vec<f64>, duals: Option<Vec<f64>>) -> Self {
+        let (design, zeros) = (objective.design, || vec![0.0; objective.design.len()]);
+        let mut scores = vec![model[design.columns()]; design.len()];
+        let cold = model[..design.columns()].iter().all(|&weight| weight == 0.0);
+        if !cold {
+            design.scores(&model, &mut scores);
+        }
+        // At first the smoothed part covers the typical residual, so that most rows have curvature.
+        let (mean, spread) = objective.target_spread();
+        let scale = match objective.total {
+            0.0 => spread + (mean - if cold { model[design.columns()] } else { mean }).abs(),
+            total => 0.1 * total * design.mean_norm(),
+        };
+        let width = if cold { 2.0 * scale } else { 0.2 * scale }.max(1e-100);
+        let width = if objective.settings.loss.is_smooth() { 0.0 } else { width };
+        let anchors = duals.unwrap_or_else(zeros);
+        Self { objective, model, scores, anchors, width, multipliers: zeros(), curvatures: zeros() }
+    }
+
+    /// Sets the multipliers and curvatures that go with the scores.
+    fn respond(&mut self) {
+        let Objective { problem, settings, design, .. } = self.objective;
+        let outputs = self.multipliers.chunks_mut(TASK_ROWS).zip(self.curvatures.chunks_mut(TASK_ROWS));
+        parallel::map(outputs.enumerate(), |(task, (multipliers, curvatures))| {
+            let [targets, costs, scores, anchors] = [problem.targets, problem.costs, &self.scores, &self.anchors]
+                .map(|all| &all[task * TASK_ROWS..][..multipliers.len()]);
+            let width = self.width;
+            with_piece!(settings.loss, piece => dispatch!(design.level, _ => {
+                for at in 0..multipliers.len().min(curvatures.len()) {
+                    let row = Row { target: targets[at], cost: costs[at] };
+                    (multipliers[at], curvatures[at]) = response(piece, row, scores[at], anchors[at], width);
+                }
+            }));
+        });
+    }
+
+    /// The sum over rows of the gap between each one's loss and its dual term.
+    fn row_gap(&self) -> f64 {
+        let (objective, scores, multipliers) = (&self.objective, &self.scores[..], &self.multipliers[..]);
+        match objective.settings.loss.margin().filter(|_| self.width > 0.0) {
+            Some(piece) => sum_terms(scores.len(), |at| {
+                let (row, score, multiplier) = (objective.row(at), scores[at], multipliers[at]);
+                [piece.value(row, score) - piece.dual(row, multiplier) + multiplier * score]
+            })[0],
+            None => 0.0,
+        }
+    }
+
+    /// Minus the gradient.
+    fn descent(&self, combined: &[f64]) -> Vec<f64> {
+        let last = combined.len() - 1;
+        let mut descent: Vec<f64> = combined.iter().zip(&self.model).map(|(sum, weight)| sum - weight).collect();
+        descent[last] = match self.objective.settings.intercept {
+            Intercept::None => 0.0,
+            _ => combined[last] - self.objective.total - self.objective.intercept_penalty() * self.model[last],
+        };
+        descent
+    }
+
+    /// The length along `step` where the derivative, `-slope` at the start, is nearly zero.
+    fn search(&self, step: &[f64], changes: &[f64], slope: f64) -> f64 {
+        let (objective, last) = (&self.objective, step.len() - 1);
+        let penalty = objective.intercept_penalty() * step[last];
+        let linear = dot(&step[..last], &self.model[..last]) + penalty * self.model[last] + objective.total * step[last];
+        let quadratic = dot(&step[..last], &step[..last]) + penalty * step[last];
+        let (scores, anchors, width) = (&self.scores[..], &self.anchors[..], self.width);
+        let (mut below, mut above, mut length) = (0.0, f64::INFINITY, 1.0);
+        for _ in 0..MOST_SEARCHES {
+            let [pull, curvature] = with_piece!(objective.settings.loss, piece => sum_terms(scores.len(), |at| {
+                let score = scores[at] + length * changes[at];
+                let (multiplier, curvature) = response(piece, objective.row(at), score, anchors[at], width);
+                [multiplier * changes[at], curvature * changes[at] * changes[at]]
+            }));
+            let derivative = linear + length * quadratic - pull;
+            if derivative.abs() <= 0.05 * slope {
+                return length;
+            }
+            *if derivative < 0.0 { &mut below } else { &mut above } = length;
+            length = match length - derivative / (quadratic + curvature) {
+                next if next > below && next < above => next.min(8.0 * length),
+                _ if below == 0.0 => above / 8.0,
+                _ => below.midpoint(above.min(4.0 * below)),
+            };
+        }
+        below
+    }
+}

@@ -1,0 +1,67 @@
+//! Choosing a solver from the data's shape, and changing course when it is slow.
+
+use widemargin_core::{Control, Error, Penalty, Result, parallel};
+use widemargin_data::Matrix;
+
+use crate::certificate::{Meter, Objective};
+use crate::coordinate::{self, Outcome};
+use crate::design::Design;
+use crate::{Problem, Settings, Solution, curvature, lasso, newton};
+
+/// Problems that share one pass over sparse rows: their weights for a column fill a cache line.
+const LANES: usize = 8;
+/// Newton's method goes first if it should cost fewer than this many passes of coordinate descent.
+const FEW_PASSES: f64 = 40.0;
+/// Passes that coordinate descent gets where Newton's method would need conjugate gradients.
+const MANY_PASSES: f64 = 150.0;
+
+/// Solves each of `problems` over the same `rows` of a matrix.
+pub fn solve(
+    matrix: &Matrix<'_>,
+    rows: &[u32],
+    problems: &[Problem<'_>],
+    settings: &Settings,
+    control: &Control,
+) -> Result<Vec<Solution>> {
+    settings.check()?;
+    let design = Design::new(matrix, rows)?;
+    for Problem { targets, costs, .. } in problems {
+        let sound = targets.iter().zip(*costs).all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
+        if targets.len() != rows.len() || costs.len() != rows.len() || !sound {
+            let cause = "each row needs a target and a positive cost (C x weight), both below 1e150";
+            return Err(Error::Data(cause.into()));
+        }
+    }
+    let objectives: Vec<_> = problems.iter().map(|&problem| Objective::new(&design, problem, settings)).collect();
+    let meter = Meter::new(settings, control);
+    if settings.penalty == Penalty::L1 {
+        let columns = lasso::Columns::new(&design, settings.intercept);
+        return parallel::try_map(objectives, |objective| lasso::minimise(objective, &columns, meter));
+    }
+
+    let pass = design.len() as f64 * (2.0 * design.row_cycles() + 40.0);
+    let (steps, builds) = if settings.loss.is_smooth() { (6.0, 1.5) } else { (20.0, 3.0) };
+    let budget = curvature::exact_cycles(&design)
+        .map_or(MANY_PASSES * pass, |(building, factoring)| steps * (pass / 2.0 + factoring) + builds * building);
+    let only_weights = problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
+    let Some(piece) = settings.loss.margin().filter(|_| budget > FEW_PASSES * pass && !only_weights) else {
+        return parallel::try_map(objectives, |objective| {
+            newton::minimise(objective, objective.starting_model(), None, meter)
+        });
+    };
+
+    let together = matrix.pattern().is_some() && problems.len() > 2;
+    let groups = parallel::ranges(problems.len(), if together { LANES } else { 1 });
+    let groups = parallel::try_map(groups, |group| {
+        let (objectives, mut meter) = (&objectives[group], meter);
+        let outcomes = match together {
+            true => coordinate::descend::<LANES>(objectives, piece, 3.0 * budget, &mut meter)?,
+            false => coordinate::descend::<1>(objectives, piece, budget, &mut meter)?,
+        };
+        parallel::try_map(objectives.iter().zip(outcomes), |(objective, Outcome { model, duals, report })| match report {
+            Some(report) => Ok(objective.solution(model, duals, report)),
+            None => newton::minimise(*objective, model, Some(duals), meter),
+        })
+    })?;
+    Ok(groups.into_iter().flatten().collect())
+}

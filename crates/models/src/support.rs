@@ -1,0 +1,132 @@
+//! The support vectors of a kernel model.
+
+use std::ops::Range;
+
+use widemargin_core::{Combination, Control, KernelKind, Precision, Result, parallel};
+use widemargin_data::{ColumnIndex, Matrix};
+use widemargin_kernel::Expansion;
+
+use crate::{Device, Model, Weights};
+
+/// Values sent to a device at once.
+const DEVICE_VALUES: usize = 1 << 26;
+
+/// Each support vector, stored once for all outputs. A classifier's are grouped by class.
+#[derive(Clone, Debug)]
+pub struct Support {
+    /// The vectors and their coefficients. A precomputed kernel's vectors have no columns.
+    pub expansion: Expansion,
+    /// Each vector's row in the training data.
+    pub rows: Vec<u32>,
+    /// Each vector's class number or target value.
+    pub targets: Vec<f64>,
+    /// Each vector's sample weight.
+    pub weights: Vec<f64>,
+}
+
+impl Support {
+    /// The number of support vectors.
+    pub fn count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// For each output, the vectors that it uses and their coefficients.
+    pub fn by_output(&self) -> Vec<(Vec<u32>, Vec<f64>)> {
+        let coefficients = self.expansion.coefficients();
+        let mut terms = vec![(Vec::new(), Vec::new()); coefficients.columns()];
+        for vector in 0..self.count() {
+            coefficients.for_each(vector, |output, coefficient| {
+                terms[output].0.push(vector as u32);
+                terms[output].1.push(coefficient);
+            });
+        }
+        terms
+    }
+
+    /// Writes one row's outputs, from its kernel value with each support vector.
+    pub fn combine(&self, value: impl Fn(usize) -> f64, out: &mut [f64]) {
+        out.fill(0.0);
+        for vector in 0..self.count() {
+            let value = value(vector);
+            self.expansion.coefficients().for_each(vector, |output, coefficient| out[output] += coefficient * value);
+        }
+    }
+
+    pub(crate) fn is_precomputed(&self) -> bool {
+        self.expansion.kernel().kind == KernelKind::Precomputed
+    }
+
+    pub(crate) fn is_sound(&self, outputs: usize, features: usize, classes: Option<usize>) -> bool {
+        let (vectors, coefficients) = (self.expansion.vectors(), self.expansion.coefficients());
+        let is_class = |&target: &f64| classes.is_none_or(|count| target.fract() == 0.0 && (0.0..count as f64).contains(&target));
+        [vectors.rows(), self.targets.len(), self.weights.len()] == [self.count(); 3]
+            && coefficients.columns() == outputs
+            && vectors.columns() <= features
+            && vectors.check_finite().and(coefficients.check_finite()).is_ok()
+            && self.targets.iter().all(is_class)
+            && (classes.is_none() || self.targets.is_sorted())
+            && (!self.is_precomputed() || self.rows.iter().all(|&row| (row as usize) < features))
+    }
+
+    /// As [`Expansion::evaluate`], with the kernel values computed on a device.
+    pub(crate) fn evaluate_on<R: Send>(
+        &self,
+        device: &dyn Device,
+        rows: &Matrix<'_>,
+        control: &Control,
+        visit: impl Fn(Range<usize>, &mut [f64]) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let (terms, mut results) = (self.by_output(), Vec::new());
+        let batch = DEVICE_VALUES / (rows.row_length() as usize + terms.len());
+        for range in parallel::ranges(rows.rows(), batch) {
+            let part = rows.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>());
+            let both = Matrix::stack(&[self.expansion.vectors(), &part])?;
+            let all: Vec<u32> = (0..both.rows() as u32).collect();
+            let kernel = device.bind(self.expansion.kernel(), both, all.clone())?;
+            let mut out = vec![0.0; range.len() * terms.len()];
+            for (output, (vectors, weights)) in terms.iter().enumerate() {
+                let (sources, mut sums) = (Combination { rows: vectors, weights }, vec![0.0; range.len()]);
+                kernel.apply(sources, &all[self.count()..], &mut sums, Precision::Double, control)?;
+                out[output..].iter_mut().step_by(terms.len()).zip(sums).for_each(|(out, sum)| *out = sum);
+            }
+            results.push(visit(range, &mut out));
+        }
+        Ok(results)
+    }
+}
+
+/// A linear kernel's outputs become weight vectors unless those would pass this many values, and
+/// outgrow the support vectors too.
+const MOST_WEIGHTS: usize = 1 << 24;
+
+impl Model {
+    /// Gives a model with the linear kernel its weight vectors. Its intercepts are taken to be for
+    /// rows less `offsets`, and become those for the rows themselves.
+    pub fn collapse_linear_kernel(&mut self, offsets: &[(u32, f64)]) {
+        let Some(support) = self.support.as_ref().filter(|_| self.params.kernel.kind == KernelKind::Linear) else {
+            return;
+        };
+        let (vectors, coefficients) = (support.expansion.vectors(), support.expansion.coefficients());
+        let columns = vectors.pattern().filter(|_| vectors.is_oversized()).map(|pattern| {
+            ColumnIndex::new(pattern.indices.iter().copied().chain(offsets.iter().map(|at| at.0)).collect())
+        });
+        let width = columns.as_ref().map_or(vectors.columns(), |kept| kept.columns().len());
+        if offsets.is_empty() && width * self.intercepts.len() > MOST_WEIGHTS.max(vectors.stored()) {
+            return;
+        }
+        let mut weights = Weights { columns, vectors: vec![vec![0.0; width]; self.intercepts.len()] };
+        let mut entries = Vec::new();
+        for vector in 0..support.count() {
+            vectors.centred_entries(vector, offsets, &mut entries);
+            entries.iter_mut().for_each(|entry| entry.0 = weights.position(entry.0 as usize).unwrap_or(0) as u32);
+            coefficients.for_each(vector, |output, coefficient| {
+                let sums = &mut weights.vectors[output];
+                entries.iter().for_each(|&(at, value)| sums[at as usize] += coefficient * value);
+            });
+        }
+        for (output, intercept) in self.intercepts.iter_mut().enumerate() {
+            *intercept -= offsets.iter().map(|&(at, offset)| offset * weights.get(output, at as usize)).sum::<f64>();
+        }
+        self.weights = Some(weights);
+    }
+}

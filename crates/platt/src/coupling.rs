@@ -1,0 +1,44 @@
+//! Class probabilities from pairwise ones: the second method of Wu, Lin and Weng (2004).
+
+/// Pairwise probabilities are kept this far from 0 and 1.
+const CLIP: f64 = 1e-7;
+
+/// Writes each class's probability to `out`.
+///
+/// `pairwise` holds P(i | i or j) for the pairs (0, 1), (0, 2), ..., (1, 2), ... The iteration and
+/// its stopping rule are LIBSVM's, so the same model gives the same probabilities in both.
+pub fn couple(pairwise: &[f64], out: &mut [f64]) {
+    let classes = out.len();
+    let mut pairwise = pairwise.iter().map(|probability| probability.clamp(CLIP, 1.0 - CLIP));
+    if let [first, second] = out {
+        *first = pairwise.next().unwrap_or(0.5);
+        *second = 1.0 - *first;
+        return;
+    }
+    // Minimise p'Qp over probabilities that sum to 1.
+    let mut matrix = vec![0.0; classes * classes];
+    let pairs = (0..classes).flat_map(|i| (i + 1..classes).map(move |j| (i, j)));
+    for ((i, j), wins) in pairs.zip(pairwise) {
+        matrix[i * classes + i] += (1.0 - wins) * (1.0 - wins);
+        matrix[j * classes + j] += wins * wins;
+        matrix[i * classes + j] = -wins * (1.0 - wins);
+        matrix[j * classes + i] = -wins * (1.0 - wins);
+    }
+    out.fill(1.0 / classes as f64);
+    let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
+    for _ in 0..classes.max(100) {
+        let mut products: Vec<f64> = matrix.chunks(classes).map(|row| dot(row, out)).collect();
+        let mut value = dot(&products, out);
+        if products.iter().all(|product| (product - value).abs() < 0.005 / classes as f64) {
+            break;
+        }
+        for (class, row) in matrix.chunks(classes).enumerate() {
+            let change = (value - products[class]) / row[class];
+            let shrink = 1.0 / (1.0 + change);
+            value = (value + change * (change * row[class] + 2.0 * products[class])) * shrink * shrink;
+            out[class] += change;
+            out.iter_mut().for_each(|probability| *probability *= shrink);
+            products.iter_mut().zip(row).for_each(|(product, q)| *product = (*product + change * q) * shrink);
+        }
+    }
+}

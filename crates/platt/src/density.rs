@@ -1,0 +1,37 @@
+//! One-class probabilities from the spread of training scores (Que and Lin, 2022).
+
+use widemargin_core::{Error, Result};
+
+/// Ten increasing scores: five below the boundary and five above it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DensityMarks(pub [f64; 10]);
+
+impl DensityMarks {
+    /// Places the marks among the training rows' `(score, weight)` pairs.
+    pub fn fit(scores: &[(f64, f64)]) -> Result<Self> {
+        let mut sorted = scores.to_vec();
+        sorted.sort_by(|left, right| left.0.total_cmp(&right.0));
+        let mut total = 0.0;
+        let running: Vec<f64> = sorted.iter().map(|(_, weight)| (total += weight, total).1).collect();
+        let below: f64 = sorted.iter().filter(|(score, _)| *score < 0.0).map(|(_, weight)| weight).sum();
+        let above = total - below;
+        if below.min(above) < 5.0 {
+            return Err(Error::Impossible(format!(
+                "one-class probabilities need 5 training rows on each side of the boundary, but \
+                 {below} are outside and {above} inside; change nu, or add rows"
+            )));
+        }
+        let at = |rank: f64| sorted[running.partition_point(|&sum| sum <= rank).min(sorted.len() - 1)].0;
+        let edge = |index: usize| match index {
+            0..5 => at((index as f64 * below / 5.0).floor()),
+            5 => 0.0,
+            _ => at(below - 1.0 + ((index - 5) as f64 * above / 5.0).floor()),
+        };
+        Ok(Self(std::array::from_fn(|index| edge(index).midpoint(edge(index + 1)))))
+    }
+
+    /// The probability that a row with this score is normal.
+    pub fn probability(&self, score: f64) -> f64 {
+        (self.0.iter().filter(|&&mark| mark <= score).count() as f64 / 10.0).clamp(0.001, 0.999)
+    }
+}

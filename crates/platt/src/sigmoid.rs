@@ -1,0 +1,100 @@
+//! Platt's sigmoid (1999), fitted by Newton's method as in Lin, Lin and Weng (2007).
+
+use widemargin_core::{Error, Result};
+
+const MOST_STEPS: usize = 100;
+/// The flattest slope allowed, over the scores' spread. It keeps the ranking of the scores.
+const LEAST_SLOPE: f64 = 1e-6;
+
+/// A score that the model gave to a row it was not trained on.
+#[derive(Clone, Copy, Debug)]
+pub struct Sample {
+    /// Higher means more likely positive.
+    pub score: f64,
+    /// The row's true side.
+    pub positive: bool,
+    /// How many times the row counts.
+    pub weight: f64,
+}
+
+/// `P(positive) = 1 / (1 + exp(a * score + b))`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sigmoid {
+    /// The slope. A fit makes it negative, so the probability rises with the score.
+    pub a: f64,
+    /// The offset.
+    pub b: f64,
+}
+
+impl Sigmoid {
+    /// The probability of the positive side.
+    pub fn probability(&self, score: f64) -> f64 {
+        1.0 / (1.0 + (self.a * score + self.b).exp())
+    }
+
+    /// Minimises the cross-entropy against Platt's smoothed targets.
+    ///
+    /// Scores that say nothing, or the opposite of the truth, give the share of positives.
+    pub fn fit(samples: &[Sample]) -> Result<Self> {
+        if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight)) {
+            return Err(Error::Data("a sigmoid needs finite scores and weights of 0 or more".into()));
+        }
+        let sum = |term: &dyn Fn(&Sample) -> f64| samples.iter().map(|s| s.weight * term(s)).sum::<f64>();
+        let (positives, negatives) = (sum(&|s| f64::from(s.positive)), sum(&|s| f64::from(!s.positive)));
+        let total = positives + negatives;
+        if total <= 0.0 {
+            return Err(Error::Data("a sigmoid needs at least one score of positive weight".into()));
+        }
+        let target = |s: &Sample| if s.positive { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) };
+        let mean = sum(&|s| s.score) / total;
+        let spread = (sum(&|s| (s.score - mean).powi(2)) / total).sqrt();
+        let offset = (total / sum(&target) - 1.0).ln();
+        // Scores that differ only by rounding say nothing.
+        if spread <= 1e-9 * mean.abs().max(1e-3) {
+            return Ok(Self { a: -LEAST_SLOPE, b: offset + LEAST_SLOPE * mean });
+        }
+        let points: Vec<[f64; 3]> =
+            samples.iter().map(|s| [(s.score - mean) / spread, target(s), s.weight / total]).collect();
+        let [slope, offset] = match newton(&points, [0.0, offset]) {
+            fitted if fitted[0] < -LEAST_SLOPE => fitted,
+            _ => [-LEAST_SLOPE, offset],
+        };
+        Ok(Self { a: slope / spread, b: offset - slope * mean / spread })
+    }
+}
+
+/// The cross-entropy at `[a, b]`, its gradient, and the Hessian's three entries.
+fn measure(points: &[[f64; 3]], [a, b]: [f64; 2]) -> [f64; 6] {
+    let mut sums = [0.0; 6];
+    for &[score, target, weight] in points {
+        let exponent = a * score + b;
+        let decay = (-exponent.abs()).exp();
+        let probability = if exponent > 0.0 { decay } else { 1.0 } / (1.0 + decay);
+        let loss = decay.ln_1p() + exponent * (target - f64::from(exponent <= 0.0));
+        let (error, curve) = (target - probability, probability * (1.0 - probability));
+        let terms = [loss, error * score, error, curve * score * score, curve * score, curve];
+        sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
+    }
+    sums
+}
+
+fn newton(points: &[[f64; 3]], mut at: [f64; 2]) -> [f64; 2] {
+    let mut here = measure(points, at);
+    for _ in 0..MOST_STEPS {
+        let [loss, by_a, by_b, aa, ab, bb] = here;
+        let (aa, bb) = (aa + 1e-12, bb + 1e-12);
+        let step = [ab * by_b - bb * by_a, ab * by_a - aa * by_b].map(|v| v / (aa * bb - ab * ab));
+        let slope = by_a * step[0] + by_b * step[1];
+        if -slope < 1e-13 {
+            return [at[0] + step[0], at[1] + step[1]];
+        }
+        let accepted = (0..34).map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
+            let next = [at[0] + length * step[0], at[1] + length * step[1]];
+            let there = measure(points, next);
+            (there[0] <= loss + 1e-4 * length * slope).then_some((next, there))
+        });
+        let Some(next) = accepted else { break };
+        (at, here) = next;
+    }
+    at
+}

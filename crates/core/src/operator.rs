@@ -1,5 +1,7 @@
 //! The interface between the kernel solver and whatever computes kernel values.
 
+use std::ops::Range;
+
 use crate::{Control, Result};
 
 /// The arithmetic of kernel values. Sums of them are always f64.
@@ -96,4 +98,7 @@ pub trait KernelOperator: Sync {
         precision: Precision,
         control: &Control,
     ) -> Result<()>;
+
+    /// Advice that the values of `rows` against `columns` will not be asked for again.
+    fn forget(&self, _rows: Range<u32>, _columns: Range<u32>) {}
 }

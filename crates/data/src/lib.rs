@@ -9,6 +9,7 @@ mod labels;
 mod matrix;
 mod rows;
 mod statistics;
+mod table;
 
 pub use centring::Conditioning;
 pub use columns::ColumnIndex;
@@ -19,3 +20,4 @@ pub use labels::{Classes, Label, Labels};
 pub use matrix::{Element, Matrix, MatrixBuilder, Pattern, Values};
 pub use rows::{Dense, Rows, Sparse};
 pub use statistics::{ColumnSummary, spaced_sample};
+pub use table::{Batch, Decimal, Header, column_key};

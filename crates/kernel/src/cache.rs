@@ -1,4 +1,4 @@
-//! A cache of kernel values in front of any operator whose values are costly.
+//! A cache of kernel values in front of an operator whose values are costly.
 //!
 //! The rows are cut into strips, none of which spans two classes. The cache's unit is one row
 //! against one strip, so every class pair, fold and value of C reuses what the others computed.
@@ -8,17 +8,18 @@
 use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 
-use rustc_hash::FxHashMap;
 use widemargin_core::parallel::{self, lock};
 use widemargin_core::{Block, Combination, Control, KernelOperator, Precision, Profile, Result};
-use widemargin_simd::{Buffer, Level, dispatch, slice};
+use widemargin_simd::{Level, dispatch, slice};
+
+use crate::store::Store;
 
 /// Below this cost per value, computing again is as fast as reading memory.
 const WORTHWHILE_CYCLES: f64 = 4.0;
-/// Rows in a strip: longer ones share the packing of sources, shorter ones make more tasks.
+/// Rows in a strip: longer ones share the work on each source, shorter ones make more tasks.
 const STRIP_ROWS: usize = 1024;
 /// Sources handled at once, and so the fewest that a useful cache holds.
-const BATCH: usize = 256;
+const BATCH: usize = 192;
 /// The bookkeeping for one cached row of a strip, in values.
 const OVERHEAD: usize = 8;
 
@@ -34,178 +35,128 @@ pub fn default_cache_bytes() -> usize {
     *bytes as usize
 }
 
+/// An operator whose f32 values can be cached. Neither method may start parallel work, since
+/// both run under a lock.
+pub trait Cacheable: KernelOperator {
+    /// Rows made ready to meet many others.
+    type Columns: Send;
+
+    /// The bytes that [`Columns`](Self::Columns) take for each row.
+    fn column_bytes(&self) -> usize;
+
+    /// Whether a small block costs far more to compute than to pick out of cached rows.
+    fn is_slow_in_blocks(&self) -> bool;
+
+    /// Makes these rows ready.
+    fn columns(&self, rows: &[u32]) -> Self::Columns;
+
+    /// Writes the values of `sources[i]` against `columns` from `out[starts[i]]` on.
+    fn fill(&self, columns: &Self::Columns, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()>;
+}
+
 /// An operator with a cache of its f32 values.
-pub struct Cached<'a> {
-    inner: Box<dyn KernelOperator + 'a>,
-    strips: Vec<Strip>,
+pub struct Cached<K: Cacheable> {
+    inner: K,
+    strips: Vec<Strip<K::Columns>>,
     /// Each row's strip.
     strip_of: Vec<u32>,
-    /// Sources that each strip can hold.
-    capacity: usize,
 }
 
-struct Strip {
+struct Strip<Columns> {
     rows: Range<usize>,
-    store: Mutex<Store>,
+    state: Mutex<(Option<Columns>, Store)>,
 }
 
-/// One strip's cached rows, evicted by the clock rule.
-#[derive(Default)]
-struct Store {
-    values: Buffer<f32>,
-    slots: FxHashMap<u32, usize>,
-    /// Each slot's source, and the visit that last used it.
-    owners: Vec<(u32, u64)>,
-    visit: u64,
-    hand: usize,
-    /// The visit during which the hand last came round.
-    lap: u64,
-}
-
-impl Store {
-    /// Marks the cached ones of `sources` as in use, and returns the others.
-    fn touch(&mut self, sources: &[u32]) -> Vec<u32> {
-        self.visit += 1;
-        let absent = |source: &u32| {
-            self.slots.get(source).map(|&slot| self.owners[slot].1 = self.visit).is_none()
-        };
-        sources.iter().copied().filter(absent).collect()
-    }
-
-    /// The slot of `source`, taken from a row that has not been used lately if it has none.
-    fn slot(&mut self, source: u32, capacity: usize) -> usize {
-        if let Some(&slot) = self.slots.get(&source) {
-            return slot;
-        }
-        if self.owners.len() < capacity {
-            self.hand = self.owners.len();
-            self.owners.push((source, 0));
-        } else {
-            while self.owners[self.hand].1 >= self.lap.min(self.visit) {
-                self.hand = (self.hand + 1) % capacity;
-                self.lap = if self.hand == 0 { self.visit } else { self.lap };
-            }
-            self.slots.remove(&self.owners[self.hand].0);
-        }
-        self.owners[self.hand] = (source, self.visit);
-        self.slots.insert(source, self.hand);
-        self.hand
-    }
-}
-
-impl<'a> Cached<'a> {
+impl<K: Cacheable> Cached<K> {
     /// Puts a cache of at most `bytes` in front of `inner`, unless it would not pay.
     ///
     /// `groups` are the lengths of the runs of rows that tend to be asked for together.
-    pub fn wrap(
-        inner: Box<dyn KernelOperator + 'a>,
-        groups: &[usize],
-        bytes: Option<usize>,
-    ) -> Box<dyn KernelOperator + 'a> {
-        if inner.profile().cycles < WORTHWHILE_CYCLES {
-            return inner;
+    pub fn wrap<'a>(inner: K, groups: &[usize], bytes: Option<usize>) -> Box<dyn KernelOperator + 'a>
+    where
+        K: 'a,
+    {
+        let rows = inner.rows();
+        if inner.profile().cycles < WORTHWHILE_CYCLES || groups.iter().sum::<usize>() != rows {
+            return Box::new(inner);
+        }
+        let lengths = groups.iter().flat_map(|&group| parallel::ranges(group, STRIP_ROWS));
+        let lengths: Vec<usize> = lengths.map(|part| part.len()).collect();
+        let bytes = bytes.unwrap_or_else(default_cache_bytes).saturating_sub(rows * inner.column_bytes());
+        let capacity = (bytes / size_of::<f32>() / (rows + OVERHEAD * lengths.len() + 1)).min(rows);
+        if capacity < BATCH.min(rows) {
+            return Box::new(inner);
         }
         let (mut strips, mut strip_of) = (Vec::new(), Vec::new());
-        for &group in groups {
-            for part in parallel::ranges(group, STRIP_ROWS) {
-                let rows = strip_of.len()..strip_of.len() + part.len();
-                strip_of.resize(rows.end, strips.len() as u32);
-                strips.push(Strip { rows, store: Mutex::default() });
-            }
+        for length in lengths {
+            let rows = strip_of.len()..strip_of.len() + length;
+            strip_of.resize(rows.end, strips.len() as u32);
+            strips.push(Strip { rows, state: Mutex::new((None, Store::new(capacity, length))) });
         }
-        let values = bytes.unwrap_or_else(default_cache_bytes) / size_of::<f32>();
-        let capacity = (values / (inner.rows() + OVERHEAD * strips.len() + 1)).min(inner.rows());
-        if capacity < BATCH.min(inner.rows()) || strip_of.len() != inner.rows() {
-            return inner;
-        }
-        Box::new(Self { inner, strips, strip_of, capacity })
+        Box::new(Self { inner, strips, strip_of })
     }
 
-    /// K(`targets[i]`, `sources[j]`) at `i * sources.len() + j`.
-    fn compute(&self, sources: &[u32], targets: &[u32], control: &Control) -> Result<Vec<f32>> {
-        let mut values = vec![0.0; sources.len() * targets.len()];
-        if !values.is_empty() {
-            self.inner.block(targets, sources, Block::Single(&mut values), sources.len(), control)?;
-        }
-        Ok(values)
-    }
-
-    /// Adds one batch of sources to `sums`, which has an entry for each of `targets` in `strip`.
-    fn add_batch(
+    /// Calls `visit` with the place of each of `sources` and its values against a strip.
+    fn each_row(
         &self,
-        strip: &Strip,
-        (sources, weights): (&[u32], &[f64]),
-        targets: &[u32],
-        sums: &mut [f64],
+        strip: &Strip<K::Columns>,
+        sources: &[u32],
         control: &Control,
+        mut visit: impl FnMut(usize, &[f32]),
     ) -> Result<()> {
-        let (first, length) = (strip.rows.start, strip.rows.len());
-        let whole = targets.len() == length;
-        // The lock is never held while computing: that work may run other tasks on this thread.
-        let (mut fresh, mut values, mut kept) = (Vec::new(), Vec::new(), true);
-        let mut store = loop {
-            let mut store = lock(&strip.store);
-            let absent = store.touch(sources);
-            if absent.iter().all(|source| fresh.binary_search(source).is_ok()) {
-                break store;
-            }
-            // A full cache is not worth churning for a few targets.
-            kept = whole || store.owners.len() + absent.len() <= self.capacity;
-            drop(store);
-            fresh.extend(absent);
-            fresh.sort_unstable();
-            fresh.dedup();
-            let all: Vec<u32> = strip.rows.clone().map(|row| row as u32).collect();
-            values = self.compute(&fresh, if kept { &all } else { targets }, control)?;
-        };
-        if kept && !fresh.is_empty() {
-            let slots: Vec<usize> = fresh.iter().map(|&row| store.slot(row, self.capacity)).collect();
-            let rows: Vec<&[f32]> = values.chunks(fresh.len()).collect();
-            let (out, start) = (store.values.scratch(self.capacity * length), |j| slots[j] * length);
-            dispatch!(Level::new(), simd => slice::transpose(simd, &rows, slots.len(), out, start));
-        }
-        for (source, &weight) in sources.iter().zip(weights) {
-            let Some(&slot) = store.slots.get(source) else {
-                let column = values[fresh.partition_point(|row| row < source)..].iter();
-                let column = column.step_by(fresh.len());
-                sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += weight * f64::from(value));
-                continue;
-            };
-            let row = &store.values[slot * length..][..length];
-            if whole {
-                dispatch!(Level::new(), simd => slice::axpy(simd, weight, row, sums));
-            } else {
-                for (sum, &target) in sums.iter_mut().zip(targets) {
-                    *sum += weight * f64::from(row[target as usize - first]);
-                }
+        for (first, batch) in (0..).step_by(BATCH).zip(sources.chunks(BATCH)) {
+            control.check()?;
+            let (columns, store) = &mut *lock(&strip.state);
+            let starts = store.fetch(batch, |absent, starts, out| {
+                let all = || strip.rows.clone().map(|row| row as u32).collect::<Vec<_>>();
+                self.inner.fill(columns.get_or_insert_with(|| self.inner.columns(&all())), absent, starts, out)
+            })?;
+            for (place, &start) in starts.iter().enumerate() {
+                starts.get(place + 1).into_iter().for_each(|&next| slice::prefetch(store.row(next)));
+                visit(first + place, store.row(start));
             }
         }
         Ok(())
     }
 
-    /// The weighted sum of `sources` at each of `targets`, which all lie in `strip`.
+    /// The weighted sum of `sources` at these places of a strip.
     fn strip_sums(
         &self,
-        strip: &Strip,
+        strip: &Strip<K::Columns>,
         sources: Combination<'_>,
-        targets: &[u32],
+        places: &[usize],
         control: &Control,
     ) -> Result<Vec<f64>> {
-        // Summing a whole strip in vectors beats picking out as little as a quarter of it.
-        let whole = 4 * targets.len() >= strip.rows.len();
-        let all: Vec<u32> = strip.rows.clone().filter(|_| whole).map(|row| row as u32).collect();
-        let summed = if whole { &all } else { targets };
-        let mut sums = vec![0.0; summed.len()];
-        for batch in sources.rows.chunks(BATCH).zip(sources.weights.chunks(BATCH)) {
-            control.check()?;
-            self.add_batch(strip, batch, summed, &mut sums, control)?;
+        // Summing a whole strip in vectors beats picking out as little as an eighth of it.
+        if 8 * places.len() >= strip.rows.len() {
+            let (mut sums, level) = (vec![0.0; strip.rows.len()], Level::new());
+            self.each_row(strip, sources.rows, control, |source, row| {
+                dispatch!(level, simd => slice::axpy(simd, sources.weights[source], row, &mut sums));
+            })?;
+            return Ok(places.iter().map(|&place| sums[place]).collect());
         }
-        let picked = targets.iter().map(|&target| sums[target as usize - strip.rows.start]);
-        Ok(if whole { picked.collect() } else { sums })
+        let mut sums = vec![0.0; places.len()];
+        self.each_row(strip, sources.rows, control, |source, row| {
+            for (sum, &place) in sums.iter_mut().zip(places) {
+                *sum += sources.weights[source] * f64::from(row[place]);
+            }
+        })?;
+        Ok(sums)
+    }
+
+    /// Each strip that `rows` touch, with their positions in `rows` and their places in it.
+    fn by_strip(&self, rows: &[u32]) -> Vec<(&Strip<K::Columns>, Vec<usize>, Vec<usize>)> {
+        let strip_of = |position: &usize| self.strip_of[rows[*position] as usize] as usize;
+        let mut positions: Vec<usize> = (0..rows.len()).collect();
+        positions.sort_by_key(strip_of);
+        let run = |run: &[usize]| {
+            let strip = &self.strips[strip_of(&run[0])];
+            (strip, run.to_vec(), run.iter().map(|&at| rows[at] as usize - strip.rows.start).collect())
+        };
+        positions.chunk_by(|left, right| strip_of(left) == strip_of(right)).map(run).collect()
     }
 }
 
-impl KernelOperator for Cached<'_> {
+impl<K: Cacheable> KernelOperator for Cached<K> {
     fn rows(&self) -> usize {
         self.inner.rows()
     }
@@ -214,15 +165,24 @@ impl KernelOperator for Cached<'_> {
         self.inner.profile()
     }
 
-    fn block(
-        &self,
-        rows: &[u32],
-        columns: &[u32],
-        out: Block<'_>,
-        stride: usize,
-        control: &Control,
-    ) -> Result<()> {
-        self.inner.block(rows, columns, out, stride, control)
+    fn block(&self, rows: &[u32], columns: &[u32], out: Block<'_>, stride: usize, control: &Control) -> Result<()> {
+        let out = match out {
+            Block::Single(out) if self.inner.is_slow_in_blocks() => out,
+            out => return self.inner.block(rows, columns, out, stride, control),
+        };
+        // Most rows of a block are about to be applied, so fetching them whole wastes little.
+        let runs = self.by_strip(columns);
+        let parts = parallel::try_map(&runs, |(strip, _, places)| {
+            let mut values = Vec::with_capacity(rows.len() * places.len());
+            self.each_row(strip, rows, control, |_, row| values.extend(places.iter().map(|&at| row[at])))?;
+            Ok(values)
+        })?;
+        for ((_, positions, _), values) in runs.iter().zip(parts) {
+            for (out, values) in out.chunks_mut(stride).zip(values.chunks(positions.len())) {
+                positions.iter().zip(values).for_each(|(&position, &value)| out[position] = value);
+            }
+        }
+        Ok(())
     }
 
     fn apply(
@@ -236,15 +196,16 @@ impl KernelOperator for Cached<'_> {
         if precision == Precision::Double {
             return self.inner.apply(sources, targets, out, precision, control);
         }
-        let strip_of = |place: &usize| self.strip_of[targets[*place] as usize] as usize;
-        let mut places: Vec<usize> = (0..targets.len()).collect();
-        places.sort_by_key(strip_of);
-        let runs: Vec<&[usize]> = places.chunk_by(|a, b| strip_of(a) == strip_of(b)).collect();
-        let sums = parallel::try_map(&runs, |run| {
-            let targets: Vec<u32> = run.iter().map(|&place| targets[place]).collect();
-            self.strip_sums(&self.strips[strip_of(&run[0])], sources, &targets, control)
-        })?;
-        places.iter().zip(sums.iter().flatten()).for_each(|(&place, sum)| out[place] += sum);
+        let runs = self.by_strip(targets);
+        let sums = parallel::try_map(&runs, |(strip, _, places)| self.strip_sums(strip, sources, places, control))?;
+        let positions = runs.iter().flat_map(|(_, positions, _)| positions);
+        positions.zip(sums.iter().flatten()).for_each(|(&position, sum)| out[position] += sum);
         Ok(())
+    }
+
+    fn forget(&self, rows: Range<u32>, columns: Range<u32>) {
+        for strip in self.strips.iter().filter(|strip| columns.contains(&(strip.rows.start as u32))) {
+            lock(&strip.state).1.forget(&rows);
+        }
     }
 }

@@ -52,8 +52,9 @@ pub(crate) struct Tile<'a, T> {
     pub sums: &'a mut [T],
 }
 
+/// Rows packed side by side.
 #[derive(Debug)]
-pub(crate) struct Lanes<T: Real> {
+pub struct Lanes<T: Real> {
     count: usize,
     panels: Buffer<T>,
     /// One for each lane, padded with zeros to whole cache lines.
@@ -65,14 +66,19 @@ pub(crate) struct Lanes<T: Real> {
 
 impl<T: Real> Lanes<T> {
     /// Packs `points`, of which the largest has size `size`.
-    pub fn new(space: &Space, points: &[Point<'_, T>], size: f64) -> Self {
+    pub(crate) fn new(space: &Space, points: &[Point<'_, T>], size: f64) -> Self {
+        Self::packed(space, points, size, space.depth() * points.len() > 1 << 16 && !space.is_sparse())
+    }
+
+    /// The same, with a choice of whether to use threads.
+    pub(crate) fn packed(space: &Space, points: &[Point<'_, T>], size: f64, threaded: bool) -> Self {
         let (depth, width) = (space.depth(), panel_width::<T>(space));
         let mut offsets: Vec<T> = points.iter().map(|point| point.walker.offset).collect();
         offsets.resize(points.len().next_multiple_of(T::LINE), T::ZERO);
         let mut panels = Buffer::zeroed(offsets.len() * depth);
         let parts = points.chunks(width).zip(panels.chunks_mut((width * depth).max(1)));
         let pack = |(points, panel): (&[Point<'_, T>], &mut [T])| pack(space, points, panel);
-        if depth * points.len() > 1 << 16 && !space.is_sparse() {
+        if threaded {
             parallel::map(parts, pack);
         } else {
             parts.for_each(pack);
@@ -88,7 +94,7 @@ impl<T: Real> Lanes<T> {
     }
 
     /// `weights` in the lanes' type, padded as they are.
-    pub fn pad(&self, weights: &[f64]) -> Vec<T> {
+    pub(crate) fn pad(&self, weights: &[f64]) -> Vec<T> {
         let mut padded: Vec<T> = weights.iter().map(|&weight| T::round_from(weight)).collect();
         padded.resize(self.offsets.len(), T::ZERO);
         padded
@@ -158,7 +164,7 @@ impl<T: Real> Lanes<T> {
     }
 
     /// Passes `sink` every tile of kernel values of `points` against the lanes, padding included.
-    pub fn tiles(
+    pub(crate) fn tiles(
         &self,
         space: &Space,
         points: &[Point<'_, T>],
@@ -174,7 +180,7 @@ impl<T: Real> Lanes<T> {
     }
 
     /// Calls `visit(point, first lane, values)` until it has seen every kernel value.
-    pub fn values(
+    pub(crate) fn values(
         &self,
         space: &Space,
         points: &[Point<'_, T>],
@@ -190,7 +196,7 @@ impl<T: Real> Lanes<T> {
     }
 
     /// Adds to `out[i]` the sum over lanes of `weight * K(lane, points[i])`.
-    pub fn apply(
+    pub(crate) fn apply(
         &self,
         space: &Space,
         weights: &[T],

@@ -11,9 +11,10 @@ mod points;
 mod postings;
 mod space;
 mod spectrum;
+mod store;
 mod tiled;
 
-pub use cache::{Cached, default_cache_bytes};
+pub use cache::{Cacheable, Cached, default_cache_bytes};
 #[cfg(feature = "definiteness")]
 pub use definiteness::check_definite;
 pub use expansion::{Expansion, Workspace};

@@ -6,6 +6,8 @@ use widemargin_core::{
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::Real;
 
+use crate::Cacheable;
+
 /// The cost assumed for a user's kernel: high enough that its values are cached.
 const CUSTOM_CYCLES: f64 = 200.0;
 /// The cost of reading a precomputed value from memory.
@@ -40,7 +42,7 @@ pub fn custom<'a, Item: Sync>(
     kernel: &'a impl Similarity<Item>,
     items: &'a [Item],
     rows: Vec<u32>,
-) -> Result<impl KernelOperator + 'a> {
+) -> Result<impl Cacheable + 'a> {
     Pairwise::new(|left, right| kernel.evaluate(&items[left], &items[right]), rows, CUSTOM_CYCLES)
 }
 
@@ -160,5 +162,30 @@ impl<F: Fn(usize, usize) -> f64 + Sync> KernelOperator for Pairwise<F> {
             Ok(())
         })
         .map(drop)
+    }
+}
+
+impl<F: Fn(usize, usize) -> f64 + Sync> Cacheable for Pairwise<F> {
+    type Columns = Vec<u32>;
+
+    fn column_bytes(&self) -> usize {
+        size_of::<u32>()
+    }
+
+    fn is_slow_in_blocks(&self) -> bool {
+        true
+    }
+
+    fn columns(&self, rows: &[u32]) -> Vec<u32> {
+        rows.to_vec()
+    }
+
+    fn fill(&self, columns: &Vec<u32>, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()> {
+        for (&source, &start) in sources.iter().zip(starts) {
+            for (&column, out) in columns.iter().zip(&mut out[start..]) {
+                *out = self.checked(source, column)? as f32;
+            }
+        }
+        Ok(())
     }
 }

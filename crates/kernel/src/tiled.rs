@@ -8,7 +8,8 @@ use widemargin_core::{
 use widemargin_data::Matrix;
 use widemargin_simd::{Level, Real};
 
-use crate::lanes::{self, CHUNK, Lanes};
+use crate::Cacheable;
+use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
 use crate::space::{Space, check_domain};
 
@@ -197,5 +198,30 @@ impl KernelOperator for TiledKernel<'_> {
             Precision::Single => self.apply_in::<f32>(sources, targets, out, control),
             Precision::Double => self.apply_in::<f64>(sources, targets, out, control),
         }
+    }
+}
+
+impl Cacheable for TiledKernel<'_> {
+    type Columns = Lanes<f32>;
+
+    fn column_bytes(&self) -> usize {
+        let postings = if self.space.has_rare() { 28.0 * self.matrix.row_length() } else { 0.0 };
+        size_of::<f32>() * self.space.depth() + postings as usize
+    }
+
+    fn is_slow_in_blocks(&self) -> bool {
+        self.space.has_rare()
+    }
+
+    fn columns(&self, rows: &[u32]) -> Lanes<f32> {
+        Lanes::packed(&self.space, &f32::points(self, rows, &mut Points::default()), self.size, false)
+    }
+
+    fn fill(&self, lanes: &Lanes<f32>, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()> {
+        let (mut spare, mut scratch) = (Points::default(), Scratch::default());
+        lanes.values(&self.space, &f32::points(self, sources, &mut spare), &mut scratch, |row, lane, values| {
+            out[starts[row] + lane..][..values.len()].copy_from_slice(values);
+        });
+        Ok(())
     }
 }

@@ -20,6 +20,8 @@ const CONSTANT_SHARE: f64 = 0.1;
 const SETTLED_DISTANCE: f64 = 2.0;
 /// Passes' worth of work after which the rows set aside are looked at again.
 const CHECK_PERIOD: f64 = 6.0;
+/// Passes before their rate of progress is trusted.
+const PASSES_TO_JUDGE: usize = 8;
 
 /// One problem's state when the descent ended. It has a report if it needs no other solver.
 pub(crate) struct Outcome {
@@ -74,11 +76,13 @@ struct Descent<'a, const K: usize> {
     distance: [f64; K],
 }
 
-/// Runs up to `K` problems until they end or have cost `budget` cycles.
+/// Runs up to `K` problems until they end, or until another solver looks cheaper.
+///
+/// `rival` gives that solver's cycles for one problem with this share of its rows in play.
 pub(crate) fn descend<const K: usize>(
     objectives: &[Objective<'_>],
     piece: Margin,
-    budget: f64,
+    rival: &dyn Fn(f64) -> f64,
     meter: &mut Meter<'_>,
 ) -> Result<Vec<Outcome>> {
     let Objective { design, settings, .. } = objectives[0];
@@ -86,6 +90,7 @@ pub(crate) fn descend<const K: usize>(
     let mut random = fastrand::Rng::with_seed(settings.seed);
     let visit_cycles = (2.0 * design.row_cycles() + 40.0) * if K == 1 { 1.0 } else { 3.0 };
     let (mut visits, mut last_estimate, mut caution) = (0.0, f64::INFINITY, 1.0);
+    let mut estimates = Vec::new();
     loop {
         meter.check()?;
         random.shuffle(&mut descent.active);
@@ -100,7 +105,14 @@ pub(crate) fn descend<const K: usize>(
         let estimate = (0..objectives.len()).map(relative).fold(0.0, f64::max);
         let forecast = caution * estimate * (estimate / last_estimate).clamp(0.2, 1.0);
         last_estimate = estimate;
-        let exhausted = meter.cycles > budget || meter.limit().is_some();
+        estimates.push(estimate);
+        // The rate over the later half of the passes foretells how many are still to come.
+        let (half, active) = (estimates.len() / 2, descent.active.len() as f64);
+        let rate = (estimates[half.saturating_sub(1)] / estimate).ln() / (estimates.len() - half) as f64;
+        let to_come = (estimate / settings.tolerance).ln() / rate.max(1e-3) * active * visit_cycles;
+        let budget = rival(active / design.len() as f64) * objectives.len() as f64;
+        let slow = estimates.len() >= PASSES_TO_JUDGE && meter.cycles > budget / 8.0 && to_come > budget;
+        let exhausted = slow || meter.cycles > 2.0 * rival(1.0) * objectives.len() as f64 || meter.limit().is_some();
         let promising = forecast <= meter.goal() || descent.active.is_empty();
         if !exhausted && !promising && visits < CHECK_PERIOD * design.len() as f64 {
             continue;

@@ -41,10 +41,12 @@ pub fn solve(
 
     let pass = design.len() as f64 * (2.0 * design.row_cycles() + 40.0);
     let (steps, builds) = if settings.loss.is_smooth() { (6.0, 1.5) } else { (20.0, 3.0) };
-    let budget = curvature::exact_cycles(&design)
-        .map_or(MANY_PASSES * pass, |(building, factoring)| steps * (pass / 2.0 + factoring) + builds * building);
+    let rival = |share: f64| {
+        let exact = |(building, factoring): (f64, f64)| steps * (pass / 2.0 + factoring) + builds * share * building;
+        curvature::exact_cycles(&design).map_or(MANY_PASSES * pass * share.max(0.2), exact)
+    };
     let only_weights = problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
-    let Some(piece) = settings.loss.margin().filter(|_| budget > FEW_PASSES * pass && !only_weights) else {
+    let Some(piece) = settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights) else {
         return parallel::try_map(objectives, |objective| {
             newton::minimise(objective, objective.starting_model(), None, meter)
         });
@@ -55,8 +57,8 @@ pub fn solve(
     let groups = parallel::try_map(groups, |group| {
         let (objectives, mut meter) = (&objectives[group], meter);
         let outcomes = match together {
-            true => coordinate::descend::<LANES>(objectives, piece, 3.0 * budget, &mut meter)?,
-            false => coordinate::descend::<1>(objectives, piece, budget, &mut meter)?,
+            true => coordinate::descend::<LANES>(objectives, piece, &rival, &mut meter)?,
+            false => coordinate::descend::<1>(objectives, piece, &rival, &mut meter)?,
         };
         parallel::try_map(objectives.iter().zip(outcomes), |(objective, Outcome { model, duals, report })| match report {
             Some(report) => Ok(objective.solution(model, duals, report)),

@@ -18,6 +18,19 @@ pub(crate) fn knob(name: &str, default: f64) -> f64 {
         .iter().find(|(k, _)| k == name).map_or(default, |e| e.1)
 }
 
+/// A working set has this many variables for the square root of those in play. Larger ones need
+/// fewer passes over the rows, and more serial work.
+const WORKING_SET_GROWTH: f64 = 8.0;
+/// Its least size for a cheap kernel, below which a round's fixed costs show.
+const LEAST_WORKING_SET: f64 = 448.0;
+/// Its greatest size, past which its block leaves the cache.
+const MOST_WORKING_SET: f64 = 1536.0;
+/// A working set is solved until its violation falls to this share. Going on would be undone.
+const INNER_SHARE: f64 = 0.1;
+/// A shrunken set hands back once it has cost this many updates of the variables left out ...
+const CATCH_UP_RATIO: f64 = 4.0;
+/// ... and its violation has fallen to this share, so that no wrong guess is polished for long.
+const CATCH_UP_PROGRESS: f64 = 0.3;
 /// Kernels with at most this many rows are solved in f64 throughout.
 const SMALL_KERNEL: usize = 512;
 /// f32 is not tried if one multiplier's rounding is this many tolerances.
@@ -197,8 +210,8 @@ impl<'a> Solver<'a> {
             let (violation, target) = (violation(&extremes), self.target(&extremes));
             self.control.report(violation, target)?;
             let catching_up = (waiting.unwrap_or(usize::MAX) as f64) * active.len() as f64 * self.profile.cycles;
-            let overdue = self.work - work_before > knob("SYNC", 2.0) * catching_up
-                && violation < knob("DROP", 0.3) * *first_violation.get_or_insert(violation);
+            let overdue = self.work - work_before > CATCH_UP_RATIO * catching_up
+                && violation < CATCH_UP_PROGRESS * *first_violation.get_or_insert(violation);
             first_violation.get_or_insert(violation);
             if violation <= target || overdue {
                 return Ok(Stop::Done);
@@ -260,9 +273,9 @@ impl<'a> Solver<'a> {
     }
 
     fn working_set_size(&self, active: usize) -> usize {
-        let usual = ((active as f64).sqrt() * knob("Q", 3.0)).clamp(knob("QMIN", 64.0), knob("QMAX", 1024.0)) as usize;
-        let size = self.profile.working_set.unwrap_or(usual).clamp(32, f32::TAGS - 64) / 32 * 32;
-        if active as f64 <= knob("WHOLE", 2.0) * size as f64 && active <= 1024 { active.max(size) } else { size }
+        let least = LEAST_WORKING_SET / (self.profile.cycles / 1.5).max(1.0).sqrt().min(3.0);
+        let usual = (knob("Q", WORKING_SET_GROWTH) * (active as f64).sqrt()).clamp(least, MOST_WORKING_SET) as usize;
+        self.profile.working_set.unwrap_or(usual).clamp(32, f32::TAGS - 64) / 32 * 32
     }
 
     /// The free variables of `chosen` that go on to the next round, newcomers first.
@@ -270,7 +283,7 @@ impl<'a> Solver<'a> {
         let free = chosen.iter().filter(|&&at| self.variables[active.ids[at as usize] as usize].is_free());
         let (old, mut next): (Vec<u32>, Vec<u32>) = free.partition(|at| kept.binary_search(at).is_ok());
         next.extend(old);
-        next.truncate((size as f64 * knob("KEEP", 0.5)) as usize);
+        next.truncate(size / 2);
         next.sort_unstable();
         next
     }
@@ -285,7 +298,7 @@ impl<'a> Solver<'a> {
     ) -> Result<Vec<(u32, f64)>> {
         let unit = violation(extremes);
         let share = match (chosen.len() == active.len(), self.precision) {
-            (false, _) => knob("INNER", 0.1),
+            (false, _) => INNER_SHARE,
             (true, Precision::Single) => 5e-3,
             (true, Precision::Double) => 1e-8,
         };

@@ -17,18 +17,18 @@ pub(super) struct Dual<'a> {
 
 /// Fits a model to `count` rows whose kernel only `bind` can supply.
 ///
-/// `bind` gets the rows to use, and its operator's row `i` must be the `i`th of them. The model has
+/// `bind` gets the rows to use and their runs for [`Cached::wrap`]. Its operator's row `i` must be the `i`th of them. The model has
 /// a precomputed kernel, and its support names the rows that it needs.
 pub fn fit_operator<'a>(
     count: usize,
-    bind: impl FnOnce(Vec<u32>) -> Result<Box<dyn KernelOperator + 'a>>,
+    bind: impl FnOnce(Vec<u32>, &[usize]) -> Result<Box<dyn KernelOperator + 'a>>,
     (target, weights): (Target<'_>, Option<&[f64]>),
     params: &Params,
     context: Context<'_>,
 ) -> Result<Model> {
     let params = Params { kernel: widemargin_core::Kernel::precomputed(), ..params.clone() };
     let plan = Plan::of_rows(count, None, target, weights, &params)?;
-    let kernel = Cached::wrap(bind(plan.rows.clone())?, &plan.groups(), params.cache_bytes);
+    let kernel = bind(plan.rows.clone(), &plan.groups())?;
     let engine = Box::new(Dual { kernel, features: None, conditioning: Conditioning::default() });
     Trainer { plan: &plan, engine, features: count }.finish(&params, context)
 }
@@ -47,7 +47,7 @@ impl<'a> Dual<'a> {
             (KernelKind::Linear, _) => Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?),
             _ => {
                 let tiles = TiledKernel::new(&params.kernel, matrix.view(), rows)?;
-                Cached::wrap(Box::new(tiles), &plan.groups(), params.cache_bytes)
+                Cached::wrap(tiles, &plan.groups(), params.cache_bytes)
             }
         };
         Ok(Self { kernel, features: (kind != KernelKind::Precomputed).then_some(matrix), conditioning })
@@ -62,6 +62,17 @@ impl Fit for Dual<'_> {
             Fitted::one_sided(part, params).map_or_else(|| reduction.fit(), Ok)
         };
         parts.iter().enumerate().map(fit).collect()
+    }
+
+    fn release(&self, part: &Part) {
+        // Values between a pair's two classes serve that pair alone.
+        let split = part.targets.partition_point(|&target| target > 0.0);
+        if part.rows.len() < self.kernel.rows() && (1..part.rows.len()).contains(&split) {
+            let span = |rows: &[u32]| rows[0]..rows[rows.len() - 1] + 1;
+            let (first, second) = (span(&part.rows[..split]), span(&part.rows[split..]));
+            self.kernel.forget(first.clone(), second.clone());
+            self.kernel.forget(second, first);
+        }
     }
 
     fn resume(&self, model: &Model, output: usize, part: &Part, plan: &Plan) -> Fitted {

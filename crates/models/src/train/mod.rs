@@ -113,6 +113,9 @@ pub trait Fit: Sync {
     /// Solves `parts`, each from the earlier fit that `starts` has at its place, if any.
     fn fit(&self, parts: &[Part], starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>>;
 
+    /// Advice that a part will not be solved again.
+    fn release(&self, _part: &Part) {}
+
     /// The starting point that an earlier model's output gives for a part.
     fn resume(&self, model: &Model, output: usize, part: &Part, plan: &Plan) -> Fitted;
 

@@ -111,6 +111,7 @@ impl<'a> Trainer<'a> {
             control.solved(parts.len());
             let held_out = calibrate::Batch { trainer: self, outputs, parts, class_weights: &class_weights };
             let calibrations = held_out.calibrate(&mut fits, &folds, params, control)?;
+            parts.iter().for_each(|part| self.engine.release(part));
             let compact = |fitted: Fitted| Fitted { warm: Warm::default(), ..fitted };
             Ok(fits.into_iter().map(compact).zip(calibrations).collect())
         })?;

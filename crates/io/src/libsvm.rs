@@ -1,0 +1,240 @@
+//! LIBSVM-format data: lines of `label index:value ...`, parsed in parallel a block at a time.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use widemargin_core::{Control, Error, Result, parallel};
+use widemargin_data::{Labels, Matrix};
+
+use crate::Source;
+use crate::line::{parse_entries, quoted, split_token};
+
+/// Text that one thread parses at a time. Its output stays in cache until it is appended.
+const PIECE_BYTES: usize = 1 << 18;
+/// The longest line.
+const MOST_LINE_BYTES: usize = 1 << 26;
+
+/// The first token of each line.
+#[derive(Clone, Debug, Default)]
+pub struct RawLabels {
+    /// Each label as a number; NaN where it is text or absent.
+    pub numbers: Vec<f64>,
+    /// The labels that are not numbers, with their rows. An absent label is empty.
+    pub words: Vec<(usize, String)>,
+    /// The file and line of the first of those.
+    pub first_word_place: String,
+}
+
+impl RawLabels {
+    fn refuse(&self, cause: String) -> Error {
+        Error::input(&self.first_word_place, cause)
+    }
+
+    /// The labels as quantities.
+    pub fn values(&self) -> Result<&[f64]> {
+        match self.words.first() {
+            Some((_, word)) if word.is_empty() => Err(self.refuse("the line has no label".into())),
+            Some((_, word)) => Err(self.refuse(format!("the label {word:?} is not a number"))),
+            None => Ok(&self.numbers),
+        }
+    }
+
+    /// The labels as classes. A few words among numbers are taken for mistakes.
+    pub fn classes(&self) -> Result<Labels> {
+        if 2 * self.words.len() < self.numbers.len() || self.words.iter().all(|(_, word)| word.is_empty()) {
+            return Labels::new(self.values()?);
+        }
+        if let Some((row, _)) = self.words.iter().find(|(_, word)| word.is_empty()) {
+            return Err(self.refuse(format!("labels are text from here on, but row {} has none", row + 1)));
+        }
+        let words: HashMap<usize, &String> = self.words.iter().map(|(row, word)| (*row, word)).collect();
+        let name = |(row, number): (usize, &f64)| words.get(&row).map_or_else(|| number.to_string(), |&word| word.clone());
+        Labels::new(&self.numbers.iter().enumerate().map(name).collect::<Vec<_>>())
+    }
+}
+
+/// Rows of a LIBSVM-format file, with the indices as they were written.
+#[derive(Clone, Debug)]
+pub struct LibsvmRows {
+    /// The labels.
+    pub labels: RawLabels,
+    /// The file and line of the first index 0, if there is one.
+    pub zero_index_place: Option<String>,
+    offsets: Vec<usize>,
+    indices: Vec<u32>,
+    values: Vec<f64>,
+    /// One more than the largest index.
+    span: usize,
+}
+
+impl LibsvmRows {
+    fn new() -> Self {
+        let (labels, zero_index_place, indices, values) = Default::default();
+        Self { labels, zero_index_place, offsets: vec![0], indices, values, span: 0 }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    /// The index of the first feature: 0 if the file uses it, and otherwise 1.
+    pub fn first_index(&self) -> u32 {
+        u32::from(self.zero_index_place.is_none())
+    }
+
+    /// Takes out each row's value at index 0, such as a precomputed kernel's serial number.
+    pub fn remove_index_zero(&mut self) -> Vec<Option<f64>> {
+        let (mut removed, mut count) = (Vec::new(), 0);
+        for row in 0..self.rows() {
+            let span = std::mem::replace(&mut self.offsets[row], count)..self.offsets[row + 1];
+            removed.push((!span.is_empty() && self.indices[span.start] == 0).then(|| self.values[span.start]));
+            let kept = span.start + usize::from(removed[row].is_some())..span.end;
+            self.indices.copy_within(kept.clone(), count);
+            self.values.copy_within(kept.clone(), count);
+            count += kept.len();
+        }
+        self.offsets[removed.len()] = count;
+        self.indices.truncate(count);
+        self.values.truncate(count);
+        self.zero_index_place = None;
+        removed
+    }
+
+    /// The features, with `first_index` as column 0, and the labels.
+    pub fn into_parts(mut self, first_index: u32) -> Result<(Matrix<'static>, RawLabels)> {
+        if let Some(place) = self.zero_index_place.filter(|_| first_index > 0) {
+            return Err(Error::input(place, "index 0 appears, but these features are numbered from 1"));
+        }
+        self.indices.iter_mut().for_each(|index| *index -= first_index);
+        let columns = self.span.saturating_sub(first_index as usize);
+        Ok((Matrix::sparse(self.offsets, self.indices, self.values, columns)?, self.labels))
+    }
+
+    fn append(&mut self, piece: &mut Piece, place: impl Fn(usize) -> String) {
+        let (rows, start, more) = (self.rows(), self.values.len(), &mut piece.rows);
+        if let (true, Some(line)) = (self.labels.words.is_empty(), piece.first_word_line) {
+            self.labels.first_word_place = place(line);
+        }
+        self.zero_index_place = self.zero_index_place.take().or(piece.zero_index_line.map(place));
+        self.labels.words.extend(more.labels.words.drain(..).map(|(row, word)| (rows + row, word)));
+        self.labels.numbers.append(&mut more.labels.numbers);
+        self.offsets.extend(more.offsets.drain(1..).map(|offset| start + offset));
+        self.indices.append(&mut more.indices);
+        self.values.append(&mut more.values);
+        self.span = self.span.max(more.span);
+    }
+}
+
+/// What one thread made of its text. Lines count from the start of that text.
+struct Piece {
+    rows: LibsvmRows,
+    lines: usize,
+    first_word_line: Option<usize>,
+    zero_index_line: Option<usize>,
+}
+
+impl Piece {
+    /// On an error, `lines` is the line that has it.
+    fn parse(&mut self, text: &[u8], ending: u8) -> Result<(), String> {
+        (self.lines, self.first_word_line, self.zero_index_line, self.rows.span) = (0, None, None, 0);
+        let mut start = 0;
+        for end in memchr::memchr_iter(ending, text) {
+            self.lines += 1;
+            self.parse_line(&text[std::mem::replace(&mut start, end + 1)..end])?;
+        }
+        Ok(())
+    }
+
+    fn parse_line(&mut self, line: &[u8]) -> Result<(), String> {
+        let (rows, (label, rest)) = (&mut self.rows, split_token(line));
+        if label.is_empty() {
+            return Ok(());
+        }
+        let (label, rest) = if label.contains(&b':') { (&[][..], line) } else { (label, rest) };
+        let number = fast_float2::parse::<f64, _>(label).ok();
+        match (number, str::from_utf8(label)) {
+            (Some(number), _) if number.is_finite() => {}
+            (Some(_), _) => return Err(format!("the label {} is NaN or infinite", quoted(label))),
+            (None, Ok(word)) if !word.contains(|letter: char| letter.is_control() || letter == ',') => {
+                rows.labels.words.push((rows.labels.numbers.len(), word.into()));
+                self.first_word_line.get_or_insert(self.lines);
+            }
+            _ => return Err(format!("{} is not one label; this does not look like LIBSVM-format data", quoted(label))),
+        }
+        let start = rows.indices.len();
+        parse_entries(rest, &mut rows.indices, &mut rows.values)?;
+        if let [first, ..] = rows.indices[start..] {
+            self.zero_index_line = self.zero_index_line.or((first == 0).then_some(self.lines));
+            rows.span = rows.span.max(rows.indices[rows.indices.len() - 1] as usize + 1);
+        }
+        rows.labels.numbers.push(number.unwrap_or(f64::NAN));
+        rows.offsets.push(rows.indices.len());
+        Ok(())
+    }
+}
+
+/// Reads all rows. A file with none is an error.
+pub fn read_libsvm(source: Source<'_>, control: &Control) -> Result<LibsvmRows> {
+    let mut all = LibsvmRows::new();
+    stream_libsvm(source, usize::MAX, control, |rows| {
+        all = rows;
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+/// Passes `visit` the rows in batches of about `batch_bytes` of text. A file with none is an error.
+pub fn stream_libsvm(
+    source: Source<'_>,
+    batch_bytes: usize,
+    control: &Control,
+    mut visit: impl FnMut(LibsvmRows) -> Result<()>,
+) -> Result<()> {
+    let name = source.name.clone();
+    let ending = if source.head.contains(&b'\r') && !source.head.contains(&b'\n') { b'\r' } else { b'\n' };
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    let mut reader = decoder.utf8_passthru(true).strip_bom(true).build(source.into_reader());
+    let (mut text, mut pieces, mut batch) = (Vec::new(), Vec::new(), LibsvmRows::new());
+    let (mut lines, mut bytes, mut any, mut ended) = (0, 0, false, false);
+    while !ended {
+        control.check()?;
+        let (wanted, carried) = (4 * PIECE_BYTES * parallel::threads().min(8), text.len());
+        let read = (&mut reader).take(wanted as u64).read_to_end(&mut text);
+        ended = read.map_err(|cause| Error::io(&name, cause))? < wanted;
+        text.extend(ended.then_some(ending));
+        let whole = memchr::memrchr(ending, &text[carried..]).map_or(0, |last| carried + last + 1);
+        if text.len() - whole > MOST_LINE_BYTES {
+            return Err(Error::input(format!("{name}, line {}", lines + 1), "the line is past the limit of 64 MB"));
+        }
+        let parts = cut_at_lines(&text[..whole], ending);
+        let piece = || Piece { rows: LibsvmRows::new(), lines: 0, first_word_line: None, zero_index_line: None };
+        pieces.resize_with(pieces.len().max(parts.len()), piece);
+        let outcomes = parallel::map(pieces.iter_mut().zip(parts), |(piece, part)| piece.parse(part, ending));
+        for (piece, outcome) in pieces.iter_mut().zip(outcomes) {
+            let place = |line: usize| format!("{name}, line {}", lines + line);
+            outcome.map_err(|cause| Error::input(place(piece.lines), cause))?;
+            batch.append(piece, place);
+            lines += piece.lines;
+        }
+        text.drain(..whole);
+        bytes += whole;
+        if batch.rows() > 0 && (ended || bytes >= batch_bytes) {
+            visit(std::mem::replace(&mut batch, LibsvmRows::new()))?;
+            (bytes, any) = (0, true);
+        }
+    }
+    if any { Ok(()) } else { Err(Error::input(name, "the file is empty: it has no rows of data")) }
+}
+
+/// Cuts text that ends with a line's end into pieces that do too.
+fn cut_at_lines(mut text: &[u8], ending: u8) -> Vec<&[u8]> {
+    let mut parts = Vec::new();
+    while !text.is_empty() {
+        let least = PIECE_BYTES.min(text.len() - 1);
+        let (part, rest) = text.split_at(least + 1 + memchr::memchr(ending, &text[least..]).unwrap_or(0));
+        parts.push(part);
+        text = rest;
+    }
+    parts
+}

@@ -1,0 +1,104 @@
+//! Opening data, compressed or not, and telling its format.
+
+use std::fs::File;
+use std::io::{Cursor, Read};
+use std::path::{Path, PathBuf};
+
+use widemargin_core::{Error, Result};
+
+/// Bytes that are read ahead to tell the format, the encoding and the separator.
+const HEAD_BYTES: u64 = 1 << 20;
+/// niffler cannot tell the compression of less than this.
+const MAGIC_BYTES: u64 = 5;
+
+/// A format of data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Lines of `label index:value ...`.
+    Libsvm,
+    /// CSV or TSV.
+    Delimited,
+    /// An Excel workbook.
+    Xlsx,
+    /// Apache Parquet.
+    Parquet,
+}
+
+/// Data that is open and decompressed.
+pub struct Source<'a> {
+    pub(crate) name: String,
+    /// The file, if its bytes are the data's own.
+    #[cfg_attr(not(feature = "tables"), allow(dead_code))]
+    pub(crate) plain_file: Option<PathBuf>,
+    pub(crate) head: Vec<u8>,
+    rest: Box<dyn Read + 'a>,
+}
+
+impl<'a> Source<'a> {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if path == Path::new("-") {
+            return Self::new("standard input", std::io::stdin());
+        }
+        let file = File::open(path).map_err(|cause| Error::io(path.display(), cause))?;
+        Self::decompress(path.display().to_string(), Box::new(file), path.is_file().then(|| path.into()))
+    }
+
+    /// Reads from anything. `name` is for messages, and its extension hints at the format.
+    pub fn new(name: &str, reader: impl Read + 'a) -> Result<Self> {
+        Self::decompress(name.into(), Box::new(reader), None)
+    }
+
+    fn decompress(name: String, mut reader: Box<dyn Read + 'a>, file: Option<PathBuf>) -> Result<Self> {
+        let (failed, mut magic, mut head) = (|cause| Error::io(&name, cause), Vec::new(), Vec::new());
+        let short = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)? < MAGIC_BYTES as usize;
+        let whole: Box<dyn Read + 'a> = Box::new(Cursor::new(magic).chain(reader));
+        let (mut rest, compression) = match short {
+            true => (whole, niffler::Format::No),
+            false => niffler::get_reader(whole).map_err(|cause| Error::input(&name, cause))?,
+        };
+        (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
+        Ok(Self { name, plain_file: file.filter(|_| compression == niffler::Format::No), head, rest })
+    }
+
+    /// The name that messages use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The format, by the first bytes, then the extension, then the first lines.
+    pub fn format(&self) -> Format {
+        let name = self.name.to_lowercase();
+        let has = |extensions: &[&str]| name.rsplit('.').take(2).any(|part| extensions.contains(&part));
+        let pairs = |line: &[u8]| {
+            let mut tokens = line.split(u8::is_ascii_whitespace).filter(|token| !token.is_empty());
+            let indexed = |token: &[u8]| {
+                let index = token.iter().take_while(|byte| byte.is_ascii_digit()).count();
+                token.starts_with(b"qid:") || index > 0 && token.get(index) == Some(&b':')
+            };
+            tokens.next().is_some_and(|first| !first.contains(&b',') && !first.contains(&b';'))
+                && tokens.next().is_some_and(indexed)
+        };
+        // Dropping zero bytes lets UTF-16 be recognised too.
+        let text: Vec<u8> = self.head.iter().copied().filter(|&byte| byte != 0).take(1 << 16).collect();
+        let lines = text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
+        let mut lines = lines.filter(|line| !line.contains(&b'#') || pairs(line));
+        match &self.head[..] {
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => Format::Xlsx,
+            [b'P', b'A', b'R', b'1', ..] => Format::Parquet,
+            _ if has(&["svm", "libsvm", "svmlight"]) => Format::Libsvm,
+            _ if has(&["csv", "tsv"]) => Format::Delimited,
+            // A line with a label alone fits either format.
+            _ => match lines.find(|line| line.iter().any(|byte| b" \t,;|".contains(byte))) {
+                Some(line) if !pairs(line) => Format::Delimited,
+                _ => Format::Libsvm,
+            },
+        }
+    }
+
+    /// All of the bytes.
+    pub fn into_reader(self) -> impl Read + 'a {
+        Cursor::new(self.head).chain(self.rest)
+    }
+}

@@ -1,0 +1,71 @@
+//! Parquet files with flat columns.
+
+use std::fmt::Write;
+use std::fs::File;
+use std::io::Read;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use csv::StringRecord;
+use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
+use parquet::record::Field;
+use widemargin_core::{Error, Result};
+use widemargin_data::Batch;
+
+use super::Assembler;
+use crate::Source;
+
+pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
+    let name = source.name.clone();
+    let failed = |cause| Error::io(&name, cause);
+    // The library panics on some damaged files and on some unusual column types.
+    let outcome = catch_unwind(AssertUnwindSafe(|| match &source.plain_file {
+        Some(path) => read_rows(File::open(path).map_err(failed)?, assembler),
+        None => {
+            let mut bytes = Vec::new();
+            source.into_reader().read_to_end(&mut bytes).map_err(failed)?;
+            read_rows(bytes::Bytes::from(bytes), assembler)
+        }
+    }));
+    outcome.unwrap_or_else(|_| Err(Error::input(&name, "the Parquet file is damaged, or has a column type that cannot be read")))
+}
+
+fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -> Result<()> {
+    let name = assembler.header.source.clone();
+    let unreadable = |cause| Error::input(&name, format!("this is not a readable Parquet file ({cause})"));
+    let reader = SerializedFileReader::new(input).map_err(unreadable)?;
+    let columns = reader.metadata().file_metadata().schema().get_fields();
+    assembler.header.names = columns.iter().map(|column| column.name().to_string()).collect();
+    assembler.header.named = true;
+    assembler.batch = Some(Batch::new(Arc::new(assembler.header.clone())));
+    let (mut record, mut text) = (StringRecord::new(), String::new());
+    for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(unreadable)?) {
+        record.clear();
+        for (column, field) in row.map_err(unreadable)?.get_column_iter() {
+            text.clear();
+            let _ = match field {
+                // A row of nulls is still a row.
+                Field::Null => text.write_str("NA"),
+                Field::Str(value) => text.write_str(value),
+                Field::Float(value) => write!(text, "{value}"),
+                Field::Double(value) => write!(text, "{value}"),
+                Field::Long(count) if is_in_nanoseconds(columns, column) => write!(text, "{}", Field::TimestampMicros(count / 1000)),
+                Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
+                    return Err(assembler.error(line, format!("column {column:?} is nested; flatten or drop it")));
+                }
+                other => write!(text, "{other}"),
+            };
+            record.push_field(&text);
+        }
+        assembler.push(line, &record)?;
+    }
+    Ok(())
+}
+
+/// The row reader gives such timestamps as bare integers.
+fn is_in_nanoseconds(columns: &[parquet::schema::types::TypePtr], name: &str) -> bool {
+    let mut stamps = columns.iter().filter(|column| {
+        matches!(column.get_basic_info().logical_type_ref(), Some(parquet::basic::LogicalType::Timestamp { .. }))
+    });
+    stamps.any(|column| column.name() == name)
+}

@@ -1,0 +1,184 @@
+//! Turning a table's columns into features.
+
+use widemargin_core::{Result, parallel};
+use widemargin_data::Matrix;
+
+use crate::{Affine, Column, Conventions, Frame, Kind, Scaling};
+
+/// How one column becomes features.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Encoding {
+    /// One feature.
+    Figure {
+        /// Numbers or dates.
+        kind: Kind,
+        /// What a blank becomes: the training median.
+        fill: f64,
+        /// The scaling.
+        map: Affine,
+    },
+    /// A feature for each category. An unseen category sets none of them.
+    OneHot {
+        /// The categories in sorted order. Blanks in the training data are the empty one.
+        names: Vec<String>,
+        /// What a blank becomes: the empty category if there is one, or else the commonest.
+        fill: u32,
+    },
+}
+
+impl Encoding {
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Figure { .. } => 1,
+            Self::OneHot { names, .. } => names.len(),
+        }
+    }
+
+    /// How its column is read.
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Figure { kind, .. } => *kind,
+            Self::OneHot { .. } => Kind::Category,
+        }
+    }
+
+    fn fit(column: &Column, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
+        let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
+        match column {
+            Column::Figures(kind, values) => {
+                let fill = median(values, weights);
+                let filled: Vec<f64> = values.iter().map(|&value| if value.is_nan() { fill } else { value }).collect();
+                let map = Affine::of_values(if rule == Scaling::Auto { Scaling::Standard } else { rule }, &filled, weights)?;
+                Ok(Self::Figure { kind: *kind, fill, map })
+            }
+            Column::Categories(all, codes) => {
+                let mut totals = vec![0.0; all.len()];
+                codes.iter().enumerate().for_each(|(row, &code)| totals[code as usize] += weight(row));
+                let (names, totals): (Vec<String>, Vec<f64>) =
+                    all.iter().zip(totals).filter(|(_, total)| *total > 0.0).map(|(name, total)| (name.clone(), total)).unzip();
+                let commonest = (0..names.len()).rev().max_by(|&a, &b| totals[a].total_cmp(&totals[b]));
+                let fill = names.iter().position(String::is_empty).or(commonest).unwrap_or(0) as u32;
+                Ok(Self::OneHot { names, fill })
+            }
+        }
+    }
+
+    /// For each text of a category column, the feature that it sets, if any.
+    pub(crate) fn lookup(&self, column: &Column) -> Vec<Option<u32>> {
+        let (Self::OneHot { names, fill }, Column::Categories(texts, _)) = (self, column) else { return Vec::new() };
+        let mut loose = None;
+        let feature = |text: &String| match names.binary_search(text) {
+            Ok(at) => Some(at as u32),
+            Err(_) if text.is_empty() => Some(*fill),
+            Err(_) => {
+                let loose = loose.get_or_insert_with(|| {
+                    let mut keys = rustc_hash::FxHashMap::<String, Option<u32>>::default();
+                    (0..).zip(names).for_each(|(at, name)| _ = keys.entry(loose_key(name)).and_modify(|one| *one = None).or_insert(Some(at)));
+                    keys
+                });
+                loose.get(&loose_key(text)).copied().flatten()
+            }
+        };
+        texts.iter().map(feature).collect()
+    }
+}
+
+/// A category without its letter case, or the way that it spells a number.
+fn loose_key(name: &str) -> String {
+    name.parse::<f64>().map_or_else(|_| name.to_lowercase(), |number| number.to_string())
+}
+
+/// The weighted median of the values that are not blank, or zero if there are none.
+fn median(values: &[f64], weights: Option<&[f64]>) -> f64 {
+    let present = (0..values.len()).filter(|&row| !values[row].is_nan() && weights.is_none_or(|weights| weights[row] > 0.0));
+    let Some(weights) = weights.filter(|weights| weights.iter().any(|&weight| weight != 0.0 && weight != 1.0)) else {
+        let mut kept: Vec<f64> = present.map(|row| values[row]).collect();
+        let middle = kept.len().saturating_sub(1) / 2;
+        return if kept.is_empty() { 0.0 } else { *kept.select_nth_unstable_by(middle, f64::total_cmp).1 };
+    };
+    let mut kept: Vec<(f64, f64)> = present.map(|row| (values[row], weights[row])).collect();
+    kept.sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
+    let mut left = kept.iter().map(|entry| entry.1).sum::<f64>() / 2.0;
+    kept.iter().find(|(_, weight)| (left -= weight, left <= 0.0).1).map_or(0.0, |entry| entry.0)
+}
+
+/// One column that a model reads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    /// Its place among the training table's columns.
+    pub column: usize,
+    /// What it becomes.
+    pub encoding: Encoding,
+}
+
+/// Everything needed to turn a table like the training one into features.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Encoder {
+    /// The names of all the training table's columns.
+    pub names: Vec<String>,
+    /// Whether that table had a header row.
+    pub named: bool,
+    /// The columns that become features, in the features' order.
+    pub fields: Vec<Field>,
+    /// The place of the label column.
+    pub label: Option<usize>,
+    /// The place of the weight column.
+    pub weight: Option<usize>,
+    /// How the training table wrote numbers and dates.
+    pub conventions: Conventions,
+}
+
+impl Encoder {
+    /// Learns fills, scales and categories from the rows that have weight.
+    pub fn fit(frame: &Frame, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
+        let field = |(column, cells): &(usize, Column)| Ok(Field { column: *column, encoding: Encoding::fit(cells, weights, rule)? });
+        Ok(Self {
+            names: frame.header.names.clone(),
+            named: frame.header.named,
+            fields: parallel::try_map(&frame.features, field)?,
+            label: frame.label.as_ref().map(|label| label.0),
+            weight: frame.weights.as_ref().map(|weights| weights.0),
+            conventions: frame.conventions,
+        })
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.fields.iter().map(|field| field.encoding.width()).sum()
+    }
+
+    /// The name of each feature.
+    pub fn feature_names(&self) -> Vec<String> {
+        let names = |Field { column, encoding }: &Field| match encoding {
+            Encoding::Figure { .. } => vec![self.names[*column].clone()],
+            Encoding::OneHot { names, .. } => names.iter().map(|name| format!("{} = {name}", self.names[*column])).collect(),
+        };
+        self.fields.iter().flat_map(names).collect()
+    }
+
+    /// The features of `rows` rows, from one column for each field. They are sparse once one-hot
+    /// zeros would take more room than indices.
+    pub fn encode(&self, columns: &[&Column], rows: usize) -> Result<Matrix<'static>> {
+        let fields = || self.fields.iter().map(|field| &field.encoding).zip(columns);
+        let lookups: Vec<_> = fields().map(|(encoding, column)| encoding.lookup(column)).collect();
+        crate::scaling::build(rows, self.width(), 2 * self.width() > 3 * self.fields.len(), |rows, builder| {
+            for row in rows {
+                let mut first = 0;
+                for ((encoding, column), lookup) in fields().zip(&lookups) {
+                    match (encoding, column) {
+                        (Encoding::Figure { fill, map, .. }, Column::Figures(_, values)) => {
+                            builder.push(first, map.apply(if values[row].is_nan() { *fill } else { values[row] }));
+                        }
+                        (Encoding::OneHot { .. }, Column::Categories(_, codes)) => {
+                            lookup[codes[row] as usize].into_iter().for_each(|at| builder.push(first + at as usize, 1.0));
+                        }
+                        _ => {}
+                    }
+                    first += encoding.width();
+                }
+                builder.end_row();
+            }
+        })
+    }
+}

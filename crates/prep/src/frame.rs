@@ -1,0 +1,168 @@
+//! A training table with a role and a kind for each column.
+
+use std::sync::Arc;
+
+use widemargin_core::{Error, Result};
+use widemargin_data::{Batch, Header, column_key};
+
+use crate::Conventions;
+use crate::column::{Column, Kind, Reader, kind_of};
+
+/// The most categories in a column.
+const MOST_CATEGORIES: usize = 100_000;
+/// A column needs this many rows before its being all different means anything.
+const ROWS_TO_JUDGE: usize = 20;
+
+/// What the user says of the columns, by name or by number from 1.
+#[derive(Clone, Debug, Default)]
+pub struct Roles {
+    /// The column to predict.
+    pub label: Option<String>,
+    /// The column of sample weights.
+    pub weight: Option<String>,
+    /// Columns to leave out.
+    pub ignore: Vec<String>,
+    /// Columns to use as this kind, whatever they look like.
+    pub kinds: Vec<(String, Kind)>,
+    /// How numbers and dates are written.
+    pub conventions: Conventions,
+}
+
+/// Why a column is not a feature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skipped {
+    /// The user said so.
+    Ignored,
+    /// It only identifies rows.
+    Identifier,
+    /// Every row has the same value, or none.
+    Constant,
+}
+
+/// A table's columns, read and ready to encode.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    /// The table's columns.
+    pub header: Arc<Header>,
+    /// The number of rows.
+    pub rows: usize,
+    /// The features, each with its place in the header.
+    pub features: Vec<(usize, Column)>,
+    /// The columns that were left out.
+    pub skipped: Vec<(usize, Skipped)>,
+    /// The label column and its place.
+    pub label: Option<(usize, Column)>,
+    /// The weight column and its place.
+    pub weights: Option<(usize, Vec<f64>)>,
+    /// The conventions that the cells showed.
+    pub conventions: Conventions,
+}
+
+impl Frame {
+    /// Decides what each column is, and reads it.
+    pub fn new(batches: &[Batch], roles: &Roles) -> Result<Self> {
+        let header = batches.first().ok_or_else(|| Error::Data("the table has no rows".into()))?.header.clone();
+        let find = |name: &Option<String>| name.as_deref().map(|name| header.find(name)).transpose();
+        let (label, weight) = (find(&roles.label)?, find(&roles.weight)?);
+        let mut stated = vec![None; header.names.len()];
+        for (name, kind) in &roles.kinds {
+            stated[header.find(name)?] = Some(*kind);
+        }
+        let ignored: Vec<usize> = roles.ignore.iter().map(|name| header.find(name)).collect::<Result<_>>()?;
+        if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label)) {
+            return Err(Error::input(&header.source, format!("column {:?} is the label, so it can have no other role", header.names[both])));
+        }
+        let (mut wanted, mut skipped) = (Vec::new(), Vec::new());
+        for (column, &stated) in stated.iter().enumerate() {
+            let special = [label, weight].contains(&Some(column));
+            match stated.or_else(|| if weight == Some(column) { Some(Kind::Number) } else { kind_of(batches, column) }) {
+                _ if ignored.contains(&column) && !special => skipped.push((column, Skipped::Ignored)),
+                Some(Kind::Date) | None if label == Some(column) => wanted.push((column, Kind::Category)),
+                // An identifier may mix numbers and text.
+                Some(_) if stated.is_none() && !special && names_an_identifier(&header.names[column]) => {
+                    wanted.push((column, Kind::Category));
+                }
+                Some(kind) => wanted.push((column, kind)),
+                None => skipped.push((column, Skipped::Constant)),
+            }
+        }
+        let mut reader = Reader::new(roles.conventions, Conventions::default());
+        let columns = reader.read(batches, &wanted, ", or name the column in --categorical or --ignore")?;
+        let rows = batches.iter().map(Batch::rows).sum();
+        let (features, conventions) = (Vec::new(), reader.conventions());
+        let mut frame = Self { header, rows, features, skipped, label: None, weights: None, conventions };
+        for ((place, _), column) in wanted.into_iter().zip(columns) {
+            match column {
+                Column::Figures(_, values) if weight == Some(place) => {
+                    check_weights(batches, place, &values)?;
+                    frame.weights = Some((place, values));
+                }
+                _ if label == Some(place) => frame.label = Some((place, column)),
+                _ => frame.add_feature(place, column, stated[place].is_some())?,
+            }
+        }
+        frame.drop_counter(&stated);
+        frame.skipped.sort_by_key(|&(place, _)| place);
+        if frame.features.is_empty() {
+            let cause = "no column is left as a feature; name one in --numeric or --categorical to keep it";
+            return Err(Error::input(&frame.header.source, cause));
+        }
+        Ok(frame)
+    }
+
+    fn add_feature(&mut self, place: usize, column: Column, stated: bool) -> Result<()> {
+        let name = &self.header.names[place];
+        let reason = match &column {
+            _ if stated => None,
+            Column::Categories(names, _) if names.len() == 1 => Some(Skipped::Constant),
+            Column::Categories(names, codes) => {
+                let filled = codes.iter().filter(|&&code| !names[code as usize].is_empty()).count();
+                let unique = filled >= ROWS_TO_JUDGE && 10 * names.len() >= 9 * filled;
+                let named = names_an_identifier(name) && 2 * names.len() > filled;
+                (unique || named).then_some(Skipped::Identifier)
+            }
+            Column::Figures(_, values) => {
+                let mut filled = values.iter().filter(|value| !value.is_nan());
+                filled.next().is_none_or(|first| filled.all(|value| value == first)).then_some(Skipped::Constant)
+            }
+        };
+        match (reason, &column) {
+            (Some(reason), _) => self.skipped.push((place, reason)),
+            (None, Column::Categories(names, _)) if names.len() > MOST_CATEGORIES => {
+                let cause = format!("column {name:?} has {} categories, past the limit of {MOST_CATEGORIES}; name it in --ignore", names.len());
+                return Err(Error::input(&self.header.source, cause));
+            }
+            _ => self.features.push((place, column)),
+        }
+        Ok(())
+    }
+
+    /// Leaves out a first column that counts the rows, or that holds serial numbers and has no name.
+    fn drop_counter(&mut self, stated: &[Option<Kind>]) {
+        let [(0, Column::Figures(Kind::Number, values)), _, ..] = &self.features[..] else { return };
+        let counts = (0.0..=1.0).contains(&values[0]) && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+        let serial = || {
+            let mut sorted = values.clone();
+            sorted.sort_by(f64::total_cmp);
+            sorted.dedup();
+            10 * sorted.len() >= 9 * values.len() && sorted[sorted.len() / 10] >= 1e4
+        };
+        let whole = values.iter().all(|value| value.fract() == 0.0);
+        if stated[0].is_none() && self.rows >= ROWS_TO_JUDGE && whole && (counts || !self.header.named && serial()) {
+            self.features.remove(0);
+            self.skipped.push((0, Skipped::Identifier));
+        }
+    }
+}
+
+fn names_an_identifier(name: &str) -> bool {
+    let key = column_key(&name.replace(['-', '.', ':'], " "));
+    let camel = ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(|start| start.ends_with(char::is_lowercase)));
+    camel || key.starts_with("id ") || key.starts_with("index level ") || ["id", "uuid", "guid"].contains(&key.rsplit(' ').next().unwrap_or(""))
+}
+
+fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -> Result<()> {
+    let places = batches.iter().flat_map(|batch| (0..batch.rows()).map(move |row| (batch, row)));
+    let mut bad = places.zip(weights).filter(|(_, weight)| !(0.0..).contains(*weight));
+    bad.next().map_or(Ok(()), |((batch, row), _)| Err(batch.error(row, column, "is not a weight: it must be a number, and not negative")))
+}

@@ -1,0 +1,85 @@
+//! Applying an encoder to a new table.
+
+use widemargin_core::{Error, Result};
+use widemargin_data::{Batch, Header, Matrix};
+
+use crate::column::Reader;
+use crate::{Column, Conventions, Encoder, Kind};
+
+/// What one column of a new table lacked.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// The column's name.
+    pub column: String,
+    /// Cells whose category the training data did not have.
+    pub unseen: usize,
+    /// One such category.
+    pub example: String,
+}
+
+/// An encoder matched to one table's columns. It reads that table a batch at a time.
+#[derive(Clone, Debug)]
+pub struct Matched<'a> {
+    encoder: &'a Encoder,
+    /// Where each training column is in this table, if it is there.
+    places: Vec<Option<usize>>,
+    reader: Reader,
+    tallies: Vec<Tally>,
+}
+
+impl<'a> Matched<'a> {
+    /// Matches columns by name, or by position if either table has no header.
+    pub fn new(encoder: &'a Encoder, header: &Header, stated: Conventions) -> Result<Self> {
+        let (count, given) = (encoder.names.len(), header.names.len());
+        let places = if encoder.named && header.named {
+            let exact: rustc_hash::FxHashMap<&String, usize> = header.names.iter().zip(0..).collect();
+            encoder.names.iter().map(|name| exact.get(name).copied().or_else(|| header.position(name))).collect()
+        } else {
+            let used = |column: &usize| encoder.fields.binary_search_by_key(column, |field| field.column).is_ok();
+            let without = |absent: &[Option<usize>]| (0..count).filter(|&column| !absent.contains(&Some(column))).collect();
+            let layouts: [Vec<usize>; 4] =
+                [without(&[]), without(&[encoder.label]), without(&[encoder.label, encoder.weight]), (0..count).filter(used).collect()];
+            let layout = layouts.iter().find(|layout| layout.len() == given).ok_or_else(|| {
+                let cause = format!(
+                    "columns are matched by position when a table has no header, but this one has {given} and the training table had {count}"
+                );
+                Error::input(&header.source, cause)
+            })?;
+            (0..count).map(|column| layout.binary_search(&column).ok()).collect::<Vec<_>>()
+        };
+        if let Some(field) = encoder.fields.iter().find(|field| places[field.column].is_none()) {
+            let (name, line) = (&encoder.names[field.column], header.title_lines + 1);
+            return Err(Error::input(format!("{}, line {line}", header.source), format!("column {name:?} is missing, and the model needs it")));
+        }
+        let tally = |field: &crate::Field| Tally { column: encoder.names[field.column].clone(), ..Tally::default() };
+        let tallies = encoder.fields.iter().map(tally).collect();
+        Ok(Self { encoder, places, reader: Reader::new(stated, encoder.conventions), tallies })
+    }
+
+    /// The features of these rows.
+    pub fn encode(&mut self, batches: &[Batch]) -> Result<Matrix<'static>> {
+        let fields = &self.encoder.fields;
+        let wanted: Vec<_> = fields.iter().filter_map(|field| Some((self.places[field.column]?, field.encoding.kind()))).collect();
+        let columns = self.reader.read(batches, &wanted, "")?;
+        for ((field, column), tally) in fields.iter().zip(&columns).zip(&mut self.tallies) {
+            if let (lookup, Column::Categories(names, codes)) = (field.encoding.lookup(column), column)
+                && let Some(first) = lookup.iter().position(Option::is_none)
+            {
+                tally.unseen += codes.iter().filter(|&&code| lookup[code as usize].is_none()).count();
+                tally.example.clone_from(&names[first]);
+            }
+        }
+        self.encoder.encode(&columns.iter().collect::<Vec<_>>(), batches.iter().map(Batch::rows).sum())
+    }
+
+    /// A training column, such as the label, read from these rows if the table has it.
+    pub fn column(&mut self, batches: &[Batch], column: Option<usize>, kind: Kind) -> Result<Option<Column>> {
+        let Some(place) = column.and_then(|column| self.places[column]) else { return Ok(None) };
+        Ok(self.reader.read(batches, &[(place, kind)], "")?.pop())
+    }
+
+    /// The columns that have had unseen categories so far.
+    pub fn unseen(&self) -> Vec<Tally> {
+        self.tallies.iter().filter(|tally| tally.unseen > 0).cloned().collect()
+    }
+}

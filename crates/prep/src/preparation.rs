@@ -1,0 +1,85 @@
+//! The steps between a user's data and a model.
+
+use widemargin_core::{Error, Result};
+use widemargin_data::Matrix;
+
+use crate::{Affine, Encoder, Encoding, Pca, Scaler};
+
+/// What kind of data a model was trained on.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Input {
+    /// A matrix from a program.
+    #[default]
+    Matrix,
+    /// A LIBSVM-format file whose first feature had this index.
+    Indexed(u32),
+    /// A table.
+    Table(Encoder),
+}
+
+/// The fitted steps, in the order that they apply. The default has none.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Preparation {
+    /// The training data's kind, with its encoding if it was a table.
+    pub input: Input,
+    /// The scaling of a matrix. A table's is in its encoder.
+    pub scaler: Option<Scaler>,
+    /// The projection.
+    pub pca: Option<Pca>,
+    /// The scaling of a regression's target.
+    pub target: Option<Affine>,
+    /// The number of columns before `scaler` and `pca`.
+    pub columns: usize,
+}
+
+impl Preparation {
+    /// The encoder of a table.
+    pub fn encoder(&self) -> Option<&Encoder> {
+        match &self.input {
+            Input::Table(encoder) => Some(encoder),
+            _ => None,
+        }
+    }
+
+    /// Scales and projects a matrix, or a table's encoded features.
+    pub fn apply<'a>(&self, matrix: &'a Matrix<'_>) -> Result<Matrix<'a>> {
+        if self.scaler.is_none() && self.pca.is_none() {
+            return Ok(matrix.view());
+        }
+        if matrix.pattern().is_none() && matrix.columns() != self.columns {
+            let (given, wanted) = (matrix.columns(), self.columns);
+            return Err(Error::Data(format!("the rows have {given} columns, but the model needs {wanted} features")));
+        }
+        matrix.check_finite()?;
+        let scaled = self.scaler.as_ref().map_or_else(|| Ok(matrix.view()), |scaler| scaler.apply(matrix))?;
+        match &self.pca {
+            Some(pca) => pca.apply(&scaled),
+            None => Ok(scaled),
+        }
+    }
+
+    /// Checks that the steps fit together and give `features` columns.
+    pub fn check(&self, features: usize) -> Result<()> {
+        let map = |map: &Affine| map.shift.is_finite() && map.factor.is_finite() && map.factor != 0.0;
+        let within = |columns: &widemargin_data::ColumnIndex| columns.columns().last().is_none_or(|&last| (last as usize) < self.columns);
+        let encoder = |encoder: &Encoder| {
+            let field = |field: &crate::Field| match &field.encoding {
+                Encoding::Figure { fill, map: own, kind } => fill.is_finite() && map(own) && *kind != crate::Kind::Category,
+                Encoding::OneHot { names, fill } => (*fill as usize) < names.len() && names.is_sorted(),
+            };
+            let mut places = encoder.fields.iter().map(|field| field.column).chain(encoder.label).chain(encoder.weight);
+            places.all(|place| place < encoder.names.len()) && encoder.fields.iter().all(field) && encoder.width() == self.columns
+        };
+        let pca = |pca: &Pca| {
+            let count = pca.components();
+            count == features && count > 0 && pca.explained.len() == count && within(&pca.columns)
+                && Some(pca.loadings.len()) == count.checked_mul(pca.columns.columns().len())
+        };
+        let sound = self.encoder().is_none_or(encoder)
+            && !matches!(self.input, Input::Indexed(2..))
+            && self.target.as_ref().is_none_or(map)
+            && self.scaler.as_ref().is_none_or(|s| s.maps.len() == s.columns.columns().len() && s.maps.iter().all(map) && within(&s.columns))
+            && self.pca.as_ref().map_or(self.columns == features, pca);
+        if sound { Ok(()) } else { Err(Error::Data("the model's preparation does not fit the rest of it".into())) }
+    }
+}

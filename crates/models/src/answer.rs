@@ -32,6 +32,12 @@ pub fn pairs(classes: usize) -> impl Iterator<Item = (usize, usize)> {
     (0..classes).flat_map(move |first| (first + 1..classes).map(move |second| (first, second)))
 }
 
+/// The place among [`pairs`] of two different classes, given in either order.
+pub fn pair_output(one: usize, other: usize, classes: usize) -> usize {
+    let (first, second) = (one.min(other), one.max(other));
+    first * (2 * classes - first - 1) / 2 + second - first - 1
+}
+
 /// What a model predicts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Task {

@@ -10,7 +10,7 @@ mod support;
 pub mod train;
 mod weights;
 
-pub use answer::{Calibration, Scheme, Task, pairs};
+pub use answer::{Calibration, Scheme, Task, pair_output, pairs};
 pub use model::{Gate, History, Model, Origin};
 pub use params::{Algorithm, ClassWeight, Device, LinearLoss, Multiclass, Params, Rules};
 pub use predict::{Predictor, RowPredictor};

@@ -6,7 +6,7 @@ use widemargin_core::{Combination, Control, KernelKind, Precision, Result, paral
 use widemargin_data::{ColumnIndex, Matrix};
 use widemargin_kernel::Expansion;
 
-use crate::{Device, Model, Weights};
+use crate::{Device, Model, Scheme, Task, Weights, pairs};
 
 /// Values sent to a device at once.
 const DEVICE_VALUES: usize = 1 << 26;
@@ -41,6 +41,27 @@ impl Support {
             });
         }
         terms
+    }
+
+    /// The coefficients as LIBSVM lays them out: a row for each class but a vector's own.
+    ///
+    /// `None` if that cannot hold them, as with one-vs-rest.
+    pub fn paired_coefficients(&self, task: &Task) -> Option<Vec<Vec<f64>>> {
+        let (pairs, rows): (Vec<_>, _) = match task {
+            Task::Classification(_, Scheme::PerClass) => return None,
+            Task::Classification(classes, Scheme::Pairs) => (pairs(classes.count()).collect(), classes.count() - 1),
+            _ => (Vec::new(), 1),
+        };
+        let (mut table, mut fits) = (vec![vec![0.0; self.count()]; rows], true);
+        for (vector, &class) in self.targets.iter().enumerate() {
+            self.expansion.coefficients().for_each(vector, |output, coefficient| match pairs.get(output) {
+                None => table[0][vector] = coefficient,
+                Some(&(first, second)) if class == first as f64 => table[second - 1][vector] = coefficient,
+                Some(&(first, second)) if class == second as f64 => table[first][vector] = coefficient,
+                Some(_) => fits = false,
+            });
+        }
+        fits.then_some(table)
     }
 
     /// Writes one row's outputs, from its kernel value with each support vector.

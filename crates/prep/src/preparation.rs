@@ -11,6 +11,8 @@ pub enum Input {
     /// A matrix from a program.
     #[default]
     Matrix,
+    /// A matrix from a program that named its columns.
+    Named(Vec<String>),
     /// A LIBSVM-format file whose first feature had this index.
     Indexed(u32),
     /// A table.
@@ -37,6 +39,15 @@ impl Preparation {
     pub fn encoder(&self) -> Option<&Encoder> {
         match &self.input {
             Input::Table(encoder) => Some(encoder),
+            _ => None,
+        }
+    }
+
+    /// The name of each column before `scaler` and `pca`, if they have names.
+    pub fn input_names(&self) -> Option<Vec<String>> {
+        match &self.input {
+            Input::Table(encoder) => Some(encoder.feature_names()),
+            Input::Named(names) => Some(names.clone()),
             _ => None,
         }
     }
@@ -77,6 +88,7 @@ impl Preparation {
         };
         let sound = self.encoder().is_none_or(encoder)
             && !matches!(self.input, Input::Indexed(2..))
+ && !matches!(&self.input, Input::Named(names) if names.len() != self.columns)
             && self.target.as_ref().is_none_or(map)
             && self.scaler.as_ref().is_none_or(|s| s.maps.len() == s.columns.columns().len() && s.maps.iter().all(map) && within(&s.columns))
             && self.pca.as_ref().map_or(self.columns == features, pca);

@@ -3,7 +3,7 @@
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::{evd, matmul};
+use faer::linalg::{evd, matmul, triangular_solve};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
 /// The Cholesky factor of a symmetric positive definite matrix.
@@ -33,6 +33,17 @@ impl Cholesky {
         let count = sides.len() / size.max(1);
         let sides = MatMut::from_column_major_slice_mut(sides, size, count);
         llt::solve::solve_in_place(self.lower.as_ref(), sides, Par::Seq, MemStack::new(&mut []));
+    }
+
+    /// Like [`solve`](Self::solve), but with the lower factor alone, or with its transpose.
+    pub fn solve_half(&self, sides: &mut [f64], transposed: bool) {
+        let size = self.lower.nrows();
+        let count = sides.len() / size.max(1);
+        let sides = MatMut::from_column_major_slice_mut(sides, size, count);
+        match transposed {
+            true => triangular_solve::solve_upper_triangular_in_place(self.lower.transpose(), sides, Par::Seq),
+            false => triangular_solve::solve_lower_triangular_in_place(self.lower.as_ref(), sides, Par::Seq),
+        }
     }
 
     /// Takes row and column `index` out of the factored matrix, in quadratic time.
@@ -96,8 +107,14 @@ macro_rules! products {
         impl View<'_, $float> {
             /// Adds `self * right` to the row-major `out`.
             pub fn add_product(self, right: View<'_, $float>, out: &mut [$float]) {
+                self.add_product_from(right, 0, out);
+            }
+
+            /// The same, for the columns from `first` on.
+            pub fn add_product_from(self, right: View<'_, $float>, first: usize, out: &mut [$float]) {
                 let out = MatMut::from_row_major_slice_mut(out, self.0.nrows(), right.0.ncols());
-                matmul::matmul(out, Accum::Add, self.0, right.0, 1.0, Par::Seq);
+                let (out, right) = (out.split_at_col_mut(first).1, right.0.split_at_col(first).1);
+                matmul::matmul(out, Accum::Add, self.0, right, 1.0, Par::Seq);
             }
 
             /// Adds `weight * transpose(self) * self` to the upper triangle of the row-major

@@ -13,6 +13,15 @@ pub struct Split {
     pub test: Vec<u32>,
 }
 
+impl Split {
+    /// A weight for each of `rows` rows: its own if it is to be fitted on, and otherwise zero.
+    pub fn training_weights(&self, rows: usize, weights: Option<&[f64]>) -> Vec<f64> {
+        let mut kept = vec![0.0; rows];
+        self.train.iter().for_each(|&row| kept[row as usize] += weights.map_or(1.0, |all| all[row as usize]));
+        kept
+    }
+}
+
 /// Ways to divide rows into folds.
 #[derive(Clone, Copy, Debug)]
 pub struct Folds {

@@ -1,6 +1,7 @@
 //! Class labels of any common type, and their sorted numbering.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 
 use widemargin_core::{Error, Result};
 
@@ -56,11 +57,50 @@ impl Classes {
         }
     }
 
-    /// The class whose label is `name`. Numbers match however they are spelled.
+    /// The class whose label is `name`. Numbers, true and false match however they are spelled.
     pub fn find(&self, name: &str) -> Option<usize> {
         let (number, mut classes) = (name.parse::<f64>().ok(), 0..self.count());
         let exact = classes.clone().find(|&class| self.name(class) == name);
-        exact.or_else(|| classes.find(|&class| number.is_some() && self.number(class) == number))
+        let truth = |class: usize| ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(name) && word.eq_ignore_ascii_case(&self.name(class)));
+        exact.or_else(|| classes.find(|&class| number.is_some() && self.number(class) == number || truth(class)))
+    }
+
+    /// The class of each name, after adding those that are new. The kind of label widens if it must.
+    pub fn include(&mut self, names: &[String]) -> Vec<u32> {
+        let (known, mut more): (HashMap<String, usize>, Vec<String>) = (self.names().into_iter().zip(0..).collect(), Vec::new());
+        let class = |name: &String| {
+            known.get(name).copied().or_else(|| self.find(name)).unwrap_or_else(|| {
+                more.push(name.clone());
+                self.count() + more.len() - 1
+            }) as u32
+        };
+        let classes = names.iter().map(class).collect();
+        if !more.is_empty() {
+            *self = self.extended(&more);
+        }
+        classes
+    }
+
+    fn extended(&self, more: &[String]) -> Classes {
+        fn parsed<T: std::str::FromStr>(names: &[String]) -> Option<Vec<T>> {
+            names.iter().map(|name| name.parse().ok()).collect()
+        }
+        let names = [self.names(), more.to_vec()].concat();
+        let numbers = || parsed::<f64>(&names).filter(|all| all.iter().all(|one| one.is_finite())).map(Self::Numbers);
+        let narrow = match self {
+            Self::Integers(_) => parsed(&names).map(Self::Integers).or_else(numbers),
+            Self::Numbers(_) => numbers(),
+            Self::Booleans(_) => parsed(&names).map(Self::Booleans),
+            Self::Text(_) => None,
+        };
+        narrow.unwrap_or(Self::Text(names))
+    }
+
+    /// The classes' numbers in the sorted order of their labels.
+    pub fn sorted_order(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.count()).collect();
+        each_kind!(self, labels, _ => order.sort_by(|&left, &right| labels[left].order(&labels[right])));
+        order
     }
 
     /// The listed classes, in that order.
@@ -74,6 +114,9 @@ pub trait Label: Clone {
     /// The type that predictions have.
     type Owned: Clone;
 
+    /// Turns a regression's prediction into this type, if it is a float.
+    const FROM_VALUE: Option<fn(f64) -> Self::Owned>;
+
     /// The order of classes.
     fn order(&self, other: &Self) -> Ordering;
 
@@ -85,9 +128,11 @@ pub trait Label: Clone {
 }
 
 macro_rules! labels {
-    ($($kind:ty),* => $owned:ty, $order:expr, $store:expr, $restore:expr) => {$(
+    ($($kind:ty),* => $owned:ty, $order:expr, $store:expr, $from_value:expr) => {$(
         impl Label for $kind {
             type Owned = $owned;
+
+            const FROM_VALUE: Option<fn(f64) -> Self::Owned> = $from_value;
 
             fn order(&self, other: &Self) -> Ordering {
                 $order(self, other)
@@ -98,7 +143,7 @@ macro_rules! labels {
             }
 
             fn restore(classes: &Classes, class: usize) -> Option<Self::Owned> {
-                $restore(classes, class)
+                classes.name(class).parse().ok()
             }
         }
     )*};
@@ -122,14 +167,10 @@ fn order_numbers<T: Copy + Into<f64>>(left: &T, right: &T) -> Ordering {
     ((*left).into() + 0.0).total_cmp(&((*right).into() + 0.0))
 }
 
-fn parse_name<T: std::str::FromStr>(classes: &Classes, class: usize) -> Option<T> {
-    classes.name(class).parse().ok()
-}
-
-labels!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => Self, Ord::cmp, store_integers, parse_name);
-labels!(f32, f64 => Self, order_numbers, store_numbers, parse_name);
-labels!(bool => Self, Ord::cmp, |labels| Ok(Classes::Booleans(labels)), parse_name);
-labels!(String, &str => String, Ord::cmp, store_text, parse_name);
+labels!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => Self, Ord::cmp, store_integers, None);
+labels!(f32, f64 => Self, order_numbers, store_numbers, Some(|value| value as Self));
+labels!(bool => Self, Ord::cmp, |labels| Ok(Classes::Booleans(labels)), None);
+labels!(String, &str => String, Ord::cmp, store_text, None);
 
 fn store_text<T: Into<String>>(labels: Vec<T>) -> Result<Classes> {
     Ok(Classes::Text(labels.into_iter().map(Into::into).collect()))
@@ -147,9 +188,18 @@ pub struct Labels {
 impl Labels {
     /// Numbers the distinct labels in sorted order.
     pub fn new<L: Label>(labels: &[L]) -> Result<Self> {
-        let mut distinct: Vec<&L> = labels.iter().collect();
-        distinct.sort_unstable_by(|left, right| left.order(right));
-        distinct.dedup_by(|left, right| left.order(right).is_eq());
+        // Labels usually repeat, so only those not seen yet are collected, and sorted in batches.
+        let (mut distinct, mut sorted): (Vec<&L>, usize) = (Vec::new(), 0);
+        for (row, label) in labels.iter().enumerate() {
+            if distinct[..sorted].binary_search_by(|known| known.order(label)).is_err() {
+                distinct.push(label);
+            }
+            if distinct.len() > 2 * sorted || row + 1 == labels.len() {
+                distinct.sort_by(|left, right| left.order(right));
+                distinct.dedup_by(|left, right| left.order(right).is_eq());
+                sorted = distinct.len();
+            }
+        }
         let code = |label| distinct.partition_point(|known| known.order(label).is_lt()) as u32;
         let codes = labels.iter().map(code).collect();
         Ok(Self { classes: L::store(distinct.into_iter().cloned().collect())?, codes })

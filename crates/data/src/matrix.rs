@@ -186,9 +186,7 @@ impl<'a> Matrix<'a> {
     /// The same values in a sparse matrix of `columns` columns, if that is wider than this one.
     pub fn widened(mut self, columns: usize) -> Self {
         if columns > self.columns && self.pattern.is_none() {
-            let indices = (0..self.rows).flat_map(|_| 0..self.columns as u32).collect();
-            let offsets = (0..=self.rows).map(|row| row * self.columns).collect();
-            self.pattern = Some(Pattern { offsets, indices });
+            self.pattern = Some(self.full_pattern());
         }
         self.columns = self.columns.max(columns);
         self
@@ -218,14 +216,28 @@ impl<'a> Matrix<'a> {
     pub fn stack(parts: &[&Matrix<'_>]) -> Result<Matrix<'static>> {
         let columns = parts.iter().map(|part| part.columns).max().unwrap_or(0);
         let dense = parts.iter().all(|part| part.pattern.is_none() && part.columns == columns);
-        let mut builder = MatrixBuilder::new(columns, !dense);
+        let (rows, stored) = parts.iter().fold((0, 0), |(rows, stored), part| (rows + part.rows, stored + part.stored()));
+        let (mut values, mut offsets, mut indices) = (Vec::with_capacity(stored), vec![0], Vec::new());
         for part in parts {
-            for row in 0..part.rows {
-                part.for_each(row, |column, value| builder.push(column, value));
-                builder.end_row();
+            let start = values.len();
+            match &part.values {
+                Values::Single(own) => values.extend(own.iter().map(|&value| f64::from(value))),
+                Values::Double(own) => values.extend_from_slice(own),
+            }
+            if !dense {
+                let pattern = part.pattern.as_ref().map_or_else(|| Cow::Owned(part.full_pattern()), Cow::Borrowed);
+                offsets.extend(pattern.offsets[1..].iter().map(|offset| start + offset));
+                indices.extend_from_slice(&pattern.indices);
             }
         }
-        builder.finish()
+        let pattern = (!dense).then(|| Pattern { offsets: offsets.into(), indices: indices.into() });
+        Matrix::new(rows, columns, Values::Double(values.into()), pattern)
+    }
+
+    /// The pattern that stores every column of every row.
+    fn full_pattern(&self) -> Pattern<'a> {
+        let indices = (0..self.rows).flat_map(|_| 0..self.columns as u32).collect();
+        Pattern { offsets: (0..=self.rows).map(|row| row * self.columns).collect(), indices }
     }
 
     /// Fails on the first NaN or infinity, with its place.

@@ -3,9 +3,9 @@
 
 use widemargin_core::{Control, Intercept, Penalty, Report, Result, Stall, Status};
 
-use crate::design::{Design, dot, sum_terms};
+use crate::design::{dot, sum_terms};
 use crate::loss::{Piece, Row, with_piece};
-use crate::{Loss, Problem, Settings, Solution};
+use crate::{FeatureMap, Loss, Problem, Settings, Solution};
 
 /// A fit that has cost fewer cycles than this goes on towards [`POLISHED_GAP`]: it is free.
 const FREE_CYCLES: f64 = 1e6;
@@ -16,7 +16,7 @@ const ROUNDING_GAP: f64 = 1e-9;
 /// One problem over a design.
 #[derive(Clone, Copy)]
 pub(crate) struct Objective<'a> {
-    pub design: &'a Design<'a>,
+    pub design: &'a dyn FeatureMap,
     pub problem: Problem<'a>,
     pub settings: &'a Settings,
     /// What the multipliers sum to when the intercept is free.
@@ -26,7 +26,7 @@ pub(crate) struct Objective<'a> {
 }
 
 impl<'a> Objective<'a> {
-    pub fn new(design: &'a Design<'a>, problem: Problem<'a>, settings: &'a Settings) -> Self {
+    pub fn new(design: &'a dyn FeatureMap, problem: Problem<'a>, settings: &'a Settings) -> Self {
         let (total, least_scale) = match settings.loss {
             Loss::OneClass(nu) => {
                 let total = nu * problem.costs.iter().sum::<f64>();
@@ -95,7 +95,7 @@ impl<'a> Objective<'a> {
         })
     }
 
-    /// The dual objective of multipliers with the right sum, whose `Design::combine` is given.
+    /// The dual objective of multipliers with the right sum, whose [`FeatureMap::combine`] is given.
     pub fn dual(&self, multipliers: &[f64], combined: &[f64]) -> f64 {
         let (weights, sum) = (&combined[..combined.len() - 1], combined[combined.len() - 1]);
         let constant = if let Intercept::Penalised(value) = self.settings.intercept { value * sum } else { 0.0 };
@@ -109,10 +109,10 @@ impl<'a> Objective<'a> {
     }
 
     /// A value that the primal objective cannot go below.
-    pub fn lower_bound(&self, multipliers: &[f64], combined: &[f64]) -> f64 {
+    pub fn lower_bound(&self, multipliers: &[f64], combined: &[f64]) -> Result<f64> {
         let excess = combined[combined.len() - 1] - self.total;
         if self.settings.intercept != Intercept::Free || excess == 0.0 {
-            return self.dual(multipliers, combined);
+            return Ok(self.dual(multipliers, combined));
         }
         // A free intercept fixes the multipliers' sum. Those inside their bounds restore it at
         // least cost; failing that, all that can move do.
@@ -133,7 +133,7 @@ impl<'a> Objective<'a> {
         let share = excess / rooms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let changes: Vec<f64> = rooms.iter().map(|room| -share * room).collect();
         let add = |left: &[f64], right: &[f64]| -> Vec<f64> { left.iter().zip(right).map(|(a, b)| a + b).collect() };
-        self.dual(&add(multipliers, &changes), &add(combined, &self.design.combine(&changes)))
+        Ok(self.dual(&add(multipliers, &changes), &add(combined, &self.design.combine(&changes)?)))
     }
 
     /// The gap between the objectives, relative to the primal one.
@@ -160,7 +160,7 @@ impl<'a> Objective<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Meter<'a> {
     settings: &'a Settings,
-    control: &'a Control,
+    pub control: &'a Control,
     pub iterations: u64,
     pub cycles: f64,
 }

@@ -10,6 +10,7 @@ use widemargin_core::{Intercept, Report, Result};
 use widemargin_data::{Rows, with_rows};
 use widemargin_simd::{Simd, dispatch, slice};
 
+use crate::FeatureMap;
 use crate::certificate::{Meter, Objective};
 use crate::design::Design;
 use crate::loss::{Margin, Piece, Row};
@@ -80,13 +81,14 @@ struct Descent<'a, const K: usize> {
 ///
 /// `rival` gives that solver's cycles for one problem with this share of its rows in play.
 pub(crate) fn descend<const K: usize>(
+    design: &Design<'_>,
     objectives: &[Objective<'_>],
     piece: Margin,
     rival: &dyn Fn(f64) -> f64,
     meter: &mut Meter<'_>,
 ) -> Result<Vec<Outcome>> {
-    let Objective { design, settings, .. } = objectives[0];
-    let mut descent = Descent::<K>::new(objectives, piece);
+    let settings = objectives[0].settings;
+    let mut descent = Descent::<K>::new(design, objectives, piece)?;
     let mut random = fastrand::Rng::with_seed(settings.seed);
     let visit_cycles = (2.0 * design.row_cycles() + 40.0) * if K == 1 { 1.0 } else { 3.0 };
     let (mut visits, mut last_estimate, mut caution) = (0.0, f64::INFINITY, 1.0);
@@ -110,18 +112,18 @@ pub(crate) fn descend<const K: usize>(
         let (half, active) = (estimates.len() / 2, descent.active.len() as f64);
         let rate = (estimates[half.saturating_sub(1)] / estimate).ln() / (estimates.len() - half) as f64;
         let to_come = (estimate / settings.tolerance).ln() / rate.max(1e-3) * active * visit_cycles;
-        let budget = rival(active / design.len() as f64) * objectives.len() as f64;
+        let budget = rival(active / design.rows() as f64) * objectives.len() as f64;
         let slow = estimates.len() >= PASSES_TO_JUDGE && meter.cycles > budget / 8.0 && to_come > budget;
         let exhausted = slow || meter.cycles > 2.0 * rival(1.0) * objectives.len() as f64 || meter.limit().is_some();
         let promising = forecast <= meter.goal() || descent.active.is_empty();
-        if !exhausted && !promising && visits < CHECK_PERIOD * design.len() as f64 {
+        if !exhausted && !promising && visits < CHECK_PERIOD * design.rows() as f64 {
             continue;
         }
         let outcomes = descent.check(objectives, meter)?;
         if exhausted || outcomes.iter().all(|outcome| outcome.report.is_some()) {
             return Ok(outcomes);
         }
-        meter.cycles += design.len() as f64 * visit_cycles / 2.0;
+        meter.cycles += design.rows() as f64 * visit_cycles / 2.0;
         (visits, caution) = (0.0, if promising { 1.5 * caution } else { caution });
     }
 }
@@ -138,8 +140,8 @@ fn lane_dots<S: Simd, const K: usize>(simd: S, data: impl Rows, row: usize, weig
 }
 
 impl<'a, const K: usize> Descent<'a, K> {
-    fn new(objectives: &[Objective<'a>], piece: Margin) -> Self {
-        let Objective { design, settings, .. } = objectives[0];
+    fn new(design: &'a Design<'a>, objectives: &[Objective<'_>], piece: Margin) -> Result<Self> {
+        let settings = objectives[0].settings;
         let constant = match settings.intercept {
             Intercept::Free => (CONSTANT_SHARE * design.mean_norm()).max(1e-8),
             Intercept::Penalised(value) => value * value,
@@ -158,7 +160,7 @@ impl<'a, const K: usize> Descent<'a, K> {
             design,
             piece,
             entries: design.rows.iter().enumerate().map(entry).collect(),
-            active: (0..design.len() as u32).collect(),
+            active: (0..design.rows() as u32).collect(),
             weights: widemargin_simd::Buffer::zeroed(K * design.columns()),
             intercepts: [0.0; K],
             constant,
@@ -170,27 +172,28 @@ impl<'a, const K: usize> Descent<'a, K> {
             if settings.intercept == Intercept::Free {
                 descent.intercepts[lane] = objective.starting_model()[design.columns()];
             }
-            if let Some(start) = objective.problem.start.filter(|start| start.duals.len() == design.len()) {
-                descent.start_from(lane, objective, &start.duals);
+            if let Some(start) = objective.problem.start.filter(|start| start.duals.len() == design.rows()) {
+                descent.start_from(lane, objective, &start.duals)?;
             }
         }
-        descent
+        Ok(descent)
     }
 
-    fn start_from(&mut self, lane: usize, objective: &Objective<'_>, duals: &[f64]) {
+    fn start_from(&mut self, lane: usize, objective: &Objective<'_>, duals: &[f64]) -> Result<()> {
         let clipped = self.entries.iter_mut().zip(duals).map(|(entry, dual)| {
             let (least, most) = self.piece.bounds(entry.lane(lane));
             entry.duals[lane] = dual.clamp(least, most);
             entry.duals[lane]
         });
         let duals: Vec<f64> = clipped.collect();
-        let combined = self.design.combine(&duals);
+        let combined = self.design.combine(&duals)?;
         self.weights.iter_mut().skip(lane).step_by(K).zip(&combined).for_each(|(weight, &sum)| *weight = sum);
         self.excess[lane] += combined[self.design.columns()];
         self.duals[lane] = objective.dual(&duals, &combined);
         if objective.settings.intercept != Intercept::Free {
             self.intercepts[lane] = self.constant * self.excess[lane];
         }
+        Ok(())
     }
 
     /// Steps on each active row, drops the settled ones, and returns the sums of the gaps it met.
@@ -240,7 +243,7 @@ impl<'a, const K: usize> Descent<'a, K> {
     /// Measures each problem's true gap, and makes active every row that is not settled.
     fn check(&mut self, objectives: &[Objective<'_>], meter: &Meter<'_>) -> Result<Vec<Outcome>> {
         let (design, weights) = (self.design, &self.weights[..]);
-        let mut scores = vec![[0.0; K]; design.len()];
+        let mut scores = vec![[0.0; K]; design.rows()];
         design.fill(&mut scores, |part, scores| {
             with_rows!(design.matrix, data => dispatch!(design.level, simd => {
                 for (scores, &row) in scores.iter_mut().zip(part) {
@@ -250,7 +253,7 @@ impl<'a, const K: usize> Descent<'a, K> {
             }));
         });
         let unsettled = |&at: &u32| !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance);
-        self.active = (0..design.len() as u32).filter(unsettled).collect();
+        self.active = (0..design.rows() as u32).filter(unsettled).collect();
         let mut models = vec![vec![0.0; design.columns() + 1]; objectives.len()];
         for (column, weights) in weights.chunks_exact(K).enumerate() {
             models.iter_mut().zip(weights).for_each(|(model, &weight)| model[column] = weight);
@@ -258,7 +261,7 @@ impl<'a, const K: usize> Descent<'a, K> {
         let outcome = |(lane, (objective, mut model)): (usize, (&Objective<'_>, Vec<f64>))| {
             let duals: Vec<f64> = self.entries.iter().map(|entry| entry.duals[lane]).collect();
             model[design.columns()] = duals.iter().sum();
-            let lower_bound = objective.lower_bound(&duals, &model);
+            let lower_bound = objective.lower_bound(&duals, &model)?;
             model[design.columns()] = self.intercepts[lane];
             let primal = objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
             let report = meter.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;

@@ -10,7 +10,7 @@ use widemargin_simd::{Simd, dispatch};
 
 use crate::certificate::Meter;
 use crate::design::{Design, dot};
-use crate::{Settings, Solution};
+use crate::{FeatureMap, Settings, Solution};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
 const CONSTANT_SHARE: f64 = 0.3;
@@ -65,8 +65,8 @@ pub fn crammer_singer(
             meter.tick((active.len() * classes) as f64 * state.design.row_cycles());
             with_rows!(matrix, data => dispatch!(state.design.level, simd => state.pass(simd, data, &mut active, &meter)))?;
         }
-        let primal = state.primal();
-        lower_bound = lower_bound.max(state.lower_bound());
+        let primal = state.primal()?;
+        lower_bound = lower_bound.max(state.lower_bound()?);
         let gap = if primal.is_finite() { ((primal - lower_bound) / primal.max(1e-300)).max(0.0) } else { f64::MAX };
         (least_gap, waited) = if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
         if let Some(report) = meter.verdict(primal, gap, waited >= PATIENCE)? {
@@ -130,11 +130,11 @@ impl State<'_> {
         (dot(weights, weights) + if penalised { intercept * intercept / self.constant } else { 0.0 }) / 2.0
     }
 
-    fn primal(&self) -> f64 {
-        let rows = self.design.len();
+    fn primal(&self) -> Result<f64> {
+        let rows = self.design.rows();
         let (mut scores, mut own, mut best) = (vec![0.0; rows], vec![0.0; rows], vec![f64::MIN; rows]);
         for (class, model) in self.models.iter().enumerate() {
-            self.design.scores(model, &mut scores);
+            self.design.scores(model, &mut scores)?;
             for (at, &score) in scores.iter().enumerate() {
                 let is_own = self.labels[at] as usize == class;
                 own[at] += if is_own { score } else { 0.0 };
@@ -142,17 +142,17 @@ impl State<'_> {
             }
         }
         let loss: f64 = (0..rows).map(|at| self.costs[at] * (best[at] - own[at])).sum();
-        loss + self.models.iter().map(|model| self.penalty(model, model[model.len() - 1])).sum::<f64>()
+        Ok(loss + self.models.iter().map(|model| self.penalty(model, model[model.len() - 1])).sum::<f64>())
     }
 
-    fn lower_bound(&self) -> f64 {
+    fn lower_bound(&self) -> Result<f64> {
         let factors = if self.intercept == Intercept::Free { self.balancing() } else { vec![1.0; self.classes] };
         let term = |class: usize| {
             let column = self.duals.iter().skip(class).step_by(self.classes).zip(self.labels);
             let duals: Vec<f64> = column.map(|(dual, &label)| dual * factors[label as usize]).collect();
-            let combined = self.design.combine(&duals);
+            let combined = self.design.combine(&duals)?;
             let gain: f64 = duals.iter().map(|dual| dual.max(0.0)).sum();
-            gain - self.penalty(&combined, self.constant * combined[combined.len() - 1])
+            Ok(gain - self.penalty(&combined, self.constant * combined[combined.len() - 1]))
         };
         (0..self.classes).map(term).sum()
     }

@@ -1,48 +1,43 @@
 //! Solving with the Hessian `penalty + X' diag(h) X`: exactly for few columns, and by conjugate
 //! gradients for many.
 
-use widemargin_algebra::{Cholesky, View};
+use widemargin_algebra::Cholesky;
 use widemargin_core::{Intercept, Result};
 use widemargin_data::{Rows, with_rows};
 use widemargin_simd::dispatch;
 
 use crate::certificate::{Meter, Objective};
 use crate::design::{Design, axpy, dot};
+use crate::{FeatureMap, gram};
 
 /// Up to this many columns, a Cholesky factor takes well under the 0.2 s allowed to Ctrl-C.
 const EXACT_COLUMNS: usize = 1500;
-/// Rows gathered for one matrix product.
-const GRAM_ROWS: usize = 256;
 /// Conjugate gradients stop when the residual has fallen to this share.
 const FORCING: f64 = 0.05;
 const MOST_CONJUGATE_STEPS: usize = 400;
 
-/// Roughly, the cycles that one row adds to an exact Hessian by each method: sparse and dense.
-fn row_cycles(design: &Design<'_>) -> (f64, f64) {
-    let (length, columns) = (design.matrix.row_length(), design.columns() as f64);
-    (0.8 * length * length + 5.0 * length, columns * columns / 20.0 + 2.0 * columns)
-}
-
 /// Roughly, the cycles to build an exact Hessian and to factor it, if that is the way to go.
 pub(crate) fn exact_cycles(design: &Design<'_>) -> Option<(f64, f64)> {
-    let ((sparse, dense), columns) = (row_cycles(design), design.columns() as f64);
-    let (building, factoring) = (design.len() as f64 * sparse.min(dense), columns.powi(3) / 50.0 + 4.0 * columns * columns);
-    let conjugate = 200.0 * design.len() as f64 * design.row_cycles();
+    let columns = design.columns() as f64;
+    let (building, factoring) = (design.rows() as f64 * gram::row_cycles(design), columns.powi(3) / 50.0 + 4.0 * columns * columns);
+    let conjugate = 200.0 * design.rows() as f64 * design.row_cycles();
     (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + 1e6).then_some((building, factoring))
 }
 
 pub(crate) struct Curvature<'a> {
     objective: Objective<'a>,
+    /// The rows themselves, which conjugate gradients need.
+    stored: Option<&'a Design<'a>>,
     /// `X' diag(applied) X`, with the intercept last. Empty when it is never formed.
     hessian: Vec<f64>,
     applied: Vec<f64>,
 }
 
 impl<'a> Curvature<'a> {
-    pub fn new(objective: Objective<'a>) -> Self {
+    pub fn new(objective: Objective<'a>, stored: Option<&'a Design<'a>>) -> Self {
         let design = objective.design;
-        let size = exact_cycles(design).map_or(0, |_| design.columns() + 1);
-        Self { objective, hessian: vec![0.0; size * size], applied: vec![0.0; design.len()] }
+        let size = if stored.is_some_and(|rows| exact_cycles(rows).is_none()) { 0 } else { design.columns() + 1 };
+        Self { objective, stored, hessian: vec![0.0; size * size], applied: vec![0.0; design.rows()] }
     }
 
     /// The solution of `Hessian * step = descent`, for row curvatures `curvatures`.
@@ -63,7 +58,7 @@ impl<'a> Curvature<'a> {
                 let penalty = if index < columns { 1.0 } else { intercept_penalty };
                 *value = penalty + self.hessian[index * (columns + 2)].abs() * (1.0 + damping);
             }
-            meter.cycles += exact_cycles(design).map_or(0.0, |(_, factoring)| factoring);
+            meter.cycles += self.stored.and_then(exact_cycles).map_or(0.0, |(_, factoring)| factoring);
             if let Some(factor) = Cholesky::new(&matrix, columns + 1, 0.0) {
                 let mut step = descent.to_vec();
                 factor.solve(&mut step);
@@ -82,24 +77,14 @@ impl<'a> Curvature<'a> {
             self.applied.fill(0.0);
         }
         let mut changes = Vec::with_capacity(changed);
-        for ((&row, &new), old) in design.rows.iter().zip(curvatures).zip(&mut self.applied) {
+        for ((row, &new), old) in curvatures.iter().enumerate().zip(&mut self.applied) {
             if new != *old {
-                changes.push((row as usize, new - std::mem::replace(old, new)));
+                changes.push((row, new - std::mem::replace(old, new)));
             }
         }
-        let ((sparse, dense), size) = (row_cycles(design), design.columns() + 1);
-        let by_entries = sparse < dense && design.matrix.pattern().is_some();
-        meter.cycles += changes.len() as f64 * sparse.min(dense);
-        let sum = Design::sum_parts(changes.len(), sparse.min(dense) / 8.0, size * size, |part, sum| {
-            for rows in changes[part].chunks(GRAM_ROWS).take_while(|_| meter.check().is_ok()) {
-                match by_entries {
-                    true => with_rows!(design.matrix, data => add_entries(data, rows, size, sum)),
-                    false => add_products(design, rows, size, sum),
-                }
-            }
-        });
-        axpy(1.0, &sum, &mut self.hessian);
-        meter.check()
+        meter.cycles += changes.len() as f64 * self.stored.map_or(1e6, gram::row_cycles);
+        axpy(1.0, &design.gram(&changes, meter.control)?, &mut self.hessian);
+        Ok(())
     }
 
     fn conjugate_gradients(
@@ -109,7 +94,8 @@ impl<'a> Curvature<'a> {
         intercept_penalty: f64,
         meter: &mut Meter<'_>,
     ) -> Result<Vec<f64>> {
-        let (design, columns) = (self.objective.design, self.objective.design.columns());
+        let columns = self.objective.design.columns();
+        let Some(design) = self.stored else { return Ok(vec![0.0; columns + 1]) };
         let curved = design.rows.iter().zip(curvatures).filter(|&(_, &value)| value != 0.0);
         let curved: Vec<(usize, f64)> = curved.map(|(&row, &value)| (row as usize, value)).collect();
         let has_intercept = self.objective.settings.intercept != Intercept::None;
@@ -179,31 +165,3 @@ fn preconditioner(
     }
 }
 
-/// Adds each row's weighted outer product to the upper triangle, one non-zero at a time.
-fn add_entries(data: impl Rows, rows: &[(usize, f64)], size: usize, sum: &mut [f64]) {
-    use widemargin_simd::Real;
-    for &(row, weight) in rows {
-        let (indices, values) = (data.indices(row).unwrap_or_default(), data.values(row));
-        for (place, (&column, value)) in indices.iter().zip(values).enumerate() {
-            let (line, scaled) = (&mut sum[column as usize * size..][..size], weight * value.wide());
-            for (&other, value) in indices[place..].iter().zip(&values[place..]) {
-                line[other as usize] += scaled * value.wide();
-            }
-            line[size - 1] += scaled;
-        }
-        sum[size * size - 1] += weight;
-    }
-}
-
-/// The same, as matrix products.
-fn add_products(design: &Design<'_>, rows: &[(usize, f64)], size: usize, sum: &mut [f64]) {
-    for sign in [1.0, -1.0] {
-        let signed = || rows.iter().filter(|row| row.1 * sign > 0.0);
-        let mut block = vec![0.0; signed().count() * size];
-        for (&(row, weight), line) in signed().zip(block.chunks_mut(size)) {
-            line[size - 1] = weight.abs().sqrt();
-            with_rows!(design.matrix, data => dispatch!(design.level, simd => data.axpy(simd, row, line[size - 1], line)));
-        }
-        View::new(&block, size).add_gram(sign, sum);
-    }
-}

@@ -5,9 +5,11 @@
 
 use std::ops::Range;
 
-use widemargin_core::{Error, Result, parallel};
+use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
+
+use crate::FeatureMap;
 
 /// Stored values that make one task.
 const TASK_VALUES: f64 = 1e5;
@@ -45,39 +47,10 @@ impl<'a> Design<'a> {
         Ok(design)
     }
 
-    pub fn len(&self) -> usize {
-        self.rows.len()
-    }
-
-    pub fn columns(&self) -> usize {
-        self.matrix.columns()
-    }
-
-    pub fn mean_norm(&self) -> f64 {
-        self.norms.iter().sum::<f64>() / self.len() as f64
-    }
-
-    /// Roughly, the cycles of one row's dot product.
-    pub fn row_cycles(&self) -> f64 {
-        self.matrix.row_length() * if self.matrix.pattern().is_some() { 1.2 } else { 0.4 } + 12.0
-    }
-
     /// Calls `work` on runs of rows, each with its part of `out`.
     pub fn fill<T: Send>(&self, out: &mut [T], work: impl Fn(&[u32], &mut [T]) + Sync) {
         let task = (TASK_VALUES / (self.matrix.row_length() + 4.0)) as usize + 1;
         parallel::map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| work(rows, out));
-    }
-
-    /// Each row's score under `model`.
-    pub fn scores(&self, model: &[f64], out: &mut [f64]) {
-        let (weights, intercept) = (&model[..self.columns()], model[self.columns()]);
-        self.fill(out, |part, out| {
-            with_rows!(self.matrix, data => dispatch!(self.level, simd => {
-                for (out, &row) in out.iter_mut().zip(part) {
-                    *out = data.dot(simd, row as usize, weights) + intercept;
-                }
-            }));
-        });
     }
 
     /// Sums vectors of `length` that `work` fills from parts of `0..items`, at `cycles` an item.
@@ -101,9 +74,38 @@ impl<'a> Design<'a> {
         total
     }
 
-    /// The sum of the rows, each with a 1 appended, times `multipliers`.
-    pub fn combine(&self, multipliers: &[f64]) -> Vec<f64> {
-        Self::sum_parts(self.len(), self.row_cycles(), self.columns() + 1, |part, sum| {
+}
+
+impl FeatureMap for Design<'_> {
+    fn rows(&self) -> usize {
+ self.rows.len() }
+
+    fn columns(&self) -> usize {
+        self.matrix.columns()
+    }
+
+    fn mean_norm(&self) -> f64 {
+        self.norms.iter().sum::<f64>() / self.rows() as f64
+    }
+
+    fn row_cycles(&self) -> f64 {
+        self.matrix.row_length() * if self.matrix.pattern().is_some() { 1.2 } else { 0.4 } + 12.0
+    }
+
+    fn scores(&self, model: &[f64], out: &mut [f64]) -> Result<()> {
+        let (weights, intercept) = (&model[..self.columns()], model[self.columns()]);
+        self.fill(out, |part, out| {
+            with_rows!(self.matrix, data => dispatch!(self.level, simd => {
+                for (out, &row) in out.iter_mut().zip(part) {
+                    *out = data.dot(simd, row as usize, weights) + intercept;
+                }
+            }));
+        });
+        Ok(())
+    }
+
+    fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
+        Ok(Self::sum_parts(self.rows(), self.row_cycles(), self.columns() + 1, |part, sum| {
             let mut total = 0.0;
             with_rows!(self.matrix, data => dispatch!(self.level, simd => {
                 for (&row, &multiplier) in self.rows[part.clone()].iter().zip(&multipliers[part]) {
@@ -114,7 +116,11 @@ impl<'a> Design<'a> {
                 }
             }));
             sum[self.columns()] = total;
-        })
+        }))
+    }
+
+    fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {
+        crate::gram::sum(self, rows, control)
     }
 }
 

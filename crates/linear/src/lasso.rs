@@ -3,7 +3,7 @@
 
 use widemargin_core::{Intercept, Result};
 
-use crate::Solution;
+use crate::{FeatureMap, Solution};
 use crate::certificate::{Meter, Objective};
 use crate::design::{Design, axpy};
 use crate::loss::{Piece, with_piece};
@@ -61,8 +61,8 @@ struct Candidate {
 
 pub(crate) fn minimise(objective: Objective<'_>, columns: &Columns, mut meter: Meter<'_>) -> Result<Solution> {
     let (design, settings) = (objective.design, objective.settings);
-    let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.len()]);
-    design.scores(&model, &mut scores);
+    let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.rows()]);
+    design.scores(&model, &mut scores)?;
     let (mut primal, mut lower_bound, mut stalled) = (objective.primal(&model, &scores), 0.0f64, false);
     let mut random = fastrand::Rng::with_seed(settings.seed);
     for steps in 0.. {
@@ -73,17 +73,17 @@ pub(crate) fn minimise(objective: Objective<'_>, columns: &Columns, mut meter: M
             };
             scores.iter().enumerate().map(respond).unzip()
         });
-        let combined = design.combine(&multipliers);
-        lower_bound = lower_bound.max(objective.lower_bound(&multipliers, &combined));
+        let combined = design.combine(&multipliers)?;
+        lower_bound = lower_bound.max(objective.lower_bound(&multipliers, &combined)?);
         let gap = objective.relative_gap(primal, lower_bound);
         if let Some(report) = meter.verdict(primal, gap, stalled || steps >= MOST_STEPS)? {
             return Ok(objective.solution(model, multipliers, report));
         }
-        meter.tick(3.0 * design.len() as f64 * design.row_cycles() + 3000.0);
+        meter.tick(3.0 * design.rows() as f64 * design.row_cycles() + 3000.0);
         let step = Quadratic { objective, columns, curvatures: &curvatures }
             .minimise(&model, &combined, multipliers, &mut random, &mut meter)?;
-        let mut changes = vec![0.0; design.len()];
-        design.scores(&step, &mut changes);
+        let mut changes = vec![0.0; design.rows()];
+        design.scores(&step, &mut changes)?;
         // Near the optimum the decrease is below rounding, while the gap can still improve.
         let accepted = (0..40).map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
             let (mut model, mut scores) = (model.clone(), scores.clone());

@@ -5,13 +5,16 @@ mod coordinate;
 mod crammer_singer;
 mod curvature;
 mod design;
+mod gram;
 mod lasso;
 mod loss;
+mod map;
 mod newton;
 mod problem;
 mod strategy;
 
 pub use crammer_singer::crammer_singer;
+pub use map::FeatureMap;
 pub use problem::{Loss, Problem, Settings, Solution};
-pub use strategy::solve;
+pub use strategy::{solve, solve_mapped};
 pub use widemargin_core::{Intercept, Penalty};

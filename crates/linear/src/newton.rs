@@ -4,12 +4,12 @@
 //! the steps converge is the augmented Lagrangian method, which reaches the true optimum.
 
 use widemargin_core::{Intercept, Result, parallel};
-use widemargin_simd::dispatch;
+use widemargin_simd::{Level, dispatch};
 
 use crate::Solution;
 use crate::certificate::{Meter, Objective};
 use crate::curvature::Curvature;
-use crate::design::{axpy, dot, sum_terms};
+use crate::design::{Design, axpy, dot, sum_terms};
 use crate::loss::{Piece, Row, with_piece};
 
 /// How much narrower the smoothed part of a loss gets at each re-centring.
@@ -37,13 +37,14 @@ struct Newton<'a> {
 /// Minimises from `model`, with the `duals` that go with it if they are known.
 pub(crate) fn minimise(
     objective: Objective<'_>,
+    stored: Option<&Design<'_>>,
     model: Vec<f64>,
     duals: Option<Vec<f64>>,
     mut meter: Meter<'_>,
 ) -> Result<Solution> {
     let (design, smooth) = (objective.design, objective.settings.loss.is_smooth());
-    let mut state = Newton::new(objective, model, duals);
-    let (mut curvature, mut changes) = (Curvature::new(objective), vec![0.0; design.len()]);
+    let mut state = Newton::new(objective, model, duals)?;
+    let (mut curvature, mut changes) = (Curvature::new(objective, stored), vec![0.0; design.rows()]);
     let (narrowest, mut lower_bound) = (NARROWEST * state.width, f64::NEG_INFINITY);
     let (mut least_gap, mut waited, mut decrease) = (f64::INFINITY, 0, f64::INFINITY);
     for steps in 0.. {
@@ -56,7 +57,7 @@ pub(crate) fn minimise(
             state.width = narrowest.max(NARROWING * state.width);
             state.respond();
         }
-        let combined = design.combine(&state.multipliers);
+        let combined = design.combine(&state.multipliers)?;
         let descent = state.descent(&combined);
         let estimate = relative(row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0);
         (least_gap, waited) = if estimate < 0.99 * least_gap { (estimate, 0) } else { (least_gap, waited + 1) };
@@ -66,14 +67,14 @@ pub(crate) fn minimise(
         let stalled = waited >= if smooth { 3 } else { PATIENCE } || steps >= MOST_STEPS || !primal.is_finite();
         let exact_is_cheap = objective.settings.intercept != Intercept::Free;
         if exact_is_cheap || stalled || meter.limit().is_some() || estimate <= 3.0 * objective.settings.tolerance {
-            lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined));
+            lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined)?);
         }
         if let Some(report) = meter.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)? {
             return Ok(objective.solution(state.model, state.multipliers, report));
         }
 
         let step = curvature.solve(&state.curvatures, &descent, &mut meter)?;
-        design.scores(&step, &mut changes);
+        design.scores(&step, &mut changes)?;
         let slope = dot(&step, &descent);
         let length = if slope > 0.0 && slope.is_finite() { state.search(&step, &changes, slope) } else { 0.0 };
         decrease = if length > 0.0 { length.max(1.0) * slope / 2.0 } else { 0.0 };
@@ -81,7 +82,7 @@ pub(crate) fn minimise(
             axpy(length, &step, &mut state.model);
             axpy(length, &changes, &mut state.scores);
         }
-        meter.tick(design.len() as f64 * (2.0 * design.row_cycles() + 30.0) + 3000.0);
+        meter.tick(design.rows() as f64 * (2.0 * design.row_cycles() + 30.0) + 3000.0);
     }
     unreachable!("the steps do not run out")
 }
@@ -94,12 +95,12 @@ fn response(piece: impl Piece, row: Row, score: f64, anchor: f64, width: f64) ->
 }
 
 impl<'a> Newton<'a> {
-    fn new(objective: Objective<'a>, model: Vec<f64>, duals: Option<Vec<f64>>) -> Self {
-        let (design, zeros) = (objective.design, || vec![0.0; objective.design.len()]);
-        let mut scores = vec![model[design.columns()]; design.len()];
+    fn new(objective: Objective<'a>, model: Vec<f64>, duals: Option<Vec<f64>>) -> Result<Self> {
+        let (design, zeros) = (objective.design, || vec![0.0; objective.design.rows()]);
+        let mut scores = vec![model[design.columns()]; design.rows()];
         let cold = model[..design.columns()].iter().all(|&weight| weight == 0.0);
         if !cold {
-            design.scores(&model, &mut scores);
+            design.scores(&model, &mut scores)?;
         }
         // At first the smoothed part covers the typical residual, so that most rows have curvature.
         let (mean, spread) = objective.target_spread();
@@ -110,18 +111,18 @@ impl<'a> Newton<'a> {
         let width = if cold { 2.0 * scale } else { 0.2 * scale }.max(1e-100);
         let width = if objective.settings.loss.is_smooth() { 0.0 } else { width };
         let anchors = duals.unwrap_or_else(zeros);
-        Self { objective, model, scores, anchors, width, multipliers: zeros(), curvatures: zeros() }
+        Ok(Self { objective, model, scores, anchors, width, multipliers: zeros(), curvatures: zeros() })
     }
 
     /// Sets the multipliers and curvatures that go with the scores.
     fn respond(&mut self) {
-        let Objective { problem, settings, design, .. } = self.objective;
+        let Objective { problem, settings, .. } = self.objective;
         let outputs = self.multipliers.chunks_mut(TASK_ROWS).zip(self.curvatures.chunks_mut(TASK_ROWS));
         parallel::map(outputs.enumerate(), |(task, (multipliers, curvatures))| {
             let [targets, costs, scores, anchors] = [problem.targets, problem.costs, &self.scores, &self.anchors]
                 .map(|all| &all[task * TASK_ROWS..][..multipliers.len()]);
             let width = self.width;
-            with_piece!(settings.loss, piece => dispatch!(design.level, _ => {
+            with_piece!(settings.loss, piece => dispatch!(Level::new(), _ => {
                 for at in 0..multipliers.len().min(curvatures.len()) {
                     let row = Row { target: targets[at], cost: costs[at] };
                     (multipliers[at], curvatures[at]) = response(piece, row, scores[at], anchors[at], width);

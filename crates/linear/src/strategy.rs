@@ -6,7 +6,7 @@ use widemargin_data::Matrix;
 use crate::certificate::{Meter, Objective};
 use crate::coordinate::{self, Outcome};
 use crate::design::Design;
-use crate::{Problem, Settings, Solution, curvature, lasso, newton};
+use crate::{FeatureMap, Problem, Settings, Solution, curvature, lasso, newton};
 
 /// Problems that share one pass over sparse rows: their weights for a column fill a cache line.
 const LANES: usize = 8;
@@ -23,23 +23,15 @@ pub fn solve(
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Solution>> {
-    settings.check()?;
     let design = Design::new(matrix, rows)?;
-    for Problem { targets, costs, .. } in problems {
-        let sound = targets.iter().zip(*costs).all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
-        if targets.len() != rows.len() || costs.len() != rows.len() || !sound {
-            let cause = "each row needs a target and a positive cost (C x weight), both below 1e150";
-            return Err(Error::Data(cause.into()));
-        }
-    }
-    let objectives: Vec<_> = problems.iter().map(|&problem| Objective::new(&design, problem, settings)).collect();
+    let objectives = objectives(&design, problems, settings)?;
     let meter = Meter::new(settings, control);
     if settings.penalty == Penalty::L1 {
         let columns = lasso::Columns::new(&design, settings.intercept);
         return parallel::try_map(objectives, |objective| lasso::minimise(objective, &columns, meter));
     }
 
-    let pass = design.len() as f64 * (2.0 * design.row_cycles() + 40.0);
+    let pass = design.rows() as f64 * (2.0 * design.row_cycles() + 40.0);
     let (steps, builds) = if settings.loss.is_smooth() { (6.0, 1.5) } else { (20.0, 3.0) };
     let rival = |share: f64| {
         let exact = |(building, factoring): (f64, f64)| steps * (pass / 2.0 + factoring) + builds * share * building;
@@ -48,7 +40,7 @@ pub fn solve(
     let only_weights = problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
     let Some(piece) = settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights) else {
         return parallel::try_map(objectives, |objective| {
-            newton::minimise(objective, objective.starting_model(), None, meter)
+            newton::minimise(objective, Some(&design), objective.starting_model(), None, meter)
         });
     };
 
@@ -57,13 +49,35 @@ pub fn solve(
     let groups = parallel::try_map(groups, |group| {
         let (objectives, mut meter) = (&objectives[group], meter);
         let outcomes = match together {
-            true => coordinate::descend::<LANES>(objectives, piece, &rival, &mut meter)?,
-            false => coordinate::descend::<1>(objectives, piece, &rival, &mut meter)?,
+            true => coordinate::descend::<LANES>(&design, objectives, piece, &rival, &mut meter)?,
+            false => coordinate::descend::<1>(&design, objectives, piece, &rival, &mut meter)?,
         };
         parallel::try_map(objectives.iter().zip(outcomes), |(objective, Outcome { model, duals, report })| match report {
             Some(report) => Ok(objective.solution(model, duals, report)),
-            None => newton::minimise(*objective, model, Some(duals), meter),
+            None => newton::minimise(*objective, Some(&design), model, Some(duals), meter),
         })
     })?;
     Ok(groups.into_iter().flatten().collect())
+}
+
+/// Solves each of `problems` over features that are computed on demand, under an L2 penalty.
+pub fn solve_mapped(features: &dyn FeatureMap, problems: &[Problem<'_>], settings: &Settings, control: &Control) -> Result<Vec<Solution>> {
+    if settings.penalty == Penalty::L1 {
+        return Err(Error::parameter("penalty", "l1", "needs stored features"));
+    }
+    // Each has a Hessian of its own and keeps every thread busy, so they go one at a time.
+    let solve = |objective: Objective<'_>| newton::minimise(objective, None, objective.starting_model(), None, Meter::new(settings, control));
+    objectives(features, problems, settings)?.into_iter().map(solve).collect()
+}
+
+fn objectives<'a>(features: &'a dyn FeatureMap, problems: &[Problem<'a>], settings: &'a Settings) -> Result<Vec<Objective<'a>>> {
+    settings.check()?;
+    for Problem { targets, costs, .. } in problems {
+        let sound = targets.iter().zip(*costs).all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
+        if targets.len() != features.rows() || costs.len() != features.rows() || !sound {
+            let cause = "each row needs a target and a positive cost (C x weight), both below 1e150";
+            return Err(Error::Data(cause.into()));
+        }
+    }
+    Ok(problems.iter().map(|&problem| Objective::new(features, problem, settings)).collect())
 }

@@ -1,6 +1,7 @@
 //! A fitted model.
 
 use widemargin_core::{Error, Report, Result};
+use widemargin_data::Matrix;
 
 use crate::answer::first_highest;
 use crate::{Calibration, Params, Scheme, Task, Weights};
@@ -67,8 +68,13 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// The gate's class for one row's dot products, and its lead over the next class.
-    pub fn opinion(&self, products: &mut [f64]) -> (usize, f64) {
+    /// The gate's class for one row, and its lead over the next class.
+    pub fn opinion_of(&self, rows: &Matrix<'_>, row: usize) -> Result<(usize, f64)> {
+        let mut products = vec![0.0; self.intercepts.len()];
+        self.weights.products(rows, row..row + 1, &mut products).map(|()| self.opinion(&mut products))
+    }
+
+    fn opinion(&self, products: &mut [f64]) -> (usize, f64) {
         products.iter_mut().zip(&self.intercepts).for_each(|(product, constant)| *product += constant);
         if let [score] = products {
             return (usize::from(*score > 0.0), score.abs());

@@ -5,6 +5,9 @@ use std::fmt::Debug;
 use widemargin_core::{Error, Intercept, Kernel, KernelKind, KernelOperator, Penalty, Result, check};
 use widemargin_data::Matrix;
 
+/// The most landmarks. A fit holds several square matrices of this size.
+pub const MOST_LANDMARKS: usize = 10_000;
+
 /// A formulation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Algorithm {
@@ -254,7 +257,9 @@ impl Params {
         }
         let refuse = |name, value: &str, problem: &str| Err(Error::parameter(name, value, problem));
         if let Some(count) = self.landmarks {
-            check::at_least("landmarks", count, 1)?;
+            if !(1..=MOST_LANDMARKS).contains(&count) {
+                return refuse("landmarks", &count.to_string(), "is out of range: it must be 1 to 10000");
+            }
             if !matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr | Algorithm::OneClass) || self.is_precomputed() {
                 return refuse("landmarks", &count.to_string(), "needs svc, svr or one-class, and a built-in kernel");
             }

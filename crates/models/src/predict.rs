@@ -36,8 +36,8 @@ impl Model {
         rows.rows() as f64 * (per_row + rows.row_length() + 4.0 * self.intercepts.len() as f64)
     }
 
-    /// Sparse rows may be narrower or wider, since an absent column is zero.
-    pub(crate) fn check_width(&self, rows: &Matrix<'_>) -> Result<()> {
+    /// Checks the number of columns. Sparse rows may have any, since an absent column is zero.
+    pub fn check_width(&self, rows: &Matrix<'_>) -> Result<()> {
         let (given, wanted) = (rows.columns(), self.features);
         let lenient = rows.pattern().is_some() || self.history.origin == crate::Origin::Imported && given > wanted;
         if given == wanted || lenient && (given > wanted || !self.params.is_precomputed()) {

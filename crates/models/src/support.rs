@@ -30,6 +30,15 @@ impl Support {
         self.rows.len()
     }
 
+    /// The largest coefficient for a unit of weight. It is C if any multiplier is at its bound.
+    pub fn largest_coefficient(&self) -> f64 {
+        let mut largest = f64::MIN_POSITIVE;
+        for (vector, weight) in self.weights.iter().enumerate() {
+            self.expansion.coefficients().for_each(vector, |_, value| largest = largest.max(value.abs() / weight));
+        }
+        largest
+    }
+
     /// For each output, the vectors that it uses and their coefficients.
     pub fn by_output(&self) -> Vec<(Vec<u32>, Vec<f64>)> {
         let coefficients = self.expansion.coefficients();

@@ -7,7 +7,7 @@ use widemargin_data::{ColumnIndex, Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
 
 /// A weight vector for each output.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Weights {
     /// The columns that have weights, if not simply the first ones.
     pub columns: Option<ColumnIndex>,

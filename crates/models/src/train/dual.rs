@@ -137,11 +137,16 @@ impl Fit for Dual<'_> {
 
 impl Decision for Dual<'_> {
     fn decide(&self, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
+        decide(&*self.kernel, fitted, rows, control)
+    }
+}
+
+/// The scores of some of a kernel's rows under a fit's terms.
+pub(super) fn decide(kernel: &dyn KernelOperator, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
         let (sources, weights): (Vec<u32>, Vec<f64>) = fitted.terms.iter().copied().unzip();
-        let noise = self.kernel.profile().single_error * weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
+        let noise = kernel.profile().single_error * weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
         let precision = if noise <= 10.0 * fitted.resolution { Precision::Single } else { Precision::Double };
         let mut scores = vec![fitted.intercept; rows.len()];
-        self.kernel.apply(Combination { rows: &sources, weights: &weights }, rows, &mut scores, precision, control)?;
+        kernel.apply(Combination { rows: &sources, weights: &weights }, rows, &mut scores, precision, control)?;
         Ok(scores)
-    }
 }

@@ -4,6 +4,10 @@
 mod calibrate;
 #[cfg(feature = "kernel")]
 mod dual;
+#[cfg(all(feature = "kernel", feature = "linear"))]
+mod landmarks;
+#[cfg(all(feature = "kernel", feature = "linear"))]
+mod nystrom;
 mod plan;
 #[cfg(feature = "linear")]
 mod primal;

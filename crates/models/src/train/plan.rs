@@ -65,32 +65,6 @@ pub struct Plan {
     given: Vec<f64>,
 }
 
-fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) -> Result<()> {
-    let targets = match target {
-        Target::Classes(labels) => labels.codes.len(),
-        Target::Values(values) => values.len(),
-        Target::None => count,
-    };
-    for (what, length) in [("labels", targets), ("weights", weights.map_or(count, <[f64]>::len))] {
-        if length != count {
-            return Err(Error::Data(format!("there are {count} rows but {length} {what}")));
-        }
-    }
-    let invalid = |what: &str, values: &[f64], least: f64, need: &str| {
-        let row = values.iter().position(|value| !(least..f64::INFINITY).contains(value));
-        row.map_or(Ok(()), |row| Err(Error::Data(format!("the {what} of row {row} is {}: it must be {need}", values[row]))))
-    };
-    match target {
-        _ if count == 0 => return Err(Error::Data("there are no rows to train on".into())),
-        Target::Values(values) => invalid("target", values, f64::MIN, "finite")?,
-        Target::Classes(labels) if labels.codes.iter().any(|&code| code as usize >= labels.classes.count()) => {
-            return Err(Error::Data("a row's class number is not among the classes".into()));
-        }
-        _ => {}
-    }
-    invalid("weight", weights.unwrap_or_default(), 0.0, "finite, and not negative")
-}
-
 fn given_weights(classes: &Classes, params: &Params) -> Result<Vec<f64>> {
     let mut factors = vec![1.0; classes.count()];
     if let ClassWeight::Given(weights) = &params.class_weight {
@@ -121,6 +95,33 @@ fn scheme(classes: &Classes, params: &Params) -> Result<Scheme> {
 }
 
 impl Plan {
+/// Checks that there is a usable target and weight for each of `count` rows.
+pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) -> Result<()> {
+    let targets = match target {
+        Target::Classes(labels) => labels.codes.len(),
+        Target::Values(values) => values.len(),
+        Target::None => count,
+    };
+    for (what, length) in [("labels", targets), ("weights", weights.map_or(count, <[f64]>::len))] {
+        if length != count {
+            return Err(Error::Data(format!("there are {count} rows but {length} {what}")));
+        }
+    }
+    let invalid = |what: &str, values: &[f64], least: f64, need: &str| {
+        let row = values.iter().position(|value| !(least..f64::INFINITY).contains(value));
+        row.map_or(Ok(()), |row| Err(Error::Data(format!("the {what} of row {row} is {}: it must be {need}", values[row]))))
+    };
+    match target {
+        _ if count == 0 => return Err(Error::Data("there are no rows to train on".into())),
+        Target::Values(values) => invalid("target", values, f64::MIN, "finite")?,
+        Target::Classes(labels) if labels.codes.iter().any(|&code| code as usize >= labels.classes.count()) => {
+            return Err(Error::Data("a row's class number is not among the classes".into()));
+        }
+        _ => {}
+    }
+    invalid("weight", weights.unwrap_or_default(), 0.0, "finite, and not negative")
+}
+
     /// Checks the data against the parameters, and plans its fit.
     pub fn new(data: Data<'_>, params: &Params) -> Result<Self> {
         if data.features.columns() == 0 && data.features.rows() > 0 {
@@ -143,7 +144,7 @@ impl Plan {
         params: &Params,
     ) -> Result<Self> {
         params.check()?;
-        check_lengths(count, target, weights)?;
+        Self::check_lengths(count, target, weights)?;
         let weight = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
         let mut rows: Vec<u32> = (0..count as u32).collect();
         rows.retain(|&row| weight(row) > 0.0);

@@ -15,21 +15,21 @@ const LARGE_PART: usize = 200_000;
 /// Fits a model.
 pub fn fit(data: Data<'_>, params: &Params, context: Context<'_>) -> Result<Model> {
     let plan = Plan::new(data, params)?;
-    let params = resolve_gamma(data, &plan, params)?;
-    Trainer::new(data, &plan, &params, context.device)?.finish(&params, context)
+    let params = resolve_gamma(data, &plan, &plan.weights, params)?;
+    Trainer::new(data, &plan, &plan.weights, &params, context.device)?.finish(&params, context)
 }
 
-/// `params` with gamma as a number.
-pub fn resolve_gamma(data: Data<'_>, plan: &Plan, params: &Params) -> Result<Params> {
+/// `params` with gamma as a number, for these sample weights on the plan rows.
+pub fn resolve_gamma(data: Data<'_>, plan: &Plan, weights: &[f64], params: &Params) -> Result<Params> {
     let (mut params, columns) = (params.clone(), data.features.columns() as f64);
     params.kernel.gamma = Gamma::Value(match params.kernel.gamma {
         Gamma::Value(gamma) => gamma,
         _ if params.algorithm.is_linear() || !params.kernel.kind.has_gamma() => 1.0,
         Gamma::Auto => 1.0 / columns,
         Gamma::Scale => {
-            let factors = plan.class_weights(&plan.weights, &params);
+            let factors = plan.class_weights(weights, &params);
             let factor = |row: usize| factors.get(plan.targets[row] as usize).copied().unwrap_or(1.0);
-            let weights: Vec<f64> = (0..plan.rows.len()).map(|row| plan.weights[row] * factor(row)).collect();
+            let weights: Vec<f64> = (0..plan.rows.len()).map(|row| weights[row] * factor(row)).collect();
             match data.features.variance(&plan.rows, &weights) {
                 0.0 => 1.0,
                 variance if (columns * variance).is_normal() => 1.0 / (columns * variance),
@@ -49,13 +49,21 @@ pub struct Trainer<'a> {
 
 impl<'a> Trainer<'a> {
     /// Binds the engine that `params` call for. Their gamma must be a number.
-    pub fn new(data: Data<'a>, plan: &'a Plan, params: &Params, device: Option<&dyn Device>) -> Result<Self> {
+    ///
+    /// Landmarks are drawn from the plan rows whose entry in `eligible` is above zero.
+    #[cfg_attr(not(all(feature = "kernel", feature = "linear")), allow(unused_variables))]
+    pub fn new(data: Data<'a>, plan: &'a Plan, eligible: &[f64], params: &Params, device: Option<&dyn Device>) -> Result<Self> {
         let engine: Box<dyn Engine> = match (params.algorithm.is_linear(), params.landmarks, device) {
             (true, _, Some(_)) => return Err(Error::parameter("device", "cuda", "is for kernel models only")),
             #[cfg(feature = "linear")]
             (true, ..) => Box::new(super::primal::Primal::new(data.features, plan, params)?),
             #[cfg(feature = "kernel")]
             (false, None, _) => Box::new(super::dual::Dual::new(data.features, plan, params, device)?),
+            #[cfg(all(feature = "kernel", feature = "linear"))]
+            (false, Some(count), _) => {
+                let landmarks = super::landmarks::draw(plan, eligible, count, params.seed);
+                return Self::on_landmarks(data, plan, landmarks, params, device);
+            }
             #[allow(unreachable_patterns)]
             _ => return Err(Error::Impossible("this build lacks the Cargo feature for that model: kernel or linear".into())),
         };

@@ -1,0 +1,186 @@
+//! How good predictions are. Every measure counts a row by its weight.
+
+use widemargin_core::{Error, Result, name_of};
+
+/// A measure to tune for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Metric {
+    /// The share of right answers.
+    Accuracy,
+    /// The mean of the classes' recalls.
+    BalancedAccuracy,
+    /// F1 of the second of two classes, or the mean over more.
+    F1,
+    /// The area under the ROC curve; for several classes, the mean of each against the rest.
+    Auc,
+    /// The root of the mean squared error.
+    Rmse,
+    /// The mean absolute error.
+    Mae,
+    /// The share of the target's variance that is explained.
+    R2,
+}
+
+impl Metric {
+    /// Every metric, with its name in the command and in Python.
+    pub const NAMES: [(&str, Self); 7] = [
+        ("accuracy", Self::Accuracy),
+        ("balanced-accuracy", Self::BalancedAccuracy),
+        ("f1", Self::F1),
+        ("auc", Self::Auc),
+        ("rmse", Self::Rmse),
+        ("mae", Self::Mae),
+        ("r2", Self::R2),
+    ];
+
+    /// A value of the metric, with the sign that makes higher better.
+    pub fn merit(self, value: f64) -> f64 {
+        if matches!(self, Self::Rmse | Self::Mae) { -value } else { value }
+    }
+
+    /// Fails unless the metric suits this kind of model.
+    pub fn check(self, classifier: bool) -> Result<()> {
+        let kind = if classifier { "a regression" } else { "a classifier" };
+        match classifier == matches!(self, Self::Rmse | Self::Mae | Self::R2) {
+            true => Err(Error::parameter("metric", name_of(&Self::NAMES, self), format!("is for {kind}"))),
+            false => Ok(()),
+        }
+    }
+}
+
+/// Predictions beside the truth. Classes are given by number.
+#[derive(Clone, Debug, Default)]
+pub struct Outcomes {
+    /// Each row's class or value.
+    pub truth: Vec<f64>,
+    /// Each row's prediction.
+    pub predicted: Vec<f64>,
+    /// Each row's weight.
+    pub weights: Vec<f64>,
+    /// Each row's score for each of the model's classes. Needed only for AUC.
+    pub class_scores: Vec<f64>,
+    /// Each row's probability for each of the model's classes. Needed only for log loss.
+    pub probabilities: Vec<f64>,
+}
+
+impl Outcomes {
+    /// Adds other rows.
+    pub fn append(&mut self, mut other: Outcomes) {
+        self.truth.append(&mut other.truth);
+        self.predicted.append(&mut other.predicted);
+        self.weights.append(&mut other.weights);
+        self.class_scores.append(&mut other.class_scores);
+        self.probabilities.append(&mut other.probabilities);
+    }
+
+    /// The weighted mean over rows of `term(truth, predicted)`.
+    pub fn mean(&self, term: impl Fn(f64, f64) -> f64) -> f64 {
+        self.mean_by_row(|row| term(self.truth[row], self.predicted[row]))
+    }
+
+    fn mean_by_row(&self, term: impl Fn(usize) -> f64) -> f64 {
+        let weighted = self.weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
+        weighted.map(|(row, weight)| weight * term(row)).sum::<f64>() / self.weights.iter().sum::<f64>()
+    }
+
+    /// The value of a metric. It is NaN where undefined, as AUC is for one class.
+    pub fn score(&self, metric: Metric) -> f64 {
+        let squared_error = || self.mean(|truth, predicted| (truth - predicted).powi(2));
+        let confusion = || self.confusion(0);
+        match metric {
+            Metric::Accuracy => self.mean(|truth, predicted| f64::from(truth == predicted)),
+            Metric::BalancedAccuracy => {
+                let confusion = confusion();
+                mean_defined((0..confusion.classes()).map(|class| confusion.recall(class)))
+            }
+            Metric::F1 => match confusion() {
+                confusion if confusion.classes() <= 2 => self.confusion(2).f1(1),
+                confusion => mean_defined((0..confusion.classes()).map(|class| confusion.f1(class))),
+            },
+            Metric::Auc => {
+                let classes = self.class_scores.len() / self.truth.len().max(1);
+                let area = |curve: Vec<(f64, f64)>| curve.windows(2).map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1)).sum();
+                mean_defined((usize::from(classes == 2)..classes).map(|class| area(roc_curve(self, class))))
+            }
+            Metric::Rmse => squared_error().sqrt(),
+            Metric::Mae => self.mean(|truth, predicted| (truth - predicted).abs()),
+            Metric::R2 => {
+                let centre = self.mean(|truth, _| truth);
+                1.0 - squared_error() / self.mean(|truth, _| (truth - centre).powi(2))
+            }
+        }
+    }
+
+    /// The mean of minus the logarithm of the true class's probability, if there are probabilities.
+    pub fn log_loss(&self) -> Option<f64> {
+        let classes = self.probabilities.len() / self.truth.len().max(1);
+        let of_truth = |row: usize| self.probabilities[row * classes..][..classes].get(self.truth[row] as usize).copied();
+        (classes > 0).then(|| self.mean_by_row(|row| -of_truth(row).unwrap_or(0.0).max(1e-15).ln()))
+    }
+
+    /// The confusion matrix, with at least `classes` classes.
+    pub fn confusion(&self, classes: usize) -> Confusion {
+        let classes = self.truth.iter().chain(&self.predicted).fold(classes, |most, &class| most.max(class as usize + 1));
+        let mut counts = vec![vec![0.0; classes]; classes];
+        for ((&truth, &predicted), weight) in self.truth.iter().zip(&self.predicted).zip(&self.weights) {
+            counts[truth as usize][predicted as usize] += weight;
+        }
+        Confusion(counts)
+    }
+}
+
+fn mean_defined(values: impl Iterator<Item = f64>) -> f64 {
+    let defined: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+    defined.iter().sum::<f64>() / defined.len() as f64
+}
+
+/// The false and true positive rates of one class against the rest, as its threshold falls.
+pub fn roc_curve(outcomes: &Outcomes, class: usize) -> Vec<(f64, f64)> {
+    let classes = outcomes.class_scores.len() / outcomes.truth.len().max(1);
+    let scores = outcomes.class_scores.iter().skip(class).step_by(classes.max(1));
+    let mut rows: Vec<(f64, usize)> = scores.copied().zip(0..).collect();
+    rows.sort_unstable_by(|left, right| right.0.total_cmp(&left.0));
+    let (mut curve, mut reached) = (vec![(0.0, 0.0)], (0.0, 0.0));
+    for tied in rows.chunk_by(|left, right| left.0 == right.0) {
+        for &(_, row) in tied {
+            *if outcomes.truth[row] == class as f64 { &mut reached.1 } else { &mut reached.0 } += outcomes.weights[row];
+        }
+        curve.push(reached);
+    }
+    curve.into_iter().map(|(wrong, right)| (wrong / reached.0, right / reached.1)).collect()
+}
+
+/// The weight of the rows with each true class (outer) and each predicted class (inner).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Confusion(pub Vec<Vec<f64>>);
+
+impl Confusion {
+    /// The number of classes.
+    pub fn classes(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The weight of a class's rows.
+    pub fn actual(&self, class: usize) -> f64 {
+        self.0[class].iter().sum()
+    }
+
+    fn predicted(&self, class: usize) -> f64 {
+        self.0.iter().map(|row| row[class]).sum()
+    }
+
+    /// The share of a class's predictions that are right; NaN if there are none.
+    pub fn precision(&self, class: usize) -> f64 {
+        self.0[class][class] / self.predicted(class)
+    }
+
+    /// The share of a class's rows that are found; NaN if there are none.
+    pub fn recall(&self, class: usize) -> f64 {
+        self.0[class][class] / self.actual(class)
+    }
+
+    /// The harmonic mean of precision and recall.
+    pub fn f1(&self, class: usize) -> f64 {
+        2.0 * self.0[class][class] / (self.actual(class) + self.predicted(class))
+    }
+}

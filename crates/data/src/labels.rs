@@ -110,9 +110,9 @@ impl Classes {
 }
 
 /// A type that class labels can have: an integer, a float, `bool` or text.
-pub trait Label: Clone {
+pub trait Label: Clone + Send + Sync + std::fmt::Display {
     /// The type that predictions have.
-    type Owned: Clone;
+    type Owned: Label<Owned = Self::Owned>;
 
     /// Turns a regression's prediction into this type, if it is a float.
     const FROM_VALUE: Option<fn(f64) -> Self::Owned>;

@@ -183,6 +183,16 @@ impl<'a> Matrix<'a> {
         Matrix { rows: self.rows, columns: self.columns, values, pattern }
     }
 
+    /// The same matrix, with a copy of whatever it borrows.
+    pub fn into_owned(self) -> Matrix<'static> {
+        let values = match self.values {
+            Values::Single(values) => Values::Single(values.into_owned().into()),
+            Values::Double(values) => Values::Double(values.into_owned().into()),
+        };
+        let own = |Pattern { offsets, indices }: Pattern<'_>| Pattern { offsets: offsets.into_owned().into(), indices: indices.into_owned().into() };
+        Matrix { rows: self.rows, columns: self.columns, values, pattern: self.pattern.map(own) }
+    }
+
     /// The same values in a sparse matrix of `columns` columns, if that is wider than this one.
     pub fn widened(mut self, columns: usize) -> Self {
         if columns > self.columns && self.pattern.is_none() {

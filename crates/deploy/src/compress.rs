@@ -4,7 +4,6 @@ use widemargin_core::{Error, Result, check};
 use widemargin_data::{Labels, Matrix};
 use widemargin_models::train::{Context, Data, Plan, Target, Trainer};
 use widemargin_models::{Algorithm, LinearLoss, MOST_LANDMARKS, Model, Multiclass, Origin, Params, Scheme, Support, Task};
-use widemargin_tune::{Metric, Outcomes};
 
 /// The search for the fewest vectors stops when it knows their number to this factor.
 const COUNT_PRECISION: f64 = 1.12;
@@ -93,15 +92,8 @@ impl<'a> Refit<'a> {
         Ok(Self { model, support, data, context, rows, labels, truth, weights })
     }
 
-    fn predict(&self, model: &Model) -> Result<Vec<f64>> {
-        model.predictor(self.context.control).predict_ungated(self.data.features)
-    }
-
     fn score(&self, model: &Model) -> Result<f64> {
-        let (predicted, count) = (self.predict(model)?, self.data.features.rows());
-        let (truth, weights) = (self.truth[..count].to_vec(), self.weights[..count].to_vec());
-        let metric = if self.labels.is_some() { Metric::Accuracy } else { Metric::R2 };
-        Ok(Outcomes { truth, predicted, weights, ..Outcomes::default() }.score(metric))
+        crate::score(model, self.data, self.context)
     }
 
     /// The C-SVC or epsilon-SVR problem that the model solves.
@@ -117,7 +109,7 @@ impl<'a> Refit<'a> {
         }
         if algorithm == Algorithm::Svr && (imported || own.algorithm == Algorithm::NuSvr) {
             // The rows outside the tube are the support vectors.
-            let mut errors: Vec<f64> = self.predict(self.model)?.iter().zip(&self.truth).map(|(a, b)| (a - b).abs()).collect();
+            let mut errors: Vec<f64> = self.model.predictor(self.context.control).scores(self.data.features)?.iter().zip(&self.truth).map(|(a, b)| (a - b).abs()).collect();
             errors.sort_by(f64::total_cmp);
             params.epsilon = errors[errors.len().saturating_sub(self.support.count()).min(errors.len() - 1)];
         }

@@ -10,4 +10,4 @@ pub use libsvm::{LibsvmRows, RawLabels, read_libsvm, stream_libsvm};
 pub use line::parse_entries;
 pub use source::{Format, Source};
 #[cfg(feature = "tables")]
-pub use table::{TableOptions, read_table, stream_table};
+pub use table::{TableOptions, stream_table};

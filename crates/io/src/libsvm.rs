@@ -41,7 +41,15 @@ impl RawLabels {
 
     /// The labels as classes. A few words among numbers are taken for mistakes.
     pub fn classes(&self) -> Result<Labels> {
-        if 2 * self.words.len() < self.numbers.len() || self.words.iter().all(|(_, word)| word.is_empty()) {
+        if 2 * self.words.len() < self.numbers.len() {
+            self.values()?;
+        }
+        self.classes_as_written()
+    }
+
+    /// The labels as classes: numbers if all are, and otherwise text.
+    pub fn classes_as_written(&self) -> Result<Labels> {
+        if self.words.iter().all(|(_, word)| word.is_empty()) {
             return Labels::new(self.values()?);
         }
         if let Some((row, _)) = self.words.iter().find(|(_, word)| word.is_empty()) {

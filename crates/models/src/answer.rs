@@ -164,11 +164,11 @@ impl Model {
                 out.resize(classes.count(), 0.0);
                 match scheme {
                     Scheme::Binary if !self.params.algorithm.is_linear() => {
-                        couple(scores, out);
+                        couple(scores, classes.count(), out);
                         out.reverse();
                     }
                     Scheme::Binary => out.copy_from_slice(&[1.0 - scores[0], scores[0]]),
-                    Scheme::Pairs => couple(scores, out),
+                    Scheme::Pairs => couple(scores, classes.count(), out),
                     Scheme::PerClass => {
                         let total: f64 = scores.iter().map(|share| share.max(1e-300)).sum();
                         out.iter_mut().zip(scores).for_each(|(out, share)| *out = share.max(1e-300) / total);

@@ -169,8 +169,6 @@ impl Predictor<'_> {
 }
 
 /// Predicts one dense row at a time on the calling thread, with no allocation.
-///
-/// The exception is a model with probabilities and three or more classes, whose coupling allocates.
 pub struct RowPredictor<'a> {
     model: &'a Model,
     control: Control,
@@ -188,7 +186,7 @@ impl<'a> RowPredictor<'a> {
             model,
             control: Control::default(),
             scores: vec![0.0; model.intercepts.len()],
-            tally: Vec::with_capacity(2 * classes),
+            tally: Vec::with_capacity(classes * if model.calibration.is_some() { classes + 2 } else { 2 }),
             #[cfg(feature = "kernel-predict")]
             workspace: match &model.support {
                 Some(support) if model.weights.is_none() && !support.is_precomputed() => {

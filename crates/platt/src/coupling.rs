@@ -3,11 +3,20 @@
 /// Pairwise probabilities are kept this far from 0 and 1.
 const CLIP: f64 = 1e-7;
 
-/// Writes each class's probability to `out`.
+/// Replaces `out` by each class's probability. Its spare capacity is the working space.
 ///
 /// `pairwise` holds P(i | i or j) for the pairs (0, 1), (0, 2), ..., (1, 2), ... The iteration and
 /// its stopping rule are LIBSVM's, so the same model gives the same probabilities in both.
-pub fn couple(pairwise: &[f64], out: &mut [f64]) {
+pub fn couple(pairwise: &[f64], classes: usize, out: &mut Vec<f64>) {
+    out.clear();
+    out.resize(classes * (classes + 2), 0.0);
+    let (probabilities, rest) = out.split_at_mut(classes);
+    let (products, matrix) = rest.split_at_mut(classes);
+    solve(pairwise, probabilities, products, matrix);
+    out.truncate(classes);
+}
+
+fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [f64]) {
     let classes = out.len();
     let mut pairwise = pairwise.iter().map(|probability| probability.clamp(CLIP, 1.0 - CLIP));
     if let [first, second] = out {
@@ -16,7 +25,6 @@ pub fn couple(pairwise: &[f64], out: &mut [f64]) {
         return;
     }
     // Minimise p'Qp over probabilities that sum to 1.
-    let mut matrix = vec![0.0; classes * classes];
     let pairs = (0..classes).flat_map(|i| (i + 1..classes).map(move |j| (i, j)));
     for ((i, j), wins) in pairs.zip(pairwise) {
         matrix[i * classes + i] += (1.0 - wins) * (1.0 - wins);
@@ -27,8 +35,8 @@ pub fn couple(pairwise: &[f64], out: &mut [f64]) {
     out.fill(1.0 / classes as f64);
     let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
     for _ in 0..classes.max(100) {
-        let mut products: Vec<f64> = matrix.chunks(classes).map(|row| dot(row, out)).collect();
-        let mut value = dot(&products, out);
+        products.iter_mut().zip(matrix.chunks(classes)).for_each(|(product, row)| *product = dot(row, out));
+        let mut value = dot(products, out);
         if products.iter().all(|product| (product - value).abs() < 0.005 / classes as f64) {
             break;
         }

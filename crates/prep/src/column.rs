@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use widemargin_core::{Result, parallel};
-use widemargin_data::{Batch, Decimal};
+use widemargin_data::{Batch, Classes, Decimal, Labels};
 
 use crate::cells::{self, Conventions, DateOrder, Readings};
 
@@ -27,6 +27,25 @@ pub enum Column {
     Figures(Kind, Vec<f64>),
     /// The distinct texts in sorted order, and each row's. A blank is the empty text.
     Categories(Vec<String>, Vec<u32>),
+}
+
+impl Column {
+    /// The column as class labels, and whether each row has one. A row without gets class 0.
+    pub fn classes(&self) -> Result<(Labels, Vec<bool>)> {
+        match self {
+            Self::Figures(_, values) => {
+                let any = values.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
+                let filled: Vec<f64> = values.iter().map(|&value| if value.is_nan() { any } else { value }).collect();
+                Ok((Labels::new(&filled)?, values.iter().map(|value| !value.is_nan()).collect()))
+            }
+            Self::Categories(names, codes) => {
+                let blanks = u32::from(names.first().is_some_and(String::is_empty));
+                let classes = Classes::Text(names[blanks as usize..].to_vec());
+                let labels = Labels { classes, codes: codes.iter().map(|code| code.saturating_sub(blanks)).collect() };
+                Ok((labels, codes.iter().map(|&code| code >= blanks).collect()))
+            }
+        }
+    }
 }
 
 /// A cell's batch and row.

@@ -143,6 +143,13 @@ impl Encoder {
         })
     }
 
+    /// An encoder that takes the named columns as they are. A blank stays NaN.
+    pub fn plain(names: Vec<String>) -> Self {
+        let encoding = Encoding::Figure { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
+        let fields = (0..names.len()).map(|column| Field { column, encoding: encoding.clone() }).collect();
+        Self { names, named: true, fields, label: None, weight: None, conventions: Conventions::default() }
+    }
+
     /// The number of features.
     pub fn width(&self) -> usize {
         self.fields.iter().map(|field| field.encoding.width()).sum()

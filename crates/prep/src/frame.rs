@@ -20,6 +20,8 @@ pub struct Roles {
     pub label: Option<String>,
     /// The column of sample weights.
     pub weight: Option<String>,
+    /// The column whose rows stay together in folds. It is not a feature.
+    pub group: Option<String>,
     /// Columns to leave out.
     pub ignore: Vec<String>,
     /// Columns to use as this kind, whatever they look like.
@@ -54,6 +56,8 @@ pub struct Frame {
     pub label: Option<(usize, Column)>,
     /// The weight column and its place.
     pub weights: Option<(usize, Vec<f64>)>,
+    /// Each row's group.
+    pub groups: Option<Vec<u32>>,
     /// The conventions that the cells showed.
     pub conventions: Conventions,
 }
@@ -63,12 +67,12 @@ impl Frame {
     pub fn new(batches: &[Batch], roles: &Roles) -> Result<Self> {
         let header = batches.first().ok_or_else(|| Error::Data("the table has no rows".into()))?.header.clone();
         let find = |name: &Option<String>| name.as_deref().map(|name| header.find(name)).transpose();
-        let (label, weight) = (find(&roles.label)?, find(&roles.weight)?);
+        let (label, weight, group) = (find(&roles.label)?, find(&roles.weight)?, find(&roles.group)?);
         let mut stated = vec![None; header.names.len()];
         for (name, kind) in &roles.kinds {
             stated[header.find(name)?] = Some(*kind);
         }
-        let ignored: Vec<usize> = roles.ignore.iter().map(|name| header.find(name)).collect::<Result<_>>()?;
+        let ignored: Vec<usize> = roles.ignore.iter().chain(&roles.group).map(|name| header.find(name)).collect::<Result<_>>()?;
         if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label)) {
             return Err(Error::input(&header.source, format!("column {:?} is the label, so it can have no other role", header.names[both])));
         }
@@ -78,6 +82,9 @@ impl Frame {
             match stated.or_else(|| if weight == Some(column) { Some(Kind::Number) } else { kind_of(batches, column) }) {
                 _ if ignored.contains(&column) && !special => skipped.push((column, Skipped::Ignored)),
                 Some(Kind::Date) | None if label == Some(column) => wanted.push((column, Kind::Category)),
+                Some(Kind::Number) if label == Some(column) && stated.is_none() && has_leading_zeros(&batches[0], column) => {
+                    wanted.push((column, Kind::Category));
+                }
                 // An identifier may mix numbers and text.
                 Some(_) if stated.is_none() && !special && names_an_identifier(&header.names[column]) => {
                     wanted.push((column, Kind::Category));
@@ -90,7 +97,10 @@ impl Frame {
         let columns = reader.read(batches, &wanted, ", or name the column in --categorical or --ignore")?;
         let rows = batches.iter().map(Batch::rows).sum();
         let (features, conventions) = (Vec::new(), reader.conventions());
-        let mut frame = Self { header, rows, features, skipped, label: None, weights: None, conventions };
+        let mut frame = Self { header, rows, features, skipped, label: None, weights: None, groups: None, conventions };
+        if let Some(place) = group && let Some(Column::Categories(_, codes)) = reader.read(batches, &[(place, Kind::Category)], "")?.pop() {
+            frame.groups = Some(codes);
+        }
         for ((place, _), column) in wanted.into_iter().zip(columns) {
             match column {
                 Column::Figures(_, values) if weight == Some(place) => {
@@ -155,13 +165,18 @@ impl Frame {
     }
 }
 
+/// Whether a column has codes such as `007`, which would not survive being read as numbers.
+fn has_leading_zeros(batch: &Batch, column: usize) -> bool {
+    (0..batch.rows()).any(|row| matches!(batch.cell(row, column).as_bytes(), [b'0', b'0'..=b'9', ..]))
+}
+
 fn names_an_identifier(name: &str) -> bool {
     let key = column_key(&name.replace(['-', '.', ':'], " "));
     let camel = ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(|start| start.ends_with(char::is_lowercase)));
     camel || key.starts_with("id ") || key.starts_with("index level ") || ["id", "uuid", "guid"].contains(&key.rsplit(' ').next().unwrap_or(""))
 }
 
-fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -> Result<()> {
+pub(crate) fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -> Result<()> {
     let places = batches.iter().flat_map(|batch| (0..batch.rows()).map(move |row| (batch, row)));
     let mut bad = places.zip(weights).filter(|(_, weight)| !(0.0..).contains(*weight));
     bad.next().map_or(Ok(()), |((batch, row), _)| Err(batch.error(row, column, "is not a weight: it must be a number, and not negative")))

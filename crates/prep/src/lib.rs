@@ -9,6 +9,7 @@ mod pca;
 #[cfg(feature = "pca-fit")]
 mod pca_fit;
 mod preparation;
+mod row;
 mod scaling;
 
 pub use cells::{Conventions, DateOrder};
@@ -18,4 +19,5 @@ pub use frame::{Frame, Roles, Skipped};
 pub use matching::{Matched, Tally};
 pub use pca::Pca;
 pub use preparation::{Input, Preparation};
+pub use row::RowSteps;
 pub use scaling::{Affine, Scaler, Scaling};

@@ -4,7 +4,7 @@ use widemargin_core::{Error, Result};
 use widemargin_data::{Batch, Header, Matrix};
 
 use crate::column::Reader;
-use crate::{Column, Conventions, Encoder, Kind};
+use crate::{Column, Encoder, Kind, Roles};
 
 /// What one column of a new table lacked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,15 +23,18 @@ pub struct Matched<'a> {
     encoder: &'a Encoder,
     /// Where each training column is in this table, if it is there.
     places: Vec<Option<usize>>,
+    label: Option<usize>,
+    weight: Option<usize>,
     reader: Reader,
     tallies: Vec<Tally>,
 }
 
 impl<'a> Matched<'a> {
     /// Matches columns by name, or by position if either table has no header.
-    pub fn new(encoder: &'a Encoder, header: &Header, stated: Conventions) -> Result<Self> {
+    pub fn new(encoder: &'a Encoder, header: &Header, roles: &Roles) -> Result<Self> {
         let (count, given) = (encoder.names.len(), header.names.len());
-        let places = if encoder.named && header.named {
+        let alike = || encoder.fields.iter().all(|field| header.names.contains(&encoder.names[field.column]));
+ let places = if encoder.named && (header.named || alike()) {
             let exact: rustc_hash::FxHashMap<&String, usize> = header.names.iter().zip(0..).collect();
             encoder.names.iter().map(|name| exact.get(name).copied().or_else(|| header.position(name))).collect()
         } else {
@@ -53,7 +56,11 @@ impl<'a> Matched<'a> {
         }
         let tally = |field: &crate::Field| Tally { column: encoder.names[field.column].clone(), ..Tally::default() };
         let tallies = encoder.fields.iter().map(tally).collect();
-        Ok(Self { encoder, places, reader: Reader::new(stated, encoder.conventions), tallies })
+        let place = |stated: &Option<String>, own: Option<usize>| {
+            stated.as_ref().map_or(Ok(own.and_then(|column| places[column])), |name| header.find(name).map(Some))
+        };
+        let (label, weight) = (place(&roles.label, encoder.label)?, place(&roles.weight, encoder.weight)?);
+        Ok(Self { encoder, places, label, weight, reader: Reader::new(roles.conventions, encoder.conventions), tallies })
     }
 
     /// The features of these rows.
@@ -72,10 +79,23 @@ impl<'a> Matched<'a> {
         self.encoder.encode(&columns.iter().collect::<Vec<_>>(), batches.iter().map(Batch::rows).sum())
     }
 
-    /// A training column, such as the label, read from these rows if the table has it.
-    pub fn column(&mut self, batches: &[Batch], column: Option<usize>, kind: Kind) -> Result<Option<Column>> {
-        let Some(place) = column.and_then(|column| self.places[column]) else { return Ok(None) };
+    /// The label column of these rows. Its absence is an error if it is `required`.
+    pub fn label(&mut self, batches: &[Batch], kind: Kind, required: bool) -> Result<Option<Column>> {
+        let Some(place) = self.label else {
+            let name = self.encoder.label.map_or(String::new(), |column| format!(" {:?}", self.encoder.names[column]));
+            let missing = Error::input(&batches[0].header.source, format!("the label column{name} is missing; add it, or name it in --label"));
+            return if required { Err(missing) } else { Ok(None) };
+        };
         Ok(self.reader.read(batches, &[(place, kind)], "")?.pop())
+    }
+
+    /// The sample weights of these rows, if the table has them.
+    pub fn weights(&mut self, batches: &[Batch]) -> Result<Option<Vec<f64>>> {
+        let Some(place) = self.weight else { return Ok(None) };
+        match self.reader.read(batches, &[(place, Kind::Number)], "")?.pop() {
+            Some(Column::Figures(_, weights)) => crate::frame::check_weights(batches, place, &weights).map(|()| Some(weights)),
+            _ => Ok(None),
+        }
     }
 
     /// The columns that have had unseen categories so far.

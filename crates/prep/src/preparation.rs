@@ -54,18 +54,28 @@ impl Preparation {
 
     /// Scales and projects a matrix, or a table's encoded features.
     pub fn apply<'a>(&self, matrix: &'a Matrix<'_>) -> Result<Matrix<'a>> {
-        if self.scaler.is_none() && self.pca.is_none() {
-            return Ok(matrix.view());
+        self.apply_owned(matrix.view())
+    }
+
+    /// The same, for a matrix that is no longer needed as it is.
+    pub fn apply_owned<'a>(&self, mut matrix: Matrix<'a>) -> Result<Matrix<'a>> {
+        if self.scaler.is_some() || self.pca.is_some() {
+            self.check_width(if matrix.pattern().is_none() { matrix.columns() } else { self.columns })?;
+            matrix.check_finite()?;
         }
-        if matrix.pattern().is_none() && matrix.columns() != self.columns {
-            let (given, wanted) = (matrix.columns(), self.columns);
-            return Err(Error::Data(format!("the rows have {given} columns, but the model needs {wanted} features")));
+        if let Some(scaler) = &self.scaler {
+            matrix = scaler.apply(&matrix)?;
         }
-        matrix.check_finite()?;
-        let scaled = self.scaler.as_ref().map_or_else(|| Ok(matrix.view()), |scaler| scaler.apply(matrix))?;
-        match &self.pca {
-            Some(pca) => pca.apply(&scaled),
-            None => Ok(scaled),
+        if let Some(pca) = &self.pca {
+            matrix = pca.apply(&matrix)?;
+        }
+        Ok(matrix)
+    }
+
+    pub(crate) fn check_width(&self, given: usize) -> Result<()> {
+        match self.columns {
+            wanted if wanted == given => Ok(()),
+            wanted => Err(Error::Data(format!("the rows have {given} columns, but the model needs {wanted} features"))),
         }
     }
 

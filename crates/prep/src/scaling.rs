@@ -94,15 +94,16 @@ pub struct Scaler {
 
 impl Scaler {
     /// Fits a rule to the rows that have weight. `None` if it would change nothing.
-    pub fn fit(rule: Scaling, matrix: &Matrix<'_>, weights: Option<&[f64]>) -> Option<Self> {
+    pub fn fit(rule: Scaling, matrix: &Matrix<'_>, weights: Option<&[f64]>) -> Result<Option<Self>> {
         let tame = |value: f64| value.abs() <= TAME_VALUE;
         if rule == Scaling::None || rule == Scaling::Auto && matrix.check_values(tame, "").is_ok() {
-            return None;
+            return Ok(None);
         }
+        matrix.check_finite()?;
         let columns = ColumnIndex::covering(matrix);
         let summaries = matrix.summarise(&columns, weights);
         let wanted = rule != Scaling::Auto || summaries.iter().any(|at| !tame(at.least) || !tame(at.most));
-        wanted.then(|| Self { rule, columns, maps: summaries.iter().map(|column| Affine::fit(rule, column)).collect() })
+        Ok(wanted.then(|| Self { rule, columns, maps: summaries.iter().map(|column| Affine::fit(rule, column)).collect() }))
     }
 
     /// The map of one column.

@@ -30,16 +30,6 @@ pub struct TableOptions {
     pub expected: Vec<String>,
 }
 
-/// Reads all rows.
-pub fn read_table(source: Source<'_>, options: &TableOptions, control: &Control) -> Result<Vec<Batch>> {
-    let mut batches = Vec::new();
-    stream_table(source, options, control, &mut |batch| {
-        batches.push(batch);
-        Ok(())
-    })?;
-    Ok(batches)
-}
-
 /// Passes `visit` the rows a batch at a time. A table with no rows is an error.
 pub fn stream_table(
     source: Source<'_>,

@@ -1,0 +1,56 @@
+//! Stand-ins for the LIBSVM and LIBLINEAR commands. They translate arguments and print the
+//! originals' result lines; the one engine does the work.
+
+mod liblinear_train;
+mod options;
+mod predict;
+mod scale;
+mod svm_train;
+mod training;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use options::Options;
+use widemargin::{Error, Result};
+
+use crate::console;
+
+/// A stand-in's name, its usage text, and its work.
+type Tool = (&'static str, &'static str, fn(&Options) -> Result<()>);
+
+const TOOLS: [Tool; 5] = [
+    ("svm-train", svm_train::USAGE, svm_train::run),
+    ("svm-predict", predict::USAGE, |options| predict::run(options, false)),
+    ("svm-scale", scale::USAGE, scale::run),
+    ("liblinear-train", liblinear_train::USAGE, liblinear_train::run),
+    ("liblinear-predict", predict::USAGE, |options| predict::run(options, true)),
+];
+
+/// Runs a stand-in, if the program's own name or its first argument names one.
+pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
+    let named = |place: usize| {
+        let name = arguments.get(place).and_then(|word| if place == 0 { Path::new(word).file_stem() } else { Some(word) })?;
+        TOOLS.iter().find(|tool| name == tool.0).map(|tool| (tool, &arguments[place + 1..]))
+    };
+    let ((name, usage, work), rest) = named(0).or_else(|| named(1))?;
+    let show_usage = || _ = console::print(format!("Usage: {name} {usage}").as_bytes());
+    let outcome = Options::parse(rest, usage).and_then(|options| work(&options));
+    match &outcome {
+        Ok(()) => return Some(ExitCode::SUCCESS),
+        Err(Error::Parameter { name: options::USAGE_ERROR, problem, .. }) => {
+            (!problem.is_empty()).then(|| console::note(problem));
+            show_usage();
+        }
+        Err(error) => {
+            let text = error.to_string();
+            if let Error::Input { place, .. } = error && let Some((_, line)) = place.rsplit_once(", line ") {
+                console::note(format_args!("Wrong input format at line {line}"));
+            }
+            let known = if text.contains("is infeasible") { "specified nu is infeasible: " } else { "" };
+            console::note(format_args!("ERROR: {known}{text}"));
+        }
+    }
+    Some(ExitCode::FAILURE)
+}

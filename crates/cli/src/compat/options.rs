@@ -1,0 +1,69 @@
+//! The originals' command lines: one-letter options, then file names.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use widemargin::{Error, Result};
+
+/// The parameter name of an error that calls for the usage text.
+pub const USAGE_ERROR: &str = "usage";
+
+pub fn misuse(problem: impl std::fmt::Display) -> Error {
+    Error::parameter(USAGE_ERROR, "", problem)
+}
+
+pub struct Options {
+    /// Each option without its dash, with its values.
+    pub given: Vec<(String, Vec<String>)>,
+    files: Vec<PathBuf>,
+}
+
+impl Options {
+    /// The usage text is the grammar: its line `-x a b : ...` says that `-x` takes two values.
+    pub fn parse(mut arguments: &[OsString], usage: &str) -> Result<Self> {
+        let mut given = Vec::new();
+        while let Some(name) = arguments.first().and_then(|word| word.to_str()?.strip_prefix('-')).filter(|name| !name.is_empty()) {
+            let letter = name.chars().next();
+            let line = usage.lines().find(|line| line.strip_prefix('-').is_some_and(|rest| rest.chars().next() == letter));
+            let line = line.ok_or_else(|| misuse(if ["h", "-help"].contains(&name) { String::new() } else { format!("Unknown option: -{name}") }))?;
+            let count = line.split(" : ").next().unwrap_or("").split_whitespace().count() - 1;
+            let values = arguments.get(1..=count).ok_or_else(|| misuse(format!("-{name} needs {count} value(s)")))?;
+            given.push((name.into(), values.iter().map(|value| value.to_string_lossy().into_owned()).collect()));
+            arguments = &arguments[count + 1..];
+        }
+        Ok(Self { given, files: arguments.iter().map(PathBuf::from).collect() })
+    }
+
+    /// The values of the last `-letter`.
+    pub fn values<T: FromStr>(&self, letter: char) -> Result<Option<Vec<T>>> {
+        let parse = |value: &String| value.parse().map_err(|_| Error::Data(format!("-{letter} cannot be {value:?}")));
+        self.given.iter().rfind(|(name, _)| name.starts_with(letter)).map(|(_, values)| values.iter().map(parse).collect()).transpose()
+    }
+
+    pub fn value<T: FromStr>(&self, letter: char) -> Result<Option<T>> {
+        Ok(self.values(letter)?.and_then(|mut values| values.pop()))
+    }
+
+    pub fn has(&self, letter: char) -> bool {
+        self.given.iter().any(|(name, _)| name.starts_with(letter))
+    }
+
+    /// An option that is 0 or 1.
+    pub fn switch(&self, letter: char) -> Result<bool> {
+        match self.value::<i64>(letter)? {
+            None | Some(0) => Ok(false),
+            Some(1) => Ok(true),
+            Some(other) => Err(Error::Data(format!("-{letter} must be 0 or 1, not {other}"))),
+        }
+    }
+
+    pub fn file(&self, place: usize) -> Result<&Path> {
+        self.files.get(place).map(PathBuf::as_path).ok_or_else(|| misuse(""))
+    }
+
+    /// Prints result lines unless `-q` was given.
+    pub fn say(&self, text: &str) -> Result<()> {
+        if self.has('q') { Ok(()) } else { crate::console::print(text.as_bytes()) }
+    }
+}

@@ -1,0 +1,67 @@
+//! The `widemargin` command.
+
+mod args;
+mod compat;
+mod console;
+mod describe;
+mod evaluate;
+mod export;
+mod files;
+mod predict;
+mod remedies;
+mod report;
+mod summary;
+mod train;
+mod train_args;
+mod tuning;
+
+use std::process::ExitCode;
+
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+use widemargin::{Error, Pipeline, Result};
+
+/// How a command that did its work ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Done = 0,
+    NotConverged = 3,
+}
+
+fn main() -> ExitCode {
+    console::handle_interrupts();
+    let arguments: Vec<_> = std::env::args_os().collect();
+    if let Some(code) = compat::run(&arguments) {
+        return code;
+    }
+    match run(Cli::parse_from(arguments).command) {
+        Ok(ending) => ExitCode::from(ending as u8),
+        Err(error) => {
+            console::note(format_args!("error: {error}"));
+            ExitCode::from(if matches!(error, Error::Interrupted) { console::INTERRUPTED } else { 1 })
+        }
+    }
+}
+
+fn run(command: Command) -> Result<Ending> {
+    match command {
+        Command::Train(args) => return train::run(&args),
+        Command::Update(args) => return remedies::update(&args),
+        Command::Compress(args) => return remedies::compress(&args),
+        Command::Cascade(args) => remedies::cascade(&args),
+        Command::Predict(args) => predict::run(&args),
+        Command::Evaluate(args) => evaluate::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Export(args) => export::run(&args),
+        Command::Inspect { model, json } => describe::pipeline(&Pipeline::load(model)?, None).print(json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "widemargin", &mut script);
+            console::print(&script)
+        }
+        Command::SvmTrain | Command::SvmPredict | Command::SvmScale | Command::LiblinearTrain | Command::LiblinearPredict => {
+            unreachable!("these parse their own arguments before this point")
+        }
+    }?;
+    Ok(Ending::Done)
+}

@@ -93,6 +93,21 @@ impl<'a> TiledKernel<'a> {
         Ok(Self { space, matrix, rows, singles, doubles, size, profile })
     }
 
+    /// Like [`KernelOperator::apply`], with the rows of another matrix as the sources.
+    pub fn apply_foreign(&self, sources: &Matrix<'_>, weights: &[f64], targets: &[u32], out: &mut [f64], precision: Precision, control: &Control) -> Result<()> {
+        fn run<T: Stored>(kernel: &TiledKernel<'_>, sources: &Matrix<'_>, weights: &[f64], targets: &[u32], out: &mut [f64], control: &Control) -> Result<()> {
+            let (space, all) = (&kernel.space, (0..sources.rows() as u32).collect::<Vec<_>>());
+            all.chunks(lanes::set_size::<T>(space)).zip(weights.chunks(lanes::set_size::<T>(space))).try_for_each(|(rows, weights)| {
+                let points = Points::<T>::new(space, sources, rows);
+                kernel.apply_set((Lanes::new(space, &points.all(), kernel.size.max(points.size)), weights), targets, out, control)
+            })
+        }
+        match precision {
+            Precision::Single => run::<f32>(self, sources, weights, targets, out, control),
+            Precision::Double => run::<f64>(self, sources, weights, targets, out, control),
+        }
+    }
+
     fn lanes<T: Stored>(&self, rows: &[u32]) -> Lanes<T> {
         Lanes::new(&self.space, &T::points(self, rows, &mut Points::default()), self.size)
     }
@@ -122,13 +137,12 @@ impl<'a> TiledKernel<'a> {
 
     fn apply_set<T: Stored>(
         &self,
-        (rows, weights): (&[u32], &[f64]),
+        (lanes, weights): (Lanes<T>, &[f64]),
         targets: &[u32],
         out: &mut [f64],
         control: &Control,
     ) -> Result<()> {
-        let (lanes, task) = (self.lanes::<T>(rows), task_rows(&self.space, rows.len()));
-        let weights = lanes.pad(weights);
+        let (task, weights) = (task_rows(&self.space, weights.len()), lanes.pad(weights));
         parallel::try_map(targets.chunks(task).zip(out.chunks_mut(task)), |(targets, out)| {
             control.check()?;
             let (mut spare, mut scratch) = Default::default();
@@ -148,13 +162,14 @@ impl<'a> TiledKernel<'a> {
     ) -> Result<()> {
         let set = lanes::set_size::<T>(&self.space);
         let mut sets = sources.rows.chunks(set).zip(sources.weights.chunks(set));
+ let packed = |(rows, weights)| (self.lanes::<T>(rows), weights);
         if sets.len() == 1 || targets.len() > 8 * CHUNK {
-            return sets.try_for_each(|set| self.apply_set::<T>(set, targets, out, control));
+            return sets.try_for_each(|set| self.apply_set(packed(set), targets, out, control));
         }
         // With few targets, the sources are what there is to share out.
         let parts = parallel::try_map(sets, |set| {
             let mut part = vec![0.0; targets.len()];
-            self.apply_set::<T>(set, targets, &mut part, control).map(|()| part)
+            self.apply_set(packed(set), targets, &mut part, control).map(|()| part)
         })?;
         for part in parts {
             out.iter_mut().zip(part).for_each(|(out, value)| *out += value);

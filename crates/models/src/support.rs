@@ -130,6 +130,16 @@ impl Support {
 const MOST_WEIGHTS: usize = 1 << 24;
 
 impl Model {
+    /// Turns a model that was fitted on kernel values into one that computes them from its vectors.
+    pub fn attach_vectors(&mut self, kernel: widemargin_core::Kernel, vectors: Matrix<'static>) -> Result<()> {
+        (self.params.kernel, self.features) = (kernel, vectors.columns());
+        if let Some(Support { expansion, .. }) = &mut self.support {
+            *expansion = Expansion::new(kernel, vectors, expansion.coefficients().clone(), expansion.resolution())?;
+        }
+        self.collapse_linear_kernel(&[]);
+        Ok(())
+    }
+
     /// Gives a model with the linear kernel its weight vectors. Its intercepts are taken to be for
     /// rows less `offsets`, and become those for the rows themselves.
     pub fn collapse_linear_kernel(&mut self, offsets: &[(u32, f64)]) {

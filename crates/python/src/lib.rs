@@ -1,0 +1,23 @@
+//! The native half of the Python package. It converts arguments and releases the interpreter.
+
+mod arrays;
+mod cluster;
+mod fitting;
+mod model;
+mod run;
+mod settings;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::arrays::{Prepared, read_libsvm};
+    #[pymodule_export]
+    use super::cluster::{Partition, fit_remote};
+    #[pymodule_export]
+    use super::fitting::{fit, search};
+    #[pymodule_export]
+    use super::model::Model;
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

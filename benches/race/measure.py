@@ -1,5 +1,6 @@
 """The timing protocol, and what one run of a contender yields."""
 
+import os
 import signal
 import time
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 
 # A measurement is repeated until it has used this long, and its best time counts.
 REPEAT_SECONDS = 1.5
-MOST_REPEATS = 200
+MOST_REPEATS = 1 if "RACE_ONCE" in os.environ else 200
 
 
 @dataclass

@@ -19,12 +19,6 @@ LIBLINEAR_SOLVERS = {
 }
 
 
-def folds(arrays: Arrays) -> Any:
-    from sklearn.model_selection import StratifiedKFold
-
-    return list(StratifiedKFold(5).split(arrays.x, arrays.y))
-
-
 def kernel_peer(name: str, workload: Workload, arrays: Arrays, cutoff: float) -> Result:
     """Runs `libsvm`, or `onedal-` followed by `f32`, `f64` or `csr`."""
     from sklearn.calibration import CalibratedClassifierCV
@@ -55,7 +49,7 @@ def kernel_peer(name: str, workload: Workload, arrays: Arrays, cutoff: float) ->
             model = CalibratedClassifierCV(model, ensemble=False)
         if workload.grid:
             jobs = -1 if name == "libsvm" else None
-            model = GridSearchCV(model, workload.grid, cv=folds(arrays), n_jobs=jobs)
+            model = GridSearchCV(model, workload.grid, cv=5, n_jobs=jobs)
         return model.fit(x, arrays.y, **extra)
 
     *seconds, model, predicted = best_times(fit, lambda model: model.predict(x_test), cutoff)

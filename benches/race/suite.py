@@ -123,6 +123,14 @@ def write_job(workload: Workload, data: Path, folder: Path) -> None:
             np.save(folder / f"{name}.shape.npy", np.array(array.shape, np.uint64))
         elif array is not None:
             np.save(folder / f"{name}.npy", np.ascontiguousarray(array))
+    if workload.grid:
+        from sklearn.model_selection import StratifiedKFold
+
+        y = np.load(folder / "y.npy")
+        folds = np.empty(len(y), np.uint32)
+        for fold, (_, test) in enumerate(StratifiedKFold(5).split(y, y)):
+            folds[test] = fold
+        np.save(folder / "folds.npy", folds)
     job.write_text(description)
 
 

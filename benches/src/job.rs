@@ -5,9 +5,8 @@ use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
 
 use serde_json::Value;
-use widemargin_core::{Intercept, Kernel, KernelKind, named};
-use widemargin_data::Matrix;
-use widemargin_models::{Algorithm, LinearLoss, Params};
+use widemargin::core::named;
+use widemargin::{Algorithm, Intercept, Kernel, KernelKind, LinearLoss, Matrix, Params};
 
 use crate::Outcome;
 

@@ -1,40 +1,70 @@
-//! temp
+//! Times the Rust door on one job of `cargo xtask bench`, by the protocol of `race/measure.py`.
+//!
+//! Arguments: the job's folder, the model file to write, and optionally a tolerance.
+
 mod job;
+
+use std::path::Path;
 use std::time::Instant;
-use widemargin_core::*;
-use widemargin_data::*;
-use widemargin_models::{train::*, *};
-type Outcome<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+use serde_json::{Value, json};
+use widemargin::data::{Labels, Split};
+use widemargin::tune::Grid;
+use widemargin::{Dataset, Execution, Recipe, Resources, Tuning};
+
+type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+
+const REPEAT_SECONDS: f64 = 1.5;
+const MOST_REPEATS: usize = 200;
+
 fn main() -> Outcome<()> {
-    let env = |n: &str| std::env::var(n).ok().map(|v| v.parse::<f64>().unwrap());
-    for name in std::env::args().skip(1) {
-        let folder = std::path::Path::new("target/bench").join(&name);
-        let w: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.join("job.json"))?)?;
-        let mut params = job::params(&w)?;
-        params.tolerance = env("TOL");
-        if env("FREE").is_some() { params.intercept = Intercept::Free }
-        let (y, yt) = (job::array::<f64>(&folder, "y")?, job::array::<f64>(&folder, "y_test")?);
-        let (x, xt) = (job::matrix(&folder, "x", y.len())?, job::matrix(&folder, "x_test", yt.len())?);
-        let ex = Execution { threads: env("T").map(|t| t as usize), ..Default::default() };
-        let (mut f, mut p, all) = (f64::MAX, f64::MAX, Instant::now());
-        loop {
-            let t = Instant::now();
-            let labels = if params.algorithm.is_classifier() { Some(Labels::new(&y)?) } else { None };
-            let data = Data { features: &x, target: labels.as_ref().map_or(Target::Values(&y), Target::Classes), weights: None };
-            let m = ex.run(data.cycles(&params), |c| fit(data, &params, Context::new(c)))?;
-            f = f.min(t.elapsed().as_secs_f64());
-            let t = Instant::now();
-            let pr = ex.run(m.prediction_cycles(&xt), |c| m.predictor(c).predict(&xt))?;
-            p = p.min(t.elapsed().as_secs_f64());
-            if all.elapsed().as_secs_f64() > env("SECS").unwrap_or(0.5) {
-                let acc = match m.task.classes() { Some(c) => pr.iter().zip(&yt).filter(|(p, y)| c.number(**p as usize) == Some(**y)).count() as f64 / yt.len() as f64, None => pr.iter().sum::<f64>() / yt.len() as f64 };
-                let peers: serde_json::Value = std::fs::read(folder.join("peers.json")).map(|b| serde_json::from_slice(&b).unwrap()).unwrap_or_default();
-                let best = |k: &str| peers.as_array().map_or(0.0, |a| a.iter().map(|r| r[k].as_f64().unwrap()).fold(f64::MAX, f64::min));
-                let r = m.report();
-                println!("{name:22} fit {f:.4} ({:.1}x) pred {p:.4} ({:.1}x) acc {:.2} sv {} obj {:.3} viol {:.1e} it {} {}", best("fit") / f, best("predict") / p, acc * 100.0, m.support_size(), r.objective, r.violation, r.iterations, if r.converged() { String::new() } else { format!("{:?}", r.status) });
-                break;
-            }
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let [folder, output, rest @ ..] = &arguments[..] else { return Err("give a job's folder and a model file".into()) };
+    let folder = Path::new(folder);
+    let workload: Value = serde_json::from_slice(&std::fs::read(folder.join("job.json"))?)?;
+    let mut recipe = Recipe::from(job::params(&workload)?);
+    recipe.params.tolerance = rest.first().map(|tolerance| tolerance.parse()).transpose()?;
+    let y: Vec<f64> = job::array(folder, "y")?;
+    let (x, weights) = (job::matrix(folder, "x", y.len())?, job::array::<f64>(folder, "weights").ok());
+    let x_test = job::matrix(folder, "x_test", job::array::<f64>(folder, "y_test")?.len())?;
+    let threads = workload["threads"].as_u64().map(|threads| threads as usize);
+    let resources = Resources { execution: Execution { threads, ..Execution::default() }, device: None };
+    let tuning = tuning(&workload["grid"], folder)?;
+
+    let (mut fit, mut predict, start) = (f64::MAX, f64::MAX, Instant::now());
+    for repeat in 1.. {
+        let clock = Instant::now();
+        let labels = recipe.params.algorithm.is_classifier().then(|| Labels::new(&y)).transpose()?;
+        let dataset = Dataset { values: labels.is_none().then(|| y.clone()), labels, weights: weights.clone(), ..Dataset::new(x.view()) };
+        let pipeline = match &tuning {
+            Some(tuning) => resources.train(f64::INFINITY, |context| recipe.tune(&dataset, tuning, context))?.0,
+            None => resources.train(recipe.cycles(&dataset), |context| recipe.fit(&dataset, context))?,
+        };
+        fit = fit.min(clock.elapsed().as_secs_f64());
+        let clock = Instant::now();
+        std::hint::black_box(resources.predict(&pipeline, &x_test, |model, rows| model.predict(rows))?);
+        predict = predict.min(clock.elapsed().as_secs_f64());
+        if start.elapsed().as_secs_f64() > REPEAT_SECONDS || repeat == MOST_REPEATS {
+            let status = std::fs::read_to_string("/proc/self/status")?;
+            let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
+            println!("{}", json!([fit, predict, peak.map(|kilobytes| kilobytes / 1024.0)]));
+            return Ok(pipeline.save(output)?);
         }
     }
     Ok(())
+}
+
+/// The search of a workload with a grid, on the same folds as the peers'.
+fn tuning(grid: &Value, folder: &Path) -> Outcome<Option<Tuning>> {
+    if grid.is_null() {
+        return Ok(None);
+    }
+    let axis = |name: &str| grid[name].as_array().map(|values| values.iter().filter_map(Value::as_f64).collect());
+    let folds: Vec<u32> = job::array(folder, "folds")?;
+    let split = |fold| {
+        let (test, train) = (0..folds.len() as u32).partition(|&row| folds[row as usize] == fold);
+        Split { train, test }
+    };
+    let grid = Some(Grid { c: axis("C"), gamma: axis("gamma"), ..Grid::default() });
+    Ok(Some(Tuning { grid, splits: Some((0..5).map(split).collect()), ..Tuning::default() }))
 }

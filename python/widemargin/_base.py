@@ -115,7 +115,7 @@ class Base(BaseEstimator):
 
     @contextmanager
     def _explained(self, X: Any) -> Iterator[None]:
-        """Gives scikit-learn's message, with its advice, when the trouble is NaN or infinity."""
+        """Gives scikit-learn's message, with its advice, when the trouble is NaN or overflow."""
         try:
             yield
         except ValueError as error:
@@ -124,6 +124,9 @@ class Base(BaseEstimator):
                     assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
                 except ValueError as explained:
                     raise ValueError(f"{explained}\n({error})") from None
+            if "overflow" in str(error) and not self.__sklearn_is_fitted__():
+                prefix = "The dual coefficients or intercepts are not finite"
+                raise ValueError(f"{prefix}: {error}") from None
             raise
 
     def _targets(self, y: Any, weights: Array | None, params: dict[str, Any]) -> Targets:
@@ -163,8 +166,12 @@ class Base(BaseEstimator):
         return self
 
     def _failure(self) -> str:
-        limit = f" (max_iter={self.max_iter})" if "max_iter" in self._facts["status"] else ""
-        return f"Solver terminated early{limit}: {self._facts['status']}"
+        status = self._facts["status"]
+        if "max_iter" not in status:
+            return f"The fit did not converge: {status}"
+        # Programs filter this warning by scikit-learn's wording.
+        advice = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
+        return f"Solver terminated early (max_iter={self.max_iter}).  {advice}"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the model. A sample weight of 2 is a repeated row, and 0 an absent one."""

@@ -3,6 +3,7 @@
 mod centring;
 mod columns;
 mod convert;
+mod device;
 mod duplicates;
 mod folds;
 mod labels;
@@ -14,6 +15,7 @@ mod table;
 pub use centring::Conditioning;
 pub use columns::ColumnIndex;
 pub use convert::Features;
+pub use device::Device;
 pub use duplicates::row_hashes;
 pub use folds::{Folds, Split};
 pub use labels::{Classes, Label, Labels};

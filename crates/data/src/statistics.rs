@@ -148,7 +148,7 @@ impl Matrix<'_> {
         let [mean, square] = moments(0.0);
         // A large mean cancels the variance, which then takes a second pass about that mean.
         let [mean, square] = if mean * mean > 0.99 * square { moments(mean) } else { [mean, square] };
-        (square - mean * mean).max(0.0)
+        if square.is_finite() { (square - mean * mean).max(0.0) } else { f64::INFINITY }
     }
 }
 

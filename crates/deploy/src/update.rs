@@ -25,8 +25,8 @@ impl Joined {
                     let own = classes.include(&labels.classes.names());
                     codes.extend(labels.codes.iter().map(|&code| own[code as usize]));
                 }
-                (Target::Values(own), None) => values.extend_from_slice(own),
                 (_, None) if model.task == Task::Novelty => {}
+                (Target::Values(own), None) => values.extend_from_slice(own),
                 _ => return Err(Error::Data("the new labels are not of the model's kind".into())),
             }
         }

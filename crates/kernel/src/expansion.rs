@@ -9,13 +9,16 @@ use widemargin_simd::{Level, Real, dispatch, slice};
 
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
-use crate::space::{Space, check_domain};
+use crate::check_domain;
+use crate::space::Space;
 use crate::tiled::task_rows;
 
 /// Models with at most this many support vectors are fast enough in f64.
 const SMALL_MODEL: usize = 256;
 /// Support vectors on which f32 is tried against f64, where its error bound is in doubt.
 const PROBES: usize = 16;
+/// Other rows are taken to have up to this many times the largest error of those.
+const PROBE_SAFETY: f64 = 2.0;
 /// From this many rows on, a model with several outputs puts the rows in the lanes.
 const BATCH_ROWS: usize = 8;
 
@@ -227,9 +230,9 @@ impl Expansion {
             let mut squares = vec![0.0; self.outputs()];
             indices.iter().zip(values).for_each(|(&at, value)| squares[at as usize] += value * value);
             let length = squares.into_iter().fold(0.0, f64::max).sqrt();
-            let bound = space.profile(engine.size)?.single_error * length;
+            let bound = space.formula.profile(engine.size, space.cycles)?.single_error * length;
             let fine = (1e-20..1e20).contains(&length)
-                && (bound <= self.resolution || bound.is_finite() && self.probe(engine)? <= self.resolution);
+                && (bound <= self.resolution || bound.is_finite() && PROBE_SAFETY * self.probe(engine)? <= self.resolution);
             Ok(if fine { Precision::Single } else { Precision::Double })
         };
         filled(&self.precision, choose).copied()
@@ -238,7 +241,11 @@ impl Expansion {
     /// The largest error of f32 outputs at a few of the support vectors.
     fn probe(&self, engine: &Engine<f32>) -> Result<f64> {
         let (space, all, control) = (self.space()?, self.all_vectors(), Control::default());
-        let sample = spaced_sample(&all, PROBES);
+        // The error is largest at the rows farthest from the centre.
+        let mut by_size = all.clone();
+        let size = |&at: &u32| engine.sets.iter().rfind(|set| set.first <= at as usize).map_or(0, |set| set.points.get(at as usize - set.first).walker.offset.abs().to_bits());
+        by_size.sort_by_cached_key(size);
+        let sample = spaced_sample(&by_size[by_size.len() / 2..], PROBES);
         let mut errors = vec![0.0; sample.len() * self.outputs()];
         let probes = Points::new(space, &self.vectors, &sample);
         self.scatter(&engine.sets, engine.size, &probes, &mut errors, &control)?;

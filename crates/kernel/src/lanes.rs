@@ -83,7 +83,7 @@ impl<T: Real> Lanes<T> {
         } else {
             parts.for_each(pack);
         }
-        let kept = if space.cancels(size) { points } else { &[] };
+        let kept = if space.formula.cancels(size) { points } else { &[] };
         Self {
             count: points.len(),
             panels,
@@ -113,7 +113,7 @@ impl<T: Real> Lanes<T> {
             let rare = scratch.rare.scratch(points.len() * lanes);
             for (point, sums) in points.iter().zip(rare.chunks_mut(lanes.max(1))) {
                 sums.fill(T::ZERO);
-                postings.accumulate(space.term, point, sums);
+                postings.accumulate(space.formula.term, point, sums);
             }
             &*rare
         });
@@ -126,7 +126,7 @@ impl<T: Real> Lanes<T> {
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
                 walkers.iter_mut().zip(group).for_each(|(walker, point)| *walker = point.walker);
                 let (walkers, sums) = (&walkers[..group.len()], &mut tile[..group.len() * width]);
-                tile::accumulate(space.level, space.term, space.is_sparse(), walkers, panel, sums);
+                tile::accumulate(space.level, space.formula.term, space.is_sparse(), walkers, panel, sums);
                 if let Some(rare) = rare {
                     for (index, sums) in sums.chunks_mut(width).enumerate() {
                         let rare = &rare[(row + index) * lanes + lane..][..width];
@@ -156,8 +156,8 @@ impl<T: Real> Lanes<T> {
             for (sum, (entries, offset)) in sums.iter_mut().zip(lanes) {
                 let size = -(point.walker.offset.wide() + offset.wide());
                 let negligible = sum.wide() + 64.0 * T::EPSILON * size < NEGLIGIBLE_EXPONENT;
-                if space.cancels(size) && !negligible {
-                    *sum = T::round_from(point.direct_exponent(space.term, entries));
+                if space.formula.cancels(size) && !negligible {
+                    *sum = T::round_from(point.direct_exponent(space.formula.term, entries));
                 }
             }
         }
@@ -173,7 +173,7 @@ impl<T: Real> Lanes<T> {
     ) {
         for (first, chunk) in (0..).step_by(CHUNK).zip(points.chunks(CHUNK)) {
             self.sweep(space, chunk, scratch, &mut |tile| {
-                tile::finish(space.level, space.map, tile.sums);
+                tile::finish(space.level, space.formula.map, tile.sums);
                 sink(Tile { row: first + tile.row, ..tile });
             });
         }
@@ -208,7 +208,7 @@ impl<T: Real> Lanes<T> {
             self.sweep(space, points, scratch, &mut |tile| {
                 let sums = &mut sums[tile.row..][..tile.sums.len() / tile.width];
                 let weights = &weights[tile.lane..][..tile.width];
-                tile::finish_sums(space.level, space.map, tile.sums, weights, sums);
+                tile::finish_sums(space.level, space.formula.map, tile.sums, weights, sums);
             });
             for (out, [a, b, c, d, e, f, g, h]) in out.iter_mut().zip(sums) {
                 *out += ((*a + *e) + (*c + *g)) + ((*b + *f) + (*d + *h));

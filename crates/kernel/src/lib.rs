@@ -4,6 +4,7 @@ mod cache;
 #[cfg(feature = "definiteness")]
 mod definiteness;
 mod expansion;
+mod formula;
 mod lanes;
 mod linear;
 mod pairwise;
@@ -20,7 +21,7 @@ pub use definiteness::check_definite;
 pub use expansion::{Expansion, Workspace};
 pub use linear::LinearKernel;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};
-pub use space::check_domain;
+pub use formula::{Formula, check_domain};
 pub use spectrum::Spectrum;
 pub use tiled::TiledKernel;
 pub use widemargin_core::{Gamma, Kernel, KernelKind, KernelOperator};

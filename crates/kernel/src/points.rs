@@ -64,11 +64,12 @@ impl<T: Real> Points<T> {
                 self.row.resize(centre.len(), 0.0);
                 dispatch!(space.level, simd => self.prepare_dense(simd, space, matrix, rows, centre));
             }
-            Layout::Sparse { frequent, centre, .. } => {
+            Layout::Sparse { frequent, .. } => {
                 self.depth = None;
                 for &row in rows {
-                    matrix.centred_entries(row as usize, centre, &mut self.entries);
-                    self.push_sparse(space, |column| frequent.position(column as usize));
+                    let size = space.formula.prepare(matrix, row as usize, &mut self.entries);
+self.push_sparse(|column| frequent.position(column as usize));
+self.push_offset(space, size);
                 }
             }
         }
@@ -83,7 +84,7 @@ impl<T: Real> Points<T> {
         selection: &[u32],
         centre: &[f64],
     ) {
-        let (depth, scale) = (centre.len(), space.scale);
+        let (depth, scale) = (centre.len(), space.formula.scale);
         for (position, &row) in selection.iter().enumerate() {
             // A column that the space lacks is zero in every row that this one will meet.
             let mut beyond = 0.0;
@@ -98,10 +99,10 @@ impl<T: Real> Points<T> {
                 self.row.iter_mut().zip(centre).for_each(|(out, centre)| *out = -centre * scale);
                 matrix.for_each(row as usize, |column, value| match centre.get(column) {
                     Some(centre) => self.row[column] = (value - centre) * scale,
-                    None => beyond += space.term.of(value * scale, value * scale),
+                    None => beyond += space.formula.term.of(value * scale, value * scale),
                 });
             }
-            let total = match space.term {
+            let total = match space.formula.term {
                 Term::Product => slice::dot(simd, &self.row, &self.row),
                 _ => 2.0 * self.row.iter().map(|value| value.abs()).sum::<f64>(),
             };
@@ -112,11 +113,10 @@ impl<T: Real> Points<T> {
         }
     }
 
-    fn push_sparse(&mut self, space: &Space, slot_of: impl Fn(u32) -> Option<usize>) {
-        let (start, mut total, mut rare) = (self.values.len(), 0.0, 0);
+    fn push_sparse(&mut self, slot_of: impl Fn(u32) -> Option<usize>) {
+        let (start, mut rare) = (self.values.len(), 0);
         for index in 0..self.entries.len() {
-            let (column, value) = (self.entries[index].0, self.entries[index].1 * space.scale);
-            total += space.term.of(value, value);
+            let (column, value) = self.entries[index];
             if let Some(slot) = slot_of(column) {
                 self.slots.push(slot as u32);
                 self.values.push(T::round_from(value));
@@ -129,13 +129,12 @@ impl<T: Real> Points<T> {
         self.slots.extend(self.entries[..rare].iter().map(|entry| entry.0));
         self.values.extend(self.entries[..rare].iter().map(|entry| T::round_from(entry.1)));
         self.spans.push([start, middle, self.values.len()]);
-        self.push_offset(space, total / 2.0);
     }
 
     #[inline(always)]
     fn push_offset(&mut self, space: &Space, size: f64) {
         self.size = if size.is_nan() { f64::INFINITY } else { self.size.max(size) };
-        self.offsets.push(T::round_from(space.offset(size)));
+        self.offsets.push(T::round_from(space.formula.offset(size)));
     }
 
     #[inline]

@@ -11,7 +11,8 @@ use widemargin_simd::{Level, Real};
 use crate::Cacheable;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
-use crate::space::{Space, check_domain};
+use crate::check_domain;
+use crate::space::Space;
 
 /// Rows that are prepared together.
 const BATCH_ROWS: usize = 2048;
@@ -87,7 +88,7 @@ impl<'a> TiledKernel<'a> {
         let space = Space::new(kernel, &matrix, &rows, level)?;
         let singles = parallel::map(rows.chunks(BATCH_ROWS), |batch| Points::new(&space, &matrix, batch));
         let size = singles.iter().map(|points| points.size).fold(0.0, f64::max);
-        let profile = space.profile(size)?;
+        let profile = space.formula.profile(size, space.cycles)?;
         let kept = singles.iter().map(Points::stored).sum::<usize>() <= KEPT_DOUBLES;
         let doubles = singles.iter().filter(|_| kept).map(|_| OnceLock::new()).collect();
         Ok(Self { space, matrix, rows, singles, doubles, size, profile })

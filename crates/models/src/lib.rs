@@ -12,8 +12,9 @@ mod weights;
 
 pub use answer::{Calibration, Scheme, Task, pair_output, pairs};
 pub use model::{Gate, History, Model, Origin};
-pub use params::{Algorithm, ClassWeight, Device, LinearLoss, MOST_LANDMARKS, Multiclass, Params, Rules};
+pub use params::{Algorithm, ClassWeight, LinearLoss, MOST_LANDMARKS, Multiclass, Params, Rules};
 pub use predict::{Predictor, RowPredictor};
 #[cfg(feature = "kernel-predict")]
 pub use support::Support;
 pub use weights::Weights;
+pub use widemargin_data::Device;

@@ -1,9 +1,6 @@
 //! Everything that a fit can be asked for.
 
-use std::fmt::Debug;
-
-use widemargin_core::{Error, Intercept, Kernel, KernelKind, KernelOperator, Penalty, Result, check};
-use widemargin_data::Matrix;
+use widemargin_core::{Error, Intercept, Kernel, KernelKind, Penalty, Result, check};
 
 /// The most landmarks. A fit holds several square matrices of this size.
 pub const MOST_LANDMARKS: usize = 10_000;
@@ -137,17 +134,6 @@ pub enum Rules {
     Original,
 }
 
-/// Hardware other than the processor that can compute kernel values.
-pub trait Device: Debug + Send + Sync {
-    /// Binds a built-in kernel. The operator's row `i` is `rows[i]`.
-    fn bind<'a>(
-        &self,
-        kernel: &Kernel,
-        matrix: Matrix<'a>,
-        rows: Vec<u32>,
-    ) -> Result<Box<dyn KernelOperator + 'a>>;
-}
-
 /// The parameters of a fit. Each algorithm ignores those that it does not have.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Params {
@@ -155,7 +141,7 @@ pub struct Params {
     pub algorithm: Algorithm,
     /// The kernel.
     pub kernel: Kernel,
-    /// The cost of an error. Infinity gives [`Algorithm::Svc`] a hard margin.
+    /// The cost of an error. Infinity gives [`Algorithm::Svc`] a hard margin, and [`Algorithm::Svr`] a hard tube.
     pub c: f64,
     /// The bound on the share of errors.
     pub nu: f64,
@@ -242,7 +228,7 @@ impl Params {
 
     /// Checks each range, and that the choices go together.
     pub fn check(&self) -> Result<()> {
-        let hard_margin = self.algorithm == Algorithm::Svc && !self.is_primal() && self.c == f64::INFINITY;
+        let hard_margin = matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr) && !self.is_primal() && self.c == f64::INFINITY;
         if self.algorithm.has_c() && !hard_margin {
             check::positive("C", self.c)?;
         }

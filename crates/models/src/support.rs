@@ -112,7 +112,7 @@ impl Support {
             let part = rows.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>());
             let both = Matrix::stack(&[self.expansion.vectors(), &part])?;
             let all: Vec<u32> = (0..both.rows() as u32).collect();
-            let kernel = device.bind(self.expansion.kernel(), both, all.clone())?;
+            let kernel = device.bind(self.expansion.kernel(), &both, &all)?;
             let mut out = vec![0.0; range.len() * terms.len()];
             for (output, (vectors, weights)) in terms.iter().enumerate() {
                 let (sources, mut sums) = (Combination { rows: vectors, weights }, vec![0.0; range.len()]);

@@ -27,7 +27,9 @@ impl DensityMarks {
             5 => 0.0,
             _ => at(below - 1.0 + ((index - 5) as f64 * above / 5.0).floor()),
         };
-        Ok(Self(std::array::from_fn(|index| edge(index).midpoint(edge(index + 1)))))
+        // Many rows share the boundary's score, and rounding must not decide their side of a mark.
+        let allowance = 1e-8 * (edge(10) - edge(0));
+        Ok(Self(std::array::from_fn(|index| edge(index).midpoint(edge(index + 1)) - allowance)))
     }
 
     /// The probability that a row with this score is normal.

@@ -4,6 +4,7 @@
 //! decides between them.
 
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
+use unicode_normalization::UnicodeNormalization;
 use widemargin_data::Decimal;
 
 /// Which comes first in a date such as `01/02/2024`.
@@ -35,6 +36,23 @@ pub(crate) fn is_blank(cell: &str) -> bool {
 /// Whether a cell is blank among numbers or dates. These marks could be real categories.
 pub(crate) fn is_blank_figure(cell: &str) -> bool {
     is_blank(cell) || ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+}
+
+/// What the spellings of one category share: all but letter case, spacing, a final full stop and
+/// Unicode composition. Codes of one or two characters, such as `a` and `A`, stay as they are.
+pub(crate) fn category_key(cell: &str) -> String {
+    if cell.chars().nth(2).is_none() || !cell.contains(char::is_alphabetic) {
+        return cell.into();
+    }
+    let composed: String = if cell.is_ascii() { cell.into() } else { cell.nfkc().collect() };
+    composed.trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// `names`, with each that is another spelling of a `known` one replaced by it.
+pub fn respelled(names: Vec<String>, known: &[String]) -> Vec<String> {
+    let keys: rustc_hash::FxHashMap<String, &String> = known.iter().map(|name| (category_key(name), name)).collect();
+    let respell = |name: String| keys.get(&category_key(&name)).filter(|_| !known.contains(&name)).map_or(name, |&known| known.clone());
+    names.into_iter().map(respell).collect()
 }
 
 /// A cell as a number, with a decimal point and with a decimal comma.

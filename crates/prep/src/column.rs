@@ -216,12 +216,21 @@ fn read_categories(batches: &[Batch], column: usize) -> Column {
         };
         ((0..batch.rows()).map(code).collect::<Vec<u32>>(), names)
     });
-    let mut names: Vec<&str> = parts.iter().flat_map(|(_, names)| names).copied().collect();
-    names.sort_unstable();
-    names.dedup();
+    // Spellings of one category are merged under the commonest of them.
+    let mut counts = FxHashMap::<&str, usize>::default();
+    for (codes, own) in &parts {
+        let mut tallies = vec![0; own.len()];
+        codes.iter().for_each(|&code| tallies[code as usize] += 1);
+        own.iter().zip(tallies).for_each(|(name, tally)| *counts.entry(name).or_default() += tally);
+    }
+    let mut spellings: Vec<_> = counts.into_iter().map(|(name, count)| (cells::category_key(name), std::cmp::Reverse(count), name)).collect();
+    spellings.sort_unstable();
+    let mut groups: Vec<_> = spellings.chunk_by(|left, right| left.0 == right.0).collect();
+    groups.sort_unstable_by_key(|group| group[0].2);
+    let numbers: FxHashMap<&str, u32> = groups.iter().zip(0..).flat_map(|(group, number)| group.iter().map(move |entry| (entry.2, number))).collect();
     let codes = parallel::map(&parts, |(codes, own)| {
-        let renumbered: Vec<u32> = own.iter().map(|name| names.partition_point(|known| known < name) as u32).collect();
+        let renumbered: Vec<u32> = own.iter().map(|name| numbers[name]).collect();
         codes.iter().map(|&code| renumbered[code as usize]).collect::<Vec<u32>>()
     });
-    Column::Categories(names.into_iter().map(String::from).collect(), codes.concat())
+    Column::Categories(groups.iter().map(|group| group[0].2.into()).collect(), codes.concat())
 }

@@ -84,9 +84,9 @@ impl Encoding {
     }
 }
 
-/// A category without its letter case, or the way that it spells a number.
+/// A category without its spelling, be it of a word or of a number.
 fn loose_key(name: &str) -> String {
-    name.parse::<f64>().map_or_else(|_| name.to_lowercase(), |number| number.to_string())
+    name.parse::<f64>().map_or_else(|_| crate::cells::category_key(name).to_lowercase(), |number| number.to_string())
 }
 
 /// The weighted median of the values that are not blank, or zero if there are none.

@@ -12,7 +12,7 @@ mod preparation;
 mod row;
 mod scaling;
 
-pub use cells::{Conventions, DateOrder};
+pub use cells::{Conventions, DateOrder, respelled};
 pub use column::{Column, Kind};
 pub use encoder::{Encoder, Encoding, Field};
 pub use frame::{Frame, Roles, Skipped};

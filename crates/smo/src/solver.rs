@@ -33,6 +33,8 @@ const CATCH_UP_RATIO: f64 = 4.0;
 const CATCH_UP_PROGRESS: f64 = 0.3;
 /// Kernels with at most this many rows are solved in f64 throughout.
 const SMALL_KERNEL: usize = 512;
+/// With at most this many, a round goes far past the tolerance, which costs microseconds.
+const TINY_KERNEL: usize = 200;
 /// f32 is not tried if one multiplier's rounding is this many tolerances.
 const HOPELESS_ROUNDING: f64 = 100.0;
 /// Checks that f32 may fail before the rest is done in f64.
@@ -300,9 +302,10 @@ impl<'a> Solver<'a> {
         let share = match (chosen.len() == active.len(), self.precision) {
             (false, _) => INNER_SHARE,
             (true, Precision::Single) => 5e-3,
-            (true, Precision::Double) => 1e-8,
+            (true, Precision::Double) => 1e-10,
         };
-        let target = share.max(0.8 * target / unit);
+        let polish = chosen.len() == active.len() && self.kernel.rows() <= TINY_KERNEL;
+        let target = share.max(0.8 * if polish { self.rounding() } else { target } / unit);
         if self.precision == Precision::Single {
             let mut subproblem = std::mem::take(&mut self.singles);
             let moves = self.solve_in(&mut subproblem, |out| Block::Single(out), active, chosen, extremes, target);

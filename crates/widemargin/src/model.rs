@@ -24,6 +24,8 @@ impl Resources {
     pub fn on(device: &str, execution: Execution) -> Result<Self> {
         let device: Option<Arc<dyn Device>> = match device {
             "cpu" => None,
+#[cfg(feature = "cuda")]
+"cuda" => Some(Arc::new(widemargin_cuda::Gpu::open()?)),
             other => return Err(Error::parameter("device", other, "is not known to this build; use cpu or cuda")),
         };
         Ok(Self { execution, device })

@@ -209,7 +209,7 @@ impl<'a> Stream<'a> {
             }), !novelty)?, &mut self.reading.classes) {
                 (Some(column), Some(classes)) => {
                     let (own, present) = column.classes()?;
-                    let numbers = classes.include(&own.classes.names());
+ let numbers = classes.include(&widemargin_prep::respelled(own.classes.names(), &classes.names()));
                     own.codes.iter().zip(present).map(|(&code, present)| if present { numbers[code as usize].into() } else { f64::NAN }).collect()
                 }
                 (Some(Column::Figures(_, values)), None) => values,

@@ -43,7 +43,7 @@ impl<'a> Dual<'a> {
         };
         let kernel = match (kind, device) {
             (KernelKind::Precomputed, None) => widemargin_kernel::precomputed(matrix, rows)?,
-            (_, Some(device)) => device.bind(&params.kernel, conditioning.apply(matrix)?, rows)?,
+            (_, Some(device)) => device.bind(&params.kernel, &conditioning.apply(matrix)?, &rows)?,
             (KernelKind::Linear, _) => Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?),
             _ => {
                 let tiles = TiledKernel::new(&params.kernel, matrix.view(), rows)?;

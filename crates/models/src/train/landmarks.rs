@@ -39,9 +39,9 @@ impl<'a> Trainer<'a> {
         device: Option<&dyn Device>,
     ) -> Result<Self> {
         landmarks.sort_by_key(|&(row, target)| (if plan.task == Task::Regression { 0 } else { target as u32 }, row));
-        let rows = plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
+        let rows: Vec<u32> = plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
         let kernel = match device {
-            Some(device) => device.bind(&params.kernel, data.features.view(), rows)?,
+            Some(device) => device.bind(&params.kernel, data.features, &rows)?,
             None => Box::new(TiledKernel::new(&params.kernel, data.features.view(), rows)?),
         };
         let engine = Box::new(Landmarks { kernel, features: data.features, plan, landmarks });

@@ -11,6 +11,9 @@ const TIGHTEST: f64 = 1e-4;
 /// A margin this close to rounding is zero.
 const ZERO_MARGIN: f64 = 1e3;
 
+/// The bound that stands for an infinite C in a regression, relative to the targets' spread.
+const UNREACHED_COST: f64 = 1e8;
+
 /// One part with the means to solve it.
 pub(super) struct Reduction<'a> {
     pub kernel: &'a dyn KernelOperator,
@@ -146,23 +149,28 @@ impl Reduction<'_> {
 
     /// Epsilon-SVR (Vapnik, 1995) and nu-SVR: each row has a variable for either side of the tube.
     fn regression(&self) -> Result<Fitted> {
-        let (Part { targets, weights, .. }, Params { c, nu, algorithm, .. }) = (self.part, self.params);
+        let (Part { targets, weights, .. }, Params { c: asked, nu, algorithm, .. }) = (self.part, self.params);
         let total: f64 = weights.iter().sum();
         let average = |term: &dyn Fn(f64) -> f64| targets.iter().zip(&**weights).map(|(&t, w)| term(t) * w).sum::<f64>() / total;
         let mean = average(&|target| target);
         let spread = average(&|target| (target - mean).powi(2)).sqrt();
+        // A bound that no multiplier reaches is as good as none.
+        let c = if asked.is_finite() { *asked } else { UNREACHED_COST * spread.max(1e-100) / self.kernel.profile().magnitude.max(1e-100) };
         let (tube, constraint, sum) = match algorithm {
             Algorithm::Svr => (self.params.epsilon, Constraint::Total, 0.0),
             _ => (0.0, Constraint::PerSign, c * nu * total / 2.0),
         };
         let signs = [vec![1.0; targets.len()], vec![-1.0; targets.len()]].concat();
         let linear = signs.iter().zip(targets.iter().cycle()).map(|(sign, target)| target - mean - sign * tube).collect();
-        let problem = self.problem(linear, &signs, *c, constraint);
+        let problem = self.problem(linear, &signs, c, constraint);
         let scale = if spread > 1e-14 * mean.abs() { spread.min(1.0) } else { 1.0 };
         let (solution, tolerance) = self.solve(problem, [sum, -sum], scale)?;
+        if asked.is_infinite() && solution.report.bound > 0 {
+            return Err(Error::Impossible("no function of this kernel keeps every row within epsilon; use a finite C".into()));
+        }
         let [above, below] = solution.thresholds;
         let intercept = mean + if sum > 0.0 { above.midpoint(below) } else { above };
-        Ok(self.fitted(solution, 1.0, *c, intercept, tolerance))
+        Ok(self.fitted(solution, 1.0, c, intercept, tolerance))
     }
 
     /// Schoelkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001.

@@ -33,7 +33,7 @@ pub fn resolve_gamma(data: Data<'_>, plan: &Plan, weights: &[f64], params: &Para
             match data.features.variance(&plan.rows, &weights) {
                 0.0 => 1.0,
                 variance if (columns * variance).is_normal() => 1.0 / (columns * variance),
-                _ => return Err(Error::Data("the features' variance is beyond the range of f64; scale them".into())),
+                _ => return Err(Error::Data("the features' variance overflows or underflows f64; scale them".into())),
             }
         }
     });

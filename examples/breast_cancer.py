@@ -1,12 +1,11 @@
 """A linear SVM on the standardised breast cancer data, beside scikit-learn's."""
 
+import widemargin
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import widemargin
 
 X, y = load_breast_cancer(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)

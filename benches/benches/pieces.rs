@@ -19,16 +19,22 @@ fn signs(rows: &[Vec<f64>]) -> Vec<f64> {
 
 /// Kernel values a second, on one thread.
 fn tiles(criterion: &mut Criterion) {
-    let (mut group, all, control) = (criterion.benchmark_group("tile"), (0..4096).collect::<Vec<u32>>(), Control::default());
+    let (mut group, all, control) =
+        (criterion.benchmark_group("tile"), (0..4096).collect::<Vec<u32>>(), Control::default());
     group.throughput(Throughput::Elements(512 * 4096));
     for (columns, density) in [(8, 1.0), (22, 1.0), (123, 0.11), (256, 1.0), (784, 1.0)] {
         let rows = random_rows(all.len(), columns, density);
-        let kernel = TiledKernel::new(&Kernel::rbf(0.05), rows.matrix().unwrap(), all.clone()).unwrap();
-        let (sources, mut out) = (Combination { rows: &all[..512], weights: &[1.0; 512] }, vec![0.0; all.len()]);
+        let kernel =
+            TiledKernel::new(&Kernel::rbf(0.05), rows.matrix().unwrap(), all.clone()).unwrap();
+        let (sources, mut out) =
+            (Combination { rows: &all[..512], weights: &[1.0; 512] }, vec![0.0; all.len()]);
         for precision in [Precision::Single, Precision::Double] {
-            group.bench_function(format!("{columns} columns, density {density}, {precision:?}"), |bencher| {
-                bencher.iter(|| kernel.apply(sources, &all, &mut out, precision, &control));
-            });
+            group.bench_function(
+                format!("{columns} columns, density {density}, {precision:?}"),
+                |bencher| {
+                    bencher.iter(|| kernel.apply(sources, &all, &mut out, precision, &control));
+                },
+            );
         }
     }
 }
@@ -36,30 +42,58 @@ fn tiles(criterion: &mut Criterion) {
 /// A problem that fits one working set, so that nearly all its time is two-variable steps.
 fn inner_solver(criterion: &mut Criterion) {
     let (rows, control) = (random_rows(1000, 8, 1.0), Control::default());
-    let kernel = TiledKernel::new(&Kernel::rbf(2.0), rows.matrix().unwrap(), (0..1000).collect()).unwrap();
+    let kernel =
+        TiledKernel::new(&Kernel::rbf(2.0), rows.matrix().unwrap(), (0..1000).collect()).unwrap();
     let linear = signs(&rows[..448]);
-    let (lower, upper) = linear.iter().map(|sign| (30.0 * sign.min(0.0), 30.0 * sign.max(0.0))).unzip();
-    let problem = Problem { rows: (0..448).collect(), linear, lower, upper, start: vec![0.0; 448], ..Problem::default() };
+    let (lower, upper) =
+        linear.iter().map(|sign| (30.0 * sign.min(0.0), 30.0 * sign.max(0.0))).unzip();
+    let problem = Problem {
+        rows: (0..448).collect(),
+        linear,
+        lower,
+        upper,
+        start: vec![0.0; 448],
+        ..Problem::default()
+    };
     let run = || solve(&kernel, &problem, None, &Settings::default(), &control).unwrap();
     let mut group = criterion.benchmark_group("inner solver");
-    group.throughput(Throughput::Elements(run().report.iterations)).bench_function("448 variables", |bencher| bencher.iter(run));
+    group
+        .throughput(Throughput::Elements(run().report.iterations))
+        .bench_function("448 variables", |bencher| bencher.iter(run));
 }
 
 /// Our one-row path beside the ffsvm crate's, on the same models.
 fn one_row(criterion: &mut Criterion) {
     use ffsvm::Predict;
     let mut group = criterion.benchmark_group("one row");
-    for (count, columns, classes) in [(200, 8, 2.0), (4000, 22, 2.0), (3000, 16, 10.0), (2000, 256, 2.0)] {
+    for (count, columns, classes) in
+        [(200, 8, 2.0), (4000, 22, 2.0), (3000, 16, 10.0), (2000, 256, 2.0)]
+    {
         let rows = random_rows(count, columns, 1.0);
-        let labels: Vec<i32> = rows.iter().map(|row| ((row[0] + row[1] * row[2]).fract() * classes) as i32).collect();
+        let labels: Vec<i32> =
+            rows.iter().map(|row| ((row[0] + row[1] * row[2]).fract() * classes) as i32).collect();
         let model = Svc::new().fit(&rows, &labels).unwrap();
-        let text = String::from_utf8(model.pipeline().export(widemargin::format::Target::Libsvm).unwrap().bytes).unwrap();
+        let text = String::from_utf8(
+            model.pipeline().export(widemargin::format::Target::Libsvm).unwrap().bytes,
+        )
+        .unwrap();
         // ffsvm's dense models number their features from 0.
-        let text = (1..=columns).fold(text, |text, index| text.replace(&format!(" {index}:"), &format!(" {}:", index - 1)));
+        let text = (1..=columns).fold(text, |text, index| {
+            text.replace(&format!(" {index}:"), &format!(" {}:", index - 1))
+        });
         let peer = ffsvm::DenseSVM::try_from(text.as_str()).unwrap();
-        let (row, mut ours, mut theirs) = (rows[0].iter().map(|&value| value as f32).collect::<Vec<_>>(), model.row_predictor().unwrap(), ffsvm::FeatureVector::from(&peer));
-        let name = format!("{} vectors, {columns} columns, {classes} classes", model.pipeline().model.support_size());
-        group.bench_function(format!("{name}: widemargin"), |bencher| bencher.iter(|| ours.predict(&row)));
+        let (row, mut ours, mut theirs) = (
+            rows[0].iter().map(|&value| value as f32).collect::<Vec<_>>(),
+            model.row_predictor().unwrap(),
+            ffsvm::FeatureVector::from(&peer),
+        );
+        let name = format!(
+            "{} vectors, {columns} columns, {classes} classes",
+            model.pipeline().model.support_size()
+        );
+        group.bench_function(format!("{name}: widemargin"), |bencher| {
+            bencher.iter(|| ours.predict(&row))
+        });
         group.bench_function(format!("{name}: ffsvm"), |bencher| {
             bencher.iter(|| {
                 theirs.features()[..columns].copy_from_slice(&row);

@@ -16,13 +16,19 @@ def _race(workload: suite.Workload, folder: Path, doors: list[str], quick: bool)
     record, only = folder / "peers.json", set()
     if quick and record.exists():
         earlier = json.loads(record.read_text())
-        only = {min(earlier, key=lambda r: r[key])["contender"].split()[0] for key in ("fit", "predict")}
+        only = {
+            min(earlier, key=lambda r: r[key])["contender"].split()[0] for key in ("fit", "predict")
+        }
     optimum, tolerance = None, 0.0
     if workload.is_linear:
-        best, *tries = (heats.run(folder, "python", 0, t, once=True) for t in (1e-6, *LINEAR_TOLERANCES))
+        best, *tries = (
+            heats.run(folder, "python", 0, t, once=True) for t in (1e-6, *LINEAR_TOLERANCES)
+        )
         assert best is not None
         optimum, limit = best.quality, best.quality * (1 + heats.OBJECTIVE_MARGIN)
-        tolerance = next(t for t, r in zip(LINEAR_TOLERANCES, tries, strict=True) if r and r.quality <= limit)
+        tolerance = next(
+            t for t, r in zip(LINEAR_TOLERANCES, tries, strict=True) if r and r.quality <= limit
+        )
         peers = heats.linear_peers(workload, folder, optimum, only)
     else:
         peers = heats.kernel_peers(workload, folder, only)
@@ -30,8 +36,14 @@ def _race(workload: suite.Workload, folder: Path, doors: list[str], quick: bool)
         record.write_text(json.dumps([asdict(result) for result in peers]))
     # Text files carry neither weights nor, at any sensible size, a precomputed kernel.
     textless = workload.weights or workload.precomputed or workload.threads
-    ours = (heats.run(folder, door, 0, tolerance) for door in doors if not (textless and door == "command"))
-    return table.Heat(workload, peers, {result.contender: result for result in ours if result}, optimum)
+    ours = (
+        heats.run(folder, door, 0, tolerance)
+        for door in doors
+        if not (textless and door == "command")
+    )
+    return table.Heat(
+        workload, peers, {result.contender: result for result in ours if result}, optimum
+    )
 
 
 def main() -> None:
@@ -40,7 +52,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--doors", default=",".join(DOORS), help="which of ours to time")
-    parser.add_argument("--quick", action="store_true", help="race only the last full run's winners")
+    parser.add_argument(
+        "--quick", action="store_true", help="race only the last full run's winners"
+    )
     parser.add_argument("--chart", help="also draw the ratios in this PNG file")
     parser.add_argument("names", nargs="*", help="workloads to run; the default is all")
     options = parser.parse_args()

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-
 import widemargin
+from scipy import sparse
 
 from . import referee
 from .measure import Result, best_times, peak_megabytes
@@ -50,11 +49,15 @@ def _command(folder: Path, workload: Workload, arrays: Arrays, tolerance: float 
     options += ["--tune"] if workload.grid else []
     for name, value in (workload.params | (workload.grid or {})).items():
         text = ",".join(map(str, np.ravel(value))).replace("_", "-")
-        options += ["--probability"] if value is True else ["-C" if name == "C" else f"--{name}", text]
+        options += (
+            ["--probability"] if value is True else ["-C" if name == "C" else f"--{name}", text]
+        )
 
     def call(*arguments: Any) -> None:
         quiet = subprocess.DEVNULL
-        subprocess.run([PROGRAMS / "widemargin", *arguments], stdout=quiet, stderr=quiet, check=True)
+        subprocess.run(
+            [PROGRAMS / "widemargin", *arguments], stdout=quiet, stderr=quiet, check=True
+        )
 
     def fit() -> None:
         model.unlink(missing_ok=True)
@@ -68,7 +71,10 @@ def _python(folder: Path, workload: Workload, arrays: Arrays, tolerance: float |
     params |= {"fit_intercept": False, "tol": tolerance} if workload.is_linear else {}
     kind = getattr(widemargin, workload.model)
     if workload.grid:
-        kind, params = widemargin.SVCCV, {"Cs": workload.grid["C"], "gammas": workload.grid["gamma"]}
+        kind, params = (
+            widemargin.SVCCV,
+            {"Cs": workload.grid["C"], "gammas": workload.grid["gamma"]},
+        )
     *seconds, model, _ = best_times(
         lambda: kind(**params).fit(arrays.x, arrays.y, arrays.weights),
         lambda model: model.predict(arrays.x_test),
@@ -79,12 +85,16 @@ def _python(folder: Path, workload: Workload, arrays: Arrays, tolerance: float |
     return *seconds, peak
 
 
-def run(door: str, folder: Path, workload: Workload, arrays: Arrays, tolerance: float | None) -> Result:
+def run(
+    door: str, folder: Path, workload: Workload, arrays: Arrays, tolerance: float | None
+) -> Result:
     """Runs `rust`, `one-thread`, `command` or `python`. All fit one model, so it is judged once."""
     if door in ("rust", "one-thread"):
         fit, predict, peak = _rust(folder, tolerance, 1 if door == "one-thread" else None)
     else:
-        fit, predict, peak = (_command if door == "command" else _python)(folder, workload, arrays, tolerance)
+        fit, predict, peak = (_command if door == "command" else _python)(
+            folder, workload, arrays, tolerance
+        )
     model = widemargin.load(folder / "model.wm")
     score = referee.score(workload, arrays.y_test, model.predict(arrays.x_test))
     quality = np.nan

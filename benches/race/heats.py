@@ -21,7 +21,9 @@ CUTOFF_FACTOR = 1.25
 LIBLINEAR_TOLERANCES = (3, 1, 0.5, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5)
 
 
-def run(folder: Path, name: str, cutoff: float = 0, tolerance: float = 0, once: bool = False) -> Result | None:
+def run(
+    folder: Path, name: str, cutoff: float = 0, tolerance: float = 0, once: bool = False
+) -> Result | None:
     """One contender's result, or None when it was cut off."""
     # These pin OpenBLAS to an old kernel on some hosts, which would slow the peers.
     pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")

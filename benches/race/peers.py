@@ -30,7 +30,7 @@ def kernel_peer(name: str, workload: Workload, arrays: Arrays, cutoff: float) ->
     if name == "libsvm":
         from sklearn import svm
     else:
-        from sklearnex import svm  # type: ignore[no-redef]
+        from sklearnex import svm
 
         if workload.threads:
             params["n_jobs"] = workload.threads

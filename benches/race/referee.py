@@ -20,7 +20,7 @@ def _dense(array: Any) -> Any:
 
 def _expansion(params: dict[str, Any], x: Any, rows: Any, support: Any, coef: Any) -> Any:
     """Sum of coef * K(support, row) for each of `rows`."""
-    kind, gamma = params.get("kernel", "rbf"), params.get("gamma")
+    kind, gamma = params.get("kernel", "rbf"), params.get("gamma", 0.0)
     if kind == "precomputed":
         return x[np.ix_(rows, support)] @ coef
     vectors = x[support]

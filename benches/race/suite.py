@@ -3,12 +3,12 @@
 import gzip
 import json
 import lzma
-import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tomllib
 from scipy import sparse
 
 # Where Debian's dataset-fashion-mnist package puts its files.

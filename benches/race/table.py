@@ -8,8 +8,10 @@ from .measure import Result
 from .suite import Workload
 
 HEADER = """\
-| workload | fastest peer | its fit | our fit | ratio | command | Python | its predict | ours | ratio \
-| peak MB (its, ours) | violation or excess (its, ours) | score (its, ours) | 1 thread / all | serial share |
+| workload | fastest peer | its fit | our fit | ratio | command | Python \
+| its predict | ours | ratio \
+| peak MB (its, ours) | violation or excess (its, ours) \
+| score (its, ours) | 1 thread / all | serial share |
 |---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"""
 
 

@@ -26,8 +26,10 @@ pub fn matrix(folder: &Path, name: &str, rows: usize) -> Outcome<Matrix<'static>
         return Ok(Matrix::dense(values, rows, columns)?);
     }
     let part = |part| format!("{name}.{part}");
-    let (offsets, indices) = (array::<usize>(folder, &part("offsets"))?, array::<u32>(folder, &part("indices"))?);
-    let (values, shape) = (array::<f64>(folder, &part("values"))?, array::<usize>(folder, &part("shape"))?);
+    let (offsets, indices) =
+        (array::<usize>(folder, &part("offsets"))?, array::<u32>(folder, &part("indices"))?);
+    let (values, shape) =
+        (array::<f64>(folder, &part("values"))?, array::<usize>(folder, &part("shape"))?);
     Ok(Matrix::sparse(offsets, indices, values, shape[1])?)
 }
 
@@ -44,7 +46,8 @@ pub fn params(workload: &Value) -> Outcome<Params> {
         ("LinearSVR", LinearSvr),
     ];
     let given = &workload["params"];
-    let mut params = Params::new(named("model", &models, workload["model"].as_str().unwrap_or(""))?);
+    let mut params =
+        Params::new(named("model", &models, workload["model"].as_str().unwrap_or(""))?);
     let number = |name: &str, default: f64| given[name].as_f64().unwrap_or(default);
     (params.c, params.nu) = (number("C", params.c), number("nu", params.nu));
     params.epsilon = number("epsilon", params.epsilon);

@@ -8,11 +8,17 @@ pub fn exercise(bytes: &[u8]) {
     let Ok(pipeline) = Pipeline::from_bytes(bytes) else { return };
     let control = Control::default();
     let indices = [0, 1, 3].repeat(9);
-    let rows = Matrix::sparse((0..10).map(|row| 3 * row).collect::<Vec<_>>(), indices, vec![0.5; 27], 4).unwrap();
+    let rows =
+        Matrix::sparse((0..10).map(|row| 3 * row).collect::<Vec<_>>(), indices, vec![0.5; 27], 4)
+            .unwrap();
     for rows in [rows.select(&[0]), rows] {
         if let Ok(rows) = pipeline.preparation.apply(&rows) {
             let predictor = pipeline.predictor(None, &control);
-            let _ = (predictor.predict(&rows), predictor.probabilities(&rows), predictor.class_scores(&rows));
+            let _ = (
+                predictor.predict(&rows),
+                predictor.probabilities(&rows),
+                predictor.class_scores(&rows),
+            );
         }
     }
     let _ = pipeline.export(Target::Libsvm);

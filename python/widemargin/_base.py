@@ -21,7 +21,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from . import _native
-from ._arrays import FLOATS, Array, Means, Targets, is_plain, to_cells, to_labels, to_rows, to_weights
+from ._arrays import (
+    FLOATS,
+    Array,
+    Means,
+    Targets,
+    is_plain,
+    to_cells,
+    to_labels,
+    to_rows,
+    to_weights,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -58,7 +68,9 @@ class Base(BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's arguments as they are."""
-        vars(self).update(item for item in arguments.items() if item[0] not in ("self", "__class__"))
+        self.__dict__.update(
+            item for item in arguments.items() if item[0] not in ("self", "__class__")
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -132,9 +144,13 @@ class Base(BaseEstimator):
     def _targets(self, y: Any, weights: Array | None, params: dict[str, Any]) -> Targets:
         return None, None, weights
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any], reset: bool = True) -> tuple[Any, Targets]:
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, params: dict[str, Any], reset: bool = True
+    ) -> tuple[Any, Targets]:
         if y is None and self.__sklearn_tags__().target_tags.required:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
         X = self._check_rows(X, reset)
         targets = self._targets(y, to_weights(sample_weight, X.shape[0]), params)
         given = targets[0][1] if targets[0] else targets[1]
@@ -149,7 +165,7 @@ class Base(BaseEstimator):
     def _adopt(self, model: _native.Model) -> None:
         """Makes `model` the fitted state."""
         self._model, self._facts = model, model.facts()
-        vars(self).pop("_arrays", None)
+        self.__dict__.pop("_arrays", None)
         self.converged_ = self._facts["converged"]
         self.kkt_violation_ = self._facts["violation"]
         self.objective_ = self._facts["objective"]
@@ -160,7 +176,10 @@ class Base(BaseEstimator):
         self._adopt(model)
         if self.verbose:
             facts = self._facts
-            print(f"[widemargin] {facts['status']}: violation {facts['violation']:.1e}, {facts['support']} support vectors")
+            print(
+                f"[widemargin] {facts['status']}: violation {facts['violation']:.1e}, "
+                f"{facts['support']} support vectors"
+            )
         if not self.converged_:
             warnings.warn(self._failure(), ConvergenceWarning, stacklevel=3)
         return self
@@ -176,7 +195,7 @@ class Base(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the model. A sample weight of 2 is a repeated row, and 0 an absent one."""
         self._validate_params()
-        params, start = self._native_params(), vars(self).pop("_model", None)
+        params, start = self._native_params(), self.__dict__.pop("_model", None)
         X, targets = self._training_data(X, y, sample_weight, params)
         with self._explained(X):
             start = start if self.warm_start else None
@@ -185,7 +204,9 @@ class Base(BaseEstimator):
 
     def _ask(self, question: str, X: Any) -> Array:
         model = self._fitted()
-        if isinstance(X, str | os.PathLike) or (self._facts["reads_table"] and hasattr(X, "columns")):
+        if isinstance(X, str | os.PathLike) or (
+            self._facts["reads_table"] and hasattr(X, "columns")
+        ):
             prepared, unseen = model.read(X if isinstance(X, str | os.PathLike) else to_cells(X))
             for column, count, example in unseen:
                 message = f"column {column!r} has {count} rows with a category unseen in training"
@@ -232,7 +253,10 @@ class Classifier(ClassifierMixin, Base):
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
         classes = np.unique(y)
-        if classes.dtype.kind == "f" and (classes != classes.round()).any() | np.isinf(classes).any():
+        if (
+            classes.dtype.kind == "f"
+            and (classes != classes.round()).any() | np.isinf(classes).any()
+        ):
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
         params["balanced"] = self.class_weight == "balanced"
@@ -240,14 +264,16 @@ class Classifier(ClassifierMixin, Base):
             unweighted = [label for label in classes.tolist() if label not in self.class_weight]
             if unweighted and len(classes) - len(unweighted) != len(self.class_weight):
                 raise ValueError(f"The classes, {unweighted}, are not in class_weight")
-            params["class_factors"] = [self.class_weight.get(label, 1.0) for label in classes.tolist()]
+            params["class_factors"] = [
+                self.class_weight.get(label, 1.0) for label in classes.tolist()
+            ]
         self._seen_classes = classes
         return (to_labels(classes), np.searchsorted(classes, y).astype(np.uint32)), None, weights
 
     def _adopt(self, model: _native.Model) -> None:
         super()._adopt(model)
         # The model's labels in the caller's own type. A class with no weight is not among them.
-        known = [vars(self).pop("_seen_classes", None), vars(self).get("classes_")]
+        known = [self.__dict__.pop("_seen_classes", None), vars(self).get("classes_")]
         labels = self._facts["classes"]
         for classes in (own for own in known if own is not None):
             places = {label: place for place, label in enumerate(to_labels(classes))}
@@ -278,7 +304,9 @@ class Classifier(ClassifierMixin, Base):
         """The probability of each of `classes_`."""
         self._fitted()
         if not self._facts["has_probabilities"]:
-            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False"
+            )
         return self._probabilities(X)
 
     def _probabilities(self, X: Any) -> Array:

@@ -7,8 +7,9 @@ when a worker dies.
 from dataclasses import dataclass
 from typing import Any
 
-import dask
 import numpy as np
+from dask.delayed import delayed
+from dask.sizeof import sizeof
 from distributed import CancelledError, Client, KilledWorker
 from scipy import sparse
 from sklearn.utils import check_array
@@ -34,7 +35,9 @@ def _as_rows(block: Any) -> Any:
 
 
 def stack(parts: list[Any]) -> Any:
-    return sparse.vstack(parts, "csr") if any(map(sparse.issparse, parts)) else np.concatenate(parts)
+    return (
+        sparse.vstack(parts, "csr") if any(map(sparse.issparse, parts)) else np.concatenate(parts)
+    )
 
 
 def _moments(block: Any, weights: Array) -> tuple[float, float, float]:
@@ -44,7 +47,11 @@ def _moments(block: Any, weights: Array) -> tuple[float, float, float]:
         return 0.0, 0.0, 0.0
     mean = float((weights @ block).sum() / (total * width))
     if sparse.issparse(block):
-        return total, mean, float((weights @ block.multiply(block)).sum() / (total * width)) - mean**2
+        return (
+            total,
+            mean,
+            float((weights @ block.multiply(block)).sum() / (total * width)) - mean**2,
+        )
     return total, mean, float((weights @ np.square(block - mean)).sum() / (total * width))
 
 
@@ -63,7 +70,7 @@ class _Bound:
 
     def __sizeof__(self) -> int:
         # The scheduler sends a task to its largest input, which must be this and not a message.
-        return int(3 * dask.sizeof.sizeof(self.block) + _KEPT_BYTES // 16)
+        return int(3 * sizeof(self.block) + _KEPT_BYTES // 16)
 
     def profile(self) -> list[float]:
         return self.native.profile()
@@ -80,7 +87,7 @@ class Cluster:
 
     def __init__(self, client: Client, X: Any) -> None:
         self.client = client
-        parts = client.compute([dask.delayed(_as_rows)(block) for block in blocks(X)])
+        parts = client.compute([delayed(_as_rows)(block) for block in blocks(X)])
         shapes = self._gather(client.map(np.shape, parts))
         self.parts = [part for part, shape in zip(parts, shapes, strict=True) if shape[0]]
         if not self.parts:
@@ -95,11 +102,15 @@ class Cluster:
             return list(self.client.gather(futures))
         except (CancelledError, KilledWorker) as error:
             cause = "a partition of X was lost with its worker, and Dask cannot compute it again"
-            raise RuntimeError(f"{cause}; build X from files, not with scatter ({error!r})") from error
+            raise RuntimeError(
+                f"{cause}; build X from files, not with scatter ({error!r})"
+            ) from error
 
     def variance(self, weights: Array) -> float:
         shares = np.split(weights, self.starts[1:-1])
-        totals, means, variances = np.array(self._gather(self.client.map(_moments, self.parts, shares))).T
+        totals, means, variances = np.array(
+            self._gather(self.client.map(_moments, self.parts, shares))
+        ).T
         centre = np.average(means, weights=totals)
         return float(np.average(variances + (means - centre) ** 2, weights=totals))
 
@@ -111,20 +122,28 @@ class Cluster:
     def _by_partition(self, rows: Array) -> list[tuple[Any, Array, Array]]:
         """Each partition that has some of `rows`, with their places in `rows` and in it."""
         owners = np.searchsorted(self.starts, rows, side="right") - 1
-        order = np.argsort(owners.astype(np.uint16 if len(self.parts) < 2**16 else int), kind="stable")
+        order = np.argsort(
+            owners.astype(np.uint16 if len(self.parts) < 2**16 else int), kind="stable"
+        )
         groups = np.split(order, np.cumsum(np.bincount(owners, minlength=len(self.parts)))[:-1])
         shares = zip(self.bound, groups, self.starts, strict=False)
-        return [(part, own, (rows[own] - start).astype(np.uint32)) for part, own, start in shares if len(own)]
+        return [
+            (part, own, (rows[own] - start).astype(np.uint32))
+            for part, own, start in shares
+            if len(own)
+        ]
 
     def _values(self, rows: Array) -> Any:
         if not len(rows):
             return np.empty((0, self.shape[1]))
-        if self._kept is not None and dask.sizeof.sizeof(self._kept) > _KEPT_BYTES:
+        if self._kept is not None and sizeof(self._kept) > _KEPT_BYTES:
             self._kept, self._places[:] = None, -1
         missing = np.unique(rows[self._places[rows] < 0])
         if len(missing):
             shares = self._by_partition(missing)
-            fetched = self._gather([self.client.submit(_Bound.take, part, own, pure=False) for part, _, own in shares])
+            fetched = self._gather(
+                [self.client.submit(_Bound.take, part, own, pure=False) for part, _, own in shares]
+            )
             held = [] if self._kept is None else [self._kept]
             self._places[missing] = sum(block.shape[0] for block in held) + np.arange(len(missing))
             self._kept = stack(held + fetched)
@@ -134,8 +153,15 @@ class Cluster:
         return to_rows(self._values(rows))
 
     def apply(self, rows: Array, weights: Array, targets: Array, double: bool) -> Array:
-        sources, shares, sums = self._values(rows), self._by_partition(targets), np.empty(len(targets))
-        tasks = [self.client.submit(_Bound.apply, part, sources, weights, own, double, pure=False) for part, _, own in shares]
+        sources, shares, sums = (
+            self._values(rows),
+            self._by_partition(targets),
+            np.empty(len(targets)),
+        )
+        tasks = [
+            self.client.submit(_Bound.apply, part, sources, weights, own, double, pure=False)
+            for part, _, own in shares
+        ]
         for (_, places, _), part in zip(shares, self._gather(tasks), strict=True):
             sums[places] = part
         return sums

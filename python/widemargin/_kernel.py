@@ -45,7 +45,15 @@ class KernelClassifier(Classifier, Compressible):
         return self._sigmoids()[:, 1]
 
     @available_if(_keeps_its_vectors)
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, earlier: tuple[Any, ...] | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any,
+        classes: Any = None,
+        sample_weight: Any = None,
+        *,
+        earlier: tuple[Any, ...] | None = None,
+    ) -> Self:
         """Continues from the support vectors with new rows, or starts an unfitted estimator.
 
         A class joins `classes_` when its first row arrives. `classes`, if given, lists the labels
@@ -82,7 +90,30 @@ class SVC(KernelClassifier):
 
     _formulation = "svc"
 
-    def __init__(self, *, C: float = 1.0, kernel: Kernel = "rbf", degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0, probability: bool = False, tol: float = 1e-3, class_weight: dict[Any, float] | str | None = None, decision_function_shape: str = "ovr", break_ties: bool = True, random_state: Any = None, shrinking: bool = True, cache_size: float | None = None, verbose: bool | int = False, max_iter: int = -1, landmarks: int | None = None, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        probability: bool = False,
+        tol: float = 1e-3,
+        class_weight: dict[Any, float] | str | None = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        landmarks: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
 
@@ -91,7 +122,29 @@ class NuSVC(KernelClassifier):
 
     _formulation = "nu-svc"
 
-    def __init__(self, *, nu: float = 0.5, kernel: Kernel = "rbf", degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0, probability: bool = False, tol: float = 1e-3, class_weight: dict[Any, float] | str | None = None, decision_function_shape: str = "ovr", break_ties: bool = True, random_state: Any = None, shrinking: bool = True, cache_size: float | None = None, verbose: bool | int = False, max_iter: int = -1, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        probability: bool = False,
+        tol: float = 1e-3,
+        class_weight: dict[Any, float] | str | None = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
 
@@ -100,7 +153,26 @@ class SVR(Regressor, Compressible):
 
     _formulation = "svr"
 
-    def __init__(self, *, C: float = 1.0, epsilon: float = 0.1, tol: float = 1e-3, kernel: Kernel = "rbf", degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0, shrinking: bool = True, cache_size: float | None = None, verbose: bool | int = False, max_iter: int = -1, landmarks: int | None = None, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        tol: float = 1e-3,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        landmarks: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
 
@@ -109,7 +181,25 @@ class NuSVR(Regressor, Compressible):
 
     _formulation = "nu-svr"
 
-    def __init__(self, *, nu: float = 0.5, C: float = 1.0, tol: float = 1e-3, kernel: Kernel = "rbf", degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0, shrinking: bool = True, cache_size: float | None = None, verbose: bool | int = False, max_iter: int = -1, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        tol: float = 1e-3,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
 
@@ -118,7 +208,25 @@ class OneClassSVM(OutlierMixin, KernelBase):
 
     _formulation = "one-class"
 
-    def __init__(self, *, nu: float = 0.5, tol: float = 1e-3, kernel: Kernel = "rbf", degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0, shrinking: bool = True, cache_size: float | None = None, verbose: bool | int = False, max_iter: int = -1, landmarks: int | None = None, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        tol: float = 1e-3,
+        kernel: Kernel = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        landmarks: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

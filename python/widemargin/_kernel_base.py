@@ -63,15 +63,22 @@ class KernelBase(Base):
                 raise TypeError("Sparse precomputed kernels are not supported.")
             X = super()._check_rows(X, reset)
             if reset and self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-                raise ValueError(f"Precomputed matrix must be a square matrix. Input is a {X.shape[0]}x{X.shape[1]} matrix.")
+                raise ValueError(
+                    "Precomputed matrix must be a square matrix. "
+                    f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
+                )
             return X
         if reset:
             self._training_items = X
         gram = self.kernel(X, self._training_items)
         gram = np.asarray(gram.toarray() if sparse.issparse(gram) else gram, dtype=np.float64)
-        expected = tuple(np.shape(v)[0] if hasattr(v, "shape") else len(v) for v in (X, self._training_items))
+        expected = tuple(
+            np.shape(v)[0] if hasattr(v, "shape") else len(v) for v in (X, self._training_items)
+        )
         if gram.shape != expected:
-            raise ValueError(f"the kernel must return an array of shape {expected}, but gave {gram.shape}")
+            raise ValueError(
+                f"the kernel must return an array of shape {expected}, but gave {gram.shape}"
+            )
         return gram
 
     def _adopt(self, model: _native.Model) -> None:
@@ -91,7 +98,11 @@ class KernelBase(Base):
             if parts is None:
                 raise AttributeError("this model keeps no support vectors")
             rows, targets, vectors, coefficients = parts
-            vectors = from_rows(vectors) if self._model.params()["kernel"] != "precomputed" else np.empty((0, 0))
+            vectors = (
+                from_rows(vectors)
+                if self._model.params()["kernel"] != "precomputed"
+                else np.empty((0, 0))
+            )
             coefficients = as_sparse(coefficients) if sparse.issparse(vectors) else coefficients
             self._arrays = rows.astype(np.int32), targets, vectors, coefficients
         return self._arrays[part]
@@ -113,7 +124,9 @@ class KernelBase(Base):
     def n_support_(self) -> Array:
         """The number of support vectors of each class."""
         targets, classes = self._support(1), self._facts["classes"]
-        counts = np.bincount(targets.astype(int), minlength=len(classes)) if classes else [len(targets)]
+        counts = (
+            np.bincount(targets.astype(int), minlength=len(classes)) if classes else [len(targets)]
+        )
         return np.array(counts, dtype=np.int32)
 
     @property
@@ -136,7 +149,9 @@ class KernelBase(Base):
         X, targets = self._training_data(X, y, sample_weight, {}, reset=False)
         return to_rows(X), targets
 
-    def _continue(self, X: Any, y: Any, sample_weight: Any, earlier: tuple[Any, ...] | None) -> Self:
+    def _continue(
+        self, X: Any, y: Any, sample_weight: Any, earlier: tuple[Any, ...] | None
+    ) -> Self:
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
         data = [self._more_data(*(*earlier, None)[:3])] if earlier else []
@@ -145,11 +160,21 @@ class KernelBase(Base):
         was_due = self.refit_due_
         self._finish(model)
         if self.refit_due_ and not was_due:
-            warnings.warn("approximate updates have added more than 20% to the rows: a full refit is due", stacklevel=3)
+            warnings.warn(
+                "approximate updates have added more than 20% to the rows: a full refit is due",
+                stacklevel=3,
+            )
         return self
 
     @available_if(_keeps_its_vectors)
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, earlier: tuple[Any, ...] | None = None) -> Self:
+    def partial_fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        earlier: tuple[Any, ...] | None = None,
+    ) -> Self:
         """Continues from the support vectors with new rows, or starts an unfitted estimator.
 
         With `earlier=(X, y)` or `(X, y, sample_weight)`, the data of the fits so far, the result
@@ -164,7 +189,15 @@ class KernelBase(Base):
 
 
 class Compressible(KernelBase):
-    def compress(self, X: Any, y: Any, *, keep: float | None = None, max_loss: float | None = None, sample_weight: Any = None) -> Self:
+    def compress(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        keep: float | None = None,
+        max_loss: float | None = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """A copy with fewer support vectors, refitted to the training data X and y.
 
         Give the share to `keep`, or the accuracy or R2 that may be lost as `max_loss`. The copy's
@@ -175,6 +208,6 @@ class Compressible(KernelBase):
         model, data = self._fitted(), self._more_data(X, y, sample_weight)
         model, vectors, scores = model.compress(data, keep, max_loss or 0.0, self._means())
         smaller = self._derived(model)
-        vars(self).pop("_seen_classes", None)
+        self.__dict__.pop("_seen_classes", None)
         smaller.compression_ = {"support_vectors": tuple(vectors), "scores": tuple(scores)}
         return smaller

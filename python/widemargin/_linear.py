@@ -32,7 +32,10 @@ class LinearBase(Base):
         needs_dual = {("l2", False): (True,), ("l1", True): (False,), ("l1", False): ()}
         allowed = needs_dual.get((penalty, smooth), (True, False))
         if not joint and (not allowed or self.dual not in ("auto", *allowed)):
-            given = f"penalty={penalty!r} and loss={self.loss!r} are not supported with dual={self.dual}"
+            given = (
+                f"penalty={penalty!r} and loss={self.loss!r} are not supported "
+                f"with dual={self.dual}"
+            )
             raise ValueError(f"Unsupported set of arguments: {given}")
         return super()._native_params() | {
             "loss": self.loss.replace("_", "-"),
@@ -72,7 +75,9 @@ class LinearBase(Base):
 
     def _replace(self, weights: Any, intercepts: Any) -> None:
         rows: Array = np.atleast_2d(np.asarray(weights, dtype=np.float64))
-        self._adopt(self._fitted().with_weights(rows, np.broadcast_to(intercepts, len(rows)).tolist()))
+        self._adopt(
+            self._fitted().with_weights(rows, np.broadcast_to(intercepts, len(rows)).tolist())
+        )
 
 
 class LinearSVC(Classifier, LinearBase):
@@ -90,7 +95,26 @@ class LinearSVC(Classifier, LinearBase):
         "class_weight": CLASS_WEIGHT,
     }
 
-    def __init__(self, penalty: str = "l2", loss: str = "squared_hinge", *, multi_class: str = "ovr", class_weight: dict[Any, float] | str | None = None, tol: float = 1e-4, C: float = 1.0, dual: bool | str = "auto", fit_intercept: bool = True, intercept_scaling: float | None = None, verbose: bool | int = 0, random_state: Any = None, max_iter: int = -1, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        multi_class: str = "ovr",
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-4,
+        C: float = 1.0,
+        dual: bool | str = "auto",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())
 
     def sparsify(self) -> Self:
@@ -115,5 +139,22 @@ class LinearSVR(Regressor, LinearBase):
         "loss": [StrOptions({"epsilon_insensitive", "squared_epsilon_insensitive"})],
     }
 
-    def __init__(self, *, epsilon: float = 0.0, loss: str = "epsilon_insensitive", tol: float = 1e-4, C: float = 1.0, dual: bool | str = "auto", fit_intercept: bool = True, intercept_scaling: float | None = None, verbose: bool | int = 0, random_state: Any = None, max_iter: int = -1, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None, warm_start: bool = False,) -> None:
+    def __init__(
+        self,
+        *,
+        epsilon: float = 0.0,
+        loss: str = "epsilon_insensitive",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        dual: bool | str = "auto",
+        fit_intercept: bool = True,
+        intercept_scaling: float | None = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
         self._keep(locals())

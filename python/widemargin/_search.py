@@ -49,14 +49,18 @@ class _Search(BaseEstimator):
 
     def _base(self) -> Base:
         own = self._estimator._get_param_names()
-        return self._estimator(**{name: value for name, value in self.get_params().items() if name in own})
+        return self._estimator(
+            **{name: value for name, value in self.get_params().items() if name in own}
+        )
 
     def _grid(self) -> Any:
         """The values of C, gamma and epsilon, or None for an automatic search."""
         axes = (self.Cs, self.gammas, getattr(self, "epsilons", None))
         if all(axis is None for axis in axes):
             return None
-        return tuple(None if axis is None else np.ravel(axis).astype(float).tolist() for axis in axes)
+        return tuple(
+            None if axis is None else np.ravel(axis).astype(float).tolist() for axis in axes
+        )
 
     def _trials(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[list[Trial], int]:
         """Every setting's results, and the place of the chosen one."""
@@ -69,7 +73,10 @@ class _Search(BaseEstimator):
         if targets[0] and isinstance(self.cv, Integral):
             labels, sizes = targets[0][0], np.bincount(targets[0][1])
             if len(labels) > 1 and sizes.min() < self.cv:
-                raise ValueError(f"cv = {self.cv} is more than the {sizes.min()} rows of class {labels[sizes.argmin()]!r}; use fewer folds")
+                raise ValueError(
+                    f"cv = {self.cv} is more than the {sizes.min()} rows of class "
+                    f"{labels[sizes.argmin()]!r}; use fewer folds"
+                )
         scoring = self.scoring or ("accuracy" if classifier else "r2")
         if scoring not in _METRICS:
             raise ValueError(f"scoring = {scoring!r} is not one of {', '.join(_METRICS)}")
@@ -79,7 +86,9 @@ class _Search(BaseEstimator):
         splits = [(rows[train], rows[test]) for train, test in folds]
         base.time_limit = self.time_limit and _SEARCH_SHARE * self.time_limit
         with base._explained(X):
-            return _native.search(to_rows(X), targets, params, base._means(), self._grid(), _METRICS[scoring], splits)
+            return _native.search(
+                to_rows(X), targets, params, base._means(), self._grid(), _METRICS[scoring], splits
+            )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Searches, and then fits all rows with the parameters chosen."""
@@ -88,8 +97,14 @@ class _Search(BaseEstimator):
         limit = self.time_limit and (1 - _SEARCH_SHARE) * self.time_limit
         best = self._base().set_params(**self.best_params_, time_limit=limit)
         self.best_estimator_ = best.fit(X, y, sample_weight)
-        for name in ("classes_", "n_features_in_", "feature_names_in_", "converged_", "kkt_violation_"):
-            vars(self).pop(name, None)
+        for name in (
+            "classes_",
+            "n_features_in_",
+            "feature_names_in_",
+            "converged_",
+            "kkt_violation_",
+        ):
+            self.__dict__.pop(name, None)
             if hasattr(best, name):
                 setattr(self, name, getattr(best, name))
         return self
@@ -97,7 +112,10 @@ class _Search(BaseEstimator):
     def _record(self, trials: list[Trial], chosen: int) -> None:
         names = ["C", *(["gamma"] if self.kernel not in ("linear", "precomputed") else [])]
         names += [] if is_classifier(self) else ["epsilon"]
-        params = [{name: "scale" if own[name] is None else own[name] for name in names} for own, *_ in trials]
+        params = [
+            {name: "scale" if own[name] is None else own[name] for name in names}
+            for own, *_ in trials
+        ]
         self.n_splits_ = max(len(scores) for _, scores, *_ in trials)
         table = np.full((len(trials), max(self.n_splits_, 1)), np.nan)
         for row, (_, scores, _, skipped) in zip(table, trials, strict=True):
@@ -114,7 +132,11 @@ class _Search(BaseEstimator):
             "rank_test_score": rankdata(np.nan_to_num(-means, nan=np.inf), "min").astype(np.int32),
             "mean_support_vectors": np.array([trial[2] for trial in trials]),
         }
-        self.best_index_, self.best_params_, self.best_score_ = chosen, params[chosen], float(means[chosen])
+        self.best_index_, self.best_params_, self.best_score_ = (
+            chosen,
+            params[chosen],
+            float(means[chosen]),
+        )
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -139,7 +161,26 @@ class SVCCV(ClassifierMixin, _Search):
 
     _estimator: ClassVar[type[Base]] = SVC
 
-    def __init__(self, *, Cs: Any = None, gammas: Any = None, cv: Any = 5, scoring: str | None = None, class_weight: dict[Any, float] | str | None = None, probability: bool = False, random_state: Any = None, kernel: str = "rbf", degree: int = 3, coef0: float = 0.0, tol: float = 1e-3, cache_size: float | None = None, verbose: bool | int = False, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None,) -> None:
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: str | None = None,
+        class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
+        random_state: Any = None,
+        kernel: str = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+    ) -> None:
         self._keep(locals())
 
     def decision_function(self, X: Any) -> Array:
@@ -160,5 +201,22 @@ class SVRCV(RegressorMixin, _Search):
 
     _estimator: ClassVar[type[Base]] = SVR
 
-    def __init__(self, *, Cs: Any = None, gammas: Any = None, epsilons: Any = None, cv: Any = 5, scoring: str | None = None, kernel: str = "rbf", degree: int = 3, coef0: float = 0.0, tol: float = 1e-3, cache_size: float | None = None, verbose: bool | int = False, n_jobs: int | None = None, device: str = "cpu", time_limit: float | None = None,) -> None:
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        gammas: Any = None,
+        epsilons: Any = None,
+        cv: Any = 5,
+        scoring: str | None = None,
+        kernel: str = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        cache_size: float | None = None,
+        verbose: bool | int = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        time_limit: float | None = None,
+    ) -> None:
         self._keep(locals())

@@ -9,9 +9,10 @@ from __future__ import annotations
 import warnings
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import dask
 import dask.array
 import numpy as np
+from dask.base import is_dask_collection
+from dask.delayed import delayed
 from distributed import get_client
 from sklearn.base import is_classifier
 
@@ -28,7 +29,7 @@ __all__ = ["SVC", "SVCCV", "SVR", "SVRCV"]
 
 
 def _local(collection: Any) -> Any:
-    return collection.compute() if dask.is_dask_collection(collection) else collection
+    return collection.compute() if is_dask_collection(collection) else collection
 
 
 def _effective_weights(targets: Targets, params: dict[str, Any], rows: int) -> Array:
@@ -46,43 +47,60 @@ class _OnCluster(KernelBase):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits a Dask array or frame on the current client. Other input is fitted here."""
         y, sample_weight = _local(y), _local(sample_weight)
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super().fit(X, y, sample_weight)
         self._validate_params()
-        if callable(self.kernel) or self.kernel == "precomputed" or self.landmarks or self.device != "cpu":
-            raise ValueError("a fit on a cluster needs a built-in kernel, no landmarks, and device='cpu'")
+        if (
+            callable(self.kernel)
+            or self.kernel == "precomputed"
+            or self.landmarks
+            or self.device != "cpu"
+        ):
+            raise ValueError(
+                "a fit on a cluster needs a built-in kernel, no landmarks, and device='cpu'"
+            )
         params, cluster = self._native_params(), Cluster(get_client(), X)
         rows, self.n_features_in_ = cluster.shape
         targets = self._targets(y, to_weights(sample_weight, rows), params)
         if len(y) != rows:
             raise ValueError(f"X has {rows} rows, but y has {len(y)}")
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
         if isinstance(self.gamma, str):
-            variance = cluster.variance(_effective_weights(targets, params, rows)) if self.gamma == "scale" else 1
+            variance = (
+                cluster.variance(_effective_weights(targets, params, rows))
+                if self.gamma == "scale"
+                else 1
+            )
             params["gamma"] = 1 / (self.n_features_in_ * variance) if variance else 1.0
         with warnings.catch_warnings():
             # Each round's message holds its source rows, by design.
             warnings.filterwarnings("ignore", "Sending large graph")
-            model = _native.fit_remote(cluster, cluster.bind(params), targets, params, self._means(), self._names())
+            model = _native.fit_remote(
+                cluster, cluster.bind(params), targets, params, self._means(), self._names()
+            )
         return self._finish(model)
 
     def _mapped(self, method: str, X: Any, dtype: Any, columns: tuple[int, ...] = ()) -> Any:
         """A method's results for each partition of X, as a lazy Dask array."""
         self._fitted()
-        model, parts = dask.delayed(self, traverse=False), blocks(X)
+        model, parts = delayed(self, traverse=False), blocks(X)
         sizes = X.chunks[0] if hasattr(X, "chunks") else [np.nan] * len(parts)
-        results = [dask.delayed(_answer)(model, method, part, dtype, columns) for part in parts]
+        results = [delayed(_answer)(model, method, part, dtype, columns) for part in parts]
         pieces = zip(results, sizes, strict=True)
-        return dask.array.concatenate([dask.array.from_delayed(piece, (size, *columns), dtype) for piece, size in pieces])
+        return dask.array.concatenate(
+            [dask.array.from_delayed(piece, (size, *columns), dtype) for piece, size in pieces]
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or R2."""
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = accuracy_score if is_classifier(self) else r2_score
-        return float(metric(_local(y), _local(self.predict(X)), sample_weight=_local(sample_weight)))
+        return float(
+            metric(_local(y), _local(self.predict(X)), sample_weight=_local(sample_weight))
+        )
 
 
 def _answer(model: Any, method: str, block: Any, dtype: Any, columns: tuple[int, ...]) -> Array:
@@ -101,20 +119,22 @@ class SVC(_OnCluster, _kernel.SVC):
     _parameter_constraints = _kernel.SVC._parameter_constraints
 
     def predict(self, X: Any) -> Any:
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super().predict(X)
         self._fitted()
         return self._mapped("predict", X, self.classes_.dtype)
 
     def decision_function(self, X: Any) -> Any:
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super().decision_function(X)
         self._fitted()
         width = len(self.classes_ if self.decision_function_shape == "ovr" else self.intercept_)
-        return self._mapped("decision_function", X, float, (width,) if len(self.classes_) > 2 else ())
+        return self._mapped(
+            "decision_function", X, float, (width,) if len(self.classes_) > 2 else ()
+        )
 
     def _probabilities(self, X: Any) -> Any:
-        if not dask.is_dask_collection(X):
+        if not is_dask_collection(X):
             return super()._probabilities(X)
         return self._mapped("predict_proba", X, float, (len(self.classes_),))
 
@@ -123,21 +143,29 @@ class SVR(_OnCluster, _kernel.SVR):
     """`widemargin.SVR` for Dask arrays and frames. Predictions for those are lazy Dask arrays."""
 
     def predict(self, X: Any) -> Any:
-        return self._mapped("predict", X, float) if dask.is_dask_collection(X) else super().predict(X)
+        return self._mapped("predict", X, float) if is_dask_collection(X) else super().predict(X)
 
 
 class _SearchOnCluster(_search._Search):
-    def _trials(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[list[_search.Trial], int]:
+    def _trials(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any
+    ) -> tuple[list[_search.Trial], int]:
         """One task for each gamma, so that a worker keeps its kernel values along C.
 
         Each such worker holds all rows.
         """
         if self.gammas is None or not len(self.gammas):
             raise ValueError("a search on a cluster is spread by gamma, so give one or more gammas")
-        client, others = get_client(), dask.delayed([_local(y), _local(sample_weight), _local(groups)], traverse=False)
-        whole = dask.delayed(stack)(blocks(X)) if dask.is_dask_collection(X) else dask.delayed(X)
-        searches = [type(self)(**self.get_params() | {"gammas": [gamma], "n_jobs": 1}) for gamma in self.gammas]
-        tasks = [dask.delayed(_search_one)(search, whole, others) for search in searches]
+        client, others = (
+            get_client(),
+            delayed([_local(y), _local(sample_weight), _local(groups)], traverse=False),
+        )
+        whole = delayed(stack)(blocks(X)) if is_dask_collection(X) else delayed(X)
+        searches = [
+            type(self)(**self.get_params() | {"gammas": [gamma], "n_jobs": 1})
+            for gamma in self.gammas
+        ]
+        tasks = [delayed(_search_one)(search, whole, others) for search in searches]
         trials = [trial for part in client.compute(tasks, sync=True) for trial in part]
         means = [np.mean(scores) if not skipped else -np.inf for _, scores, _, skipped in trials]
         return trials, int(np.argmax(means))

@@ -45,7 +45,9 @@ def test_large_values_are_scaled_and_the_model_carries_the_step():
     write("raw.svm", X * [1, 1e4, 1, 1, 1] + 50, y)
     assert summary("train", "raw.svm", "-o", "model.wm")["scaling"] == "auto"
     run("train", "raw.svm", "--scale", "none", "-o", "plain.wm")
-    scaled, plain = (summary("evaluate", name, "raw.svm")["accuracy"] for name in ("model.wm", "plain.wm"))
+    scaled, plain = (
+        summary("evaluate", name, "raw.svm")["accuracy"] for name in ("model.wm", "plain.wm")
+    )
     assert scaled > plain + 0.15
 
 
@@ -140,4 +142,7 @@ def test_a_report_is_self_contained_and_escaped(label, charts):
     run("report", "table.wm", "table.csv", "-o", "page.html")
     page = Path("page.html").read_text()
     assert "<script" not in page and "&lt;script&gt;" in page and not re.search("src=|href=", page)
-    assert len([ElementTree.fromstring(svg) for svg in re.findall("(?s)<svg.*?</svg>", page)]) == charts
+    assert (
+        len([ElementTree.fromstring(svg) for svg in re.findall("(?s)<svg.*?</svg>", page)])
+        == charts
+    )

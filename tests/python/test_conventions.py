@@ -1,9 +1,8 @@
 """scikit-learn's own estimator checks."""
 
+import widemargin as wm
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
-
-import widemargin as wm
 
 ESTIMATORS = [wm.SVC(), wm.NuSVC(), wm.SVR(), wm.NuSVR(), wm.OneClassSVM()]
 ESTIMATORS += [wm.LinearSVC(), wm.LinearSVR()]

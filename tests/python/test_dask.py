@@ -8,11 +8,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import widemargin as wm
 from conftest import blobs
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-
-import widemargin as wm
 from widemargin import _cluster
 from widemargin import dask as wd
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import widemargin as wm
 from conftest import blobs, run, summary, write
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -22,8 +23,6 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-import widemargin as wm
 
 KERNEL_MODELS = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
 
@@ -164,7 +163,9 @@ def test_a_pickle_holds_the_model_file_and_all_doors_open_it():
         assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
     lines = run("predict", "model.wm", write("rows.svm", X, y)).stdout.split()
     assert lines[1:] == model.predict(X).tolist()
-    assert summary("train", "rows.svm", "-o", "own.wm")["objective"] == pytest.approx(model.objective_)
+    assert summary("train", "rows.svm", "-o", "own.wm")["objective"] == pytest.approx(
+        model.objective_
+    )
     assert_allclose(wm.load("own.wm").decision_function(X), model.decision_function(X), atol=1e-6)
 
 
@@ -178,7 +179,9 @@ def test_the_reader_matches_scikit_learns():
         wm.load_svmlight_file("absent.svm")
 
 
-@pytest.mark.parametrize("kind, plain", [(wm.SVCCV, svm.SVC(break_ties=True)), (wm.SVRCV, svm.SVR())])
+@pytest.mark.parametrize(
+    "kind, plain", [(wm.SVCCV, svm.SVC(break_ties=True)), (wm.SVRCV, svm.SVR())]
+)
 def test_a_search_matches_grid_search(kind, plain):
     X, y = blobs(300)
     ours = kind(Cs=[0.5, 8], gammas=[0.1, 1]).fit(X, y)

@@ -53,7 +53,9 @@ def test_onnx_holds_a_table_of_numbers_with_blanks_and_text_labels(label):
     numbers = ["bill_length_mm", "bill_depth_mm"]
     pd.read_csv(PENGUINS)[[*numbers, label]].to_csv("table.csv", index=False)
     run("train", "table.csv", "--label", label)
-    expected = pd.read_csv(io.StringIO(run("predict", "table.wm", "table.csv").stdout))["prediction"]
+    expected = pd.read_csv(io.StringIO(run("predict", "table.wm", "table.csv").stdout))[
+        "prediction"
+    ]
     found = onnx_outputs("table.wm", pd.read_csv(PENGUINS)[numbers].to_numpy(np.float32))[0].ravel()
     assert found.tolist() == pytest.approx(expected.tolist(), rel=1e-5)
 
@@ -67,7 +69,9 @@ def test_the_json_is_enough_to_compute_the_scores():
 
     scaled = (X - np.array(model["shift"])) * model["factor"]
     kernel = rbf_kernel(scaled, dense(model["support_vectors"], 5), gamma=model["kernel"]["gamma"])
-    assert_allclose(kernel @ dense(model["coefficients"], 3) + model["intercepts"], expected.iloc[:, 1:])
+    assert_allclose(
+        kernel @ dense(model["coefficients"], 3) + model["intercepts"], expected.iloc[:, 1:]
+    )
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ Debian's commands are compared where they have the feature. The current librarie
 own Python bindings, cover every solver.
 """
 
+import ctypes
 import os
 import re
 import shutil
@@ -12,12 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import widemargin as wm
 from conftest import COMMAND, blobs, call, run, write
 from liblinear import liblinearutil
-from libsvm import svmutil
+from libsvm import svm, svmutil
 from numpy.testing import assert_allclose
-
-import widemargin as wm
 
 
 def data(classes, precomputed=False):
@@ -37,13 +37,26 @@ def our_predictions(tool, model, probability):
     return np.array([line.split() for line in lines if not line.startswith("label")], float)
 
 
+def libsvm_predictions(model, rows, probability):
+    """svmutil.svm_predict overruns its buffer on a multiclass nu-SVC, so call the library."""
+    library, classes = svm.libsvm, model.get_nr_class()
+    predict = library.svm_predict_probability if probability else library.svm_predict_values
+    out = (ctypes.c_double * (classes if probability else classes * (classes - 1) // 2))()
+    nodes = (svm.gen_svm_nodearray(row, isKernel=model.param.kernel_type == 4)[0] for row in rows)
+    return zip(*[(predict(model, row, out), list(out)) for row in nodes], strict=True)
+
+
 def assert_same_predictions(ours, labels, values, probability):
     assert_allclose(ours[:, 0], labels, atol=1e-9)
     if probability and ours.shape[1] > 1:
-        assert_allclose(ours[:, 1:], np.array(values)[:, : ours.shape[1] - 1], rtol=1e-5, atol=1e-12)
+        assert_allclose(
+            ours[:, 1:], np.array(values)[:, : ours.shape[1] - 1], rtol=1e-5, atol=1e-12
+        )
 
 
-@pytest.mark.parametrize("classes, extra", [(2, ""), (3, ""), (2, "-b 1 -w1 3"), (3, "-b 1 -w3 0.5")])
+@pytest.mark.parametrize(
+    "classes, extra", [(2, ""), (3, ""), (2, "-b 1 -w1 3"), (3, "-b 1 -w3 0.5")]
+)
 @pytest.mark.parametrize("kernel", range(5))
 @pytest.mark.parametrize("kind", range(5))
 def test_libsvm_models_go_both_ways(kind, kernel, classes, extra):
@@ -56,7 +69,7 @@ def test_libsvm_models_go_both_ways(kind, kernel, classes, extra):
     for name in ("theirs", "ours"):
         model = svmutil.svm_load_model(name)
         for probability in range(1 + bool(extra)):
-            labels, _, values = svmutil.svm_predict(y, x, model, f"-q -b {probability}")
+            labels, values = libsvm_predictions(model, x, probability)
             scores += [] if probability else [np.array(values)]
             # A one-class row on the boundary has a score of zero, give or take rounding.
             clear = abs(scores[-1][:, 0]) > 1e-5
@@ -67,7 +80,9 @@ def test_libsvm_models_go_both_ways(kind, kernel, classes, extra):
         assert_allclose(*scores, atol=5e-3 * max(1, abs(scores[0]).max()))
 
 
-@pytest.mark.parametrize("classes, extra", [(2, ""), (3, ""), (2, "-B 2 -w1 3"), (3, "-B 1 -w3 0.5")])
+@pytest.mark.parametrize(
+    "classes, extra", [(2, ""), (3, ""), (2, "-B 2 -w1 3"), (3, "-B 1 -w3 0.5")]
+)
 @pytest.mark.parametrize("solver", [0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 21])
 def test_liblinear_models_go_both_ways(solver, classes, extra):
     options = f"-s {solver} -c 0.1 -e 1e-7 {extra if solver != 21 else ''} -q"
@@ -82,7 +97,9 @@ def test_liblinear_models_go_both_ways(solver, classes, extra):
             scores += [] if probability else [np.array(values)]
             clear = abs(scores[-1][:, 0]) > 1e-5
             ours = our_predictions("liblinear-predict", name, probability)[clear]
-            assert_same_predictions(ours, np.array(labels)[clear], np.array(values)[clear], probability)
+            assert_same_predictions(
+                ours, np.array(labels)[clear], np.array(values)[clear], probability
+            )
     assert_allclose(*scores, atol=5e-3 * max(1, abs(scores[0]).max()))
 
 
@@ -92,15 +109,23 @@ def numbers_and_shape(text):
     return [float(number) for number in re.findall(pattern, text)], re.sub(pattern, "N", text)
 
 
-@pytest.mark.parametrize("family, kind", [*(("svm", k) for k in (0, 1, 3, 4)), ("liblinear", 1), ("liblinear", 12)])
+@pytest.mark.parametrize(
+    "family, kind", [*(("svm", k) for k in (0, 1, 3, 4)), ("liblinear", 1), ("liblinear", 12)]
+)
 def test_the_result_lines_match_the_real_commands(family, kind):
     options = ["-s", kind, "-e", "1e-5", data(3)]
     for arguments in ([*options, "model"], ["rows.svm", "model", "out"]):
         tool = f"{family}-{'train' if '-s' in arguments else 'predict'}"
-        theirs, ours = (numbers_and_shape(done.stdout) for done in (call(tool, *arguments), run(tool, *arguments)))
+        theirs, ours = (
+            numbers_and_shape(done.stdout)
+            for done in (call(tool, *arguments), run(tool, *arguments))
+        )
         assert ours[1] == theirs[1]
         assert_allclose(ours[0], theirs[0], rtol=1e-3, atol=1e-3)
-    assert run(tool, "rows.svm", "model", "own").stdout == call(tool, "rows.svm", "model", "out").stdout
+    assert (
+        run(tool, "rows.svm", "model", "own").stdout
+        == call(tool, "rows.svm", "model", "out").stdout
+    )
     options = [f"{family}-train", "-q", "-v", "5", *options]
     assert numbers_and_shape(run(*options).stdout)[1] == numbers_and_shape(call(*options).stdout)[1]
 
@@ -120,7 +145,9 @@ def test_svm_scale_matches_byte_for_byte(options):
 def test_libsvms_grid_script_runs_on_a_link():
     os.symlink(COMMAND, "svm-train")
     ranges = ["-log2c", "0,2,2", "-log2g", "-1,-3,-2", "-gnuplot", "null"]
-    done = call(sys.executable, shutil.which("svm-grid"), *ranges, "-svmtrain", "./svm-train", data(2))
+    done = call(
+        sys.executable, shutil.which("svm-grid"), *ranges, "-svmtrain", "./svm-train", data(2)
+    )
     assert float(done.stdout.split()[-1]) > 70
 
 
@@ -143,4 +170,7 @@ def test_python_and_the_command_open_an_originals_model(family):
     call(f"{family}-predict", "rows.svm", "model", "out")
     expected = Path("out").read_text().split()
     assert run("predict", "model", "rows.svm").stdout.split()[1:] == expected
-    assert wm.load("model").predict(wm.load_svmlight_file("rows.svm")[0]).astype(str).tolist() == expected
+    assert (
+        wm.load("model").predict(wm.load_svmlight_file("rows.svm")[0]).astype(str).tolist()
+        == expected
+    )

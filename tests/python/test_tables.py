@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import widemargin as wm
 from conftest import PENGUINS, run, summary
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVR
-
-import widemargin as wm
 
 TEXT = PENGUINS.read_text().replace("Dream", "Drømmeøya på Sørpolen")
 HEADER, BODY = TEXT.split("\n", 1)

@@ -43,12 +43,28 @@ fn weights_and_intercept(model: &Model<f64>) -> Vec<f64> {
 fn case_01_zero_weights_with_a_precomputed_or_custom_kernel() {
     let (Base { x, y, w, .. }, expected) = (base(), [-0.539841, 0.353501, -1.074703]);
     let similarity = |a: &Vec<f64>, b: &Vec<f64>| reference::kernel(&Kernel::rbf(0.5), a, b);
-    let gram = |rows: &[Vec<f64>]| rows.iter().map(|a| x.iter().map(|b| similarity(a, b)).collect()).collect::<Vec<Vec<f64>>>();
+    let gram = |rows: &[Vec<f64>]| {
+        rows.iter().map(|a| x.iter().map(|b| similarity(a, b)).collect()).collect::<Vec<Vec<f64>>>()
+    };
     let queries = QUERIES.map(Vec::from);
     for (tolerance, near) in TOLERANCES {
-        let model = rbf(tolerance).kernel(Kernel::precomputed()).sample_weights(&w).fit(&gram(&x), &y).unwrap();
+        let model = rbf(tolerance)
+            .kernel(Kernel::precomputed())
+            .sample_weights(&w)
+            .fit(&gram(&x), &y)
+            .unwrap();
         assert_close(&model.decision_function(&gram(&queries)).unwrap(), &expected, near);
-        assert!(model.pipeline().model.support.as_ref().unwrap().rows.iter().all(|&row| w[row as usize] > 0.0));
+        assert!(
+            model
+                .pipeline()
+                .model
+                .support
+                .as_ref()
+                .unwrap()
+                .rows
+                .iter()
+                .all(|&row| w[row as usize] > 0.0)
+        );
         let custom = rbf(tolerance).sample_weights(&w).fit_items(similarity, &x, &y).unwrap();
         assert_close(&custom.decision_function(&queries).unwrap(), &expected, near);
     }
@@ -60,9 +76,17 @@ fn case_02_a_class_of_zero_weight_is_absent() {
     let (x, y) = (features(&rows), column(&rows, 2));
     for absent in [0.0, 1.0, 2.0] {
         let weights: Vec<f64> = y.iter().map(|&class| f64::from(class != absent)).collect();
-        let model = Svc::new().kernel(Kernel::linear()).sample_weights(&weights).fit(&x, &y).unwrap();
+        let model =
+            Svc::new().kernel(Kernel::linear()).sample_weights(&weights).fit(&x, &y).unwrap();
         assert_eq!(model.classes().len(), 2);
-        assert!(model.predict(&x).unwrap().iter().zip(&y).all(|(found, class)| found == class || *class == absent));
+        assert!(
+            model
+                .predict(&x)
+                .unwrap()
+                .iter()
+                .zip(&y)
+                .all(|(found, class)| found == class || *class == absent)
+        );
     }
 }
 
@@ -71,10 +95,26 @@ fn case_03_and_04_gamma_and_balance_count_the_weights() {
     let Base { x, y, w, .. } = base();
     for (tolerance, near) in TOLERANCES {
         let model = Svc::new().tolerance(tolerance).sample_weights(&w).fit(&x, &y).unwrap();
-        assert_close(&[model.pipeline().model.params.kernel.gamma_value().unwrap()], &[0.442310], 1e-6);
-        assert_close(&model.decision_function(&QUERIES).unwrap(), &[-0.527611, 0.313119, -1.065275], near);
-        let model = rbf(tolerance).sample_weights(&w).class_weight(ClassWeight::Balanced).fit(&x, &y).unwrap();
-        assert_close(&model.decision_function(&QUERIES).unwrap(), &[-0.405894, 0.492362, -1.068974], near);
+        assert_close(
+            &[model.pipeline().model.params.kernel.gamma_value().unwrap()],
+            &[0.442310],
+            1e-6,
+        );
+        assert_close(
+            &model.decision_function(&QUERIES).unwrap(),
+            &[-0.527611, 0.313119, -1.065275],
+            near,
+        );
+        let model = rbf(tolerance)
+            .sample_weights(&w)
+            .class_weight(ClassWeight::Balanced)
+            .fit(&x, &y)
+            .unwrap();
+        assert_close(
+            &model.decision_function(&QUERIES).unwrap(),
+            &[-0.405894, 0.492362, -1.068974],
+            near,
+        );
     }
 }
 
@@ -83,7 +123,11 @@ fn case_05_and_08_the_linear_kernel_with_an_offset_or_a_stretched_column() {
     let Base { x, y, .. } = base();
     for (tolerance, near) in TOLERANCES {
         let fit = |x: &[[f64; 2]]| rbf(tolerance).kernel(Kernel::linear()).fit(x, &y).unwrap();
-        assert_close(&weights_and_intercept(&fit(&changed(&x, |a, b| [a + 1e4, b])))[..2], &[1.117904, 1.606987], near);
+        assert_close(
+            &weights_and_intercept(&fit(&changed(&x, |a, b| [a + 1e4, b])))[..2],
+            &[1.117904, 1.606987],
+            near,
+        );
         let model = fit(&changed(&x, |a, b| [a, 1e3 * b]));
         let found = weights_and_intercept(&model);
         assert_close(&[found[0], 1e3 * found[1], found[2]], &[1.281244, 1.817686, -0.459961], near);
@@ -95,12 +139,23 @@ fn case_05_and_08_the_linear_kernel_with_an_offset_or_a_stretched_column() {
 fn case_06_and_07_polynomials_far_from_the_origin() {
     for (tolerance, near) in TOLERANCES {
         let x = [[1.0, 70000.0], [3.0, 70000.0]];
-        let model = rbf(tolerance).kernel(Kernel::polynomial(2, 1.0, 1.0)).fit(&x, &[-1, 1]).unwrap();
+        let model =
+            rbf(tolerance).kernel(Kernel::polynomial(2, 1.0, 1.0)).fit(&x, &[-1, 1]).unwrap();
         assert_close(&model.decision_function(&x).unwrap(), &[-1.0, 1.0], near);
         let x = [[20.0], [21.0], [22.0], [23.0]];
-        let model = rbf(tolerance).kernel(Kernel::polynomial(3, 1.0, 1.0)).fit(&x, &[-1, 1, -1, 1]).unwrap();
-        assert_close(&model.decision_function(&x).unwrap(), &[-1.0, -0.758569, -0.104333, 1.0], near);
-        assert_eq!(model.report().status, if tolerance > 1e-6 { Status::Converged } else { Status::Stalled(Stall::Rounding) });
+        let model = rbf(tolerance)
+            .kernel(Kernel::polynomial(3, 1.0, 1.0))
+            .fit(&x, &[-1, 1, -1, 1])
+            .unwrap();
+        assert_close(
+            &model.decision_function(&x).unwrap(),
+            &[-1.0, -0.758569, -0.104333, 1.0],
+            near,
+        );
+        assert_eq!(
+            model.report().status,
+            if tolerance > 1e-6 { Status::Converged } else { Status::Stalled(Stall::Rounding) }
+        );
     }
 }
 
@@ -108,24 +163,47 @@ fn case_06_and_07_polynomials_far_from_the_origin() {
 fn case_09_rows_on_a_one_class_boundary_are_inliers() {
     let x = table(include_str!("../data/cloud40.csv"));
     for (nu, tolerance) in [0.1, 1e-4, 1e-5].into_iter().flat_map(|nu| [(nu, 1e-3), (nu, 1e-9)]) {
-        let model = OneClassSvm::new().kernel(Kernel::rbf(0.5)).nu(nu).tolerance(tolerance).fit(&x).unwrap();
+        let model = OneClassSvm::new()
+            .kernel(Kernel::rbf(0.5))
+            .nu(nu)
+            .tolerance(tolerance)
+            .fit(&x)
+            .unwrap();
         assert_eq!(model.predict(&x).unwrap(), [1; 40]);
         assert_eq!(model.report().free, 13);
     }
     let all = OneClassSvm::new().nu(1.0).fit(&x).unwrap();
-    assert!(all.report().converged() && all.decision_function(&x).unwrap().iter().all(|score| score.is_finite()));
+    assert!(
+        all.report().converged()
+            && all.decision_function(&x).unwrap().iter().all(|score| score.is_finite())
+    );
 }
 
 #[test]
 fn case_10_and_11_nu_at_both_ends_of_its_range() {
     let Base { x, y, .. } = base();
     for (tolerance, near) in TOLERANCES {
-        let model = NuSvc::new().kernel(Kernel::rbf(0.5)).nu(0.001).tolerance(tolerance).fit(&x, &y).unwrap();
-        assert_close(&model.decision_function(&QUERIES).unwrap(), &[1.966687, 0.065805, -3.414985], near);
-        assert_error(NuSvc::new().kernel(Kernel::linear()).nu(0.05).tolerance(tolerance).fit(&x, &y), "margin of zero");
+        let model = NuSvc::new()
+            .kernel(Kernel::rbf(0.5))
+            .nu(0.001)
+            .tolerance(tolerance)
+            .fit(&x, &y)
+            .unwrap();
+        assert_close(
+            &model.decision_function(&QUERIES).unwrap(),
+            &[1.966687, 0.065805, -3.414985],
+            near,
+        );
+        assert_error(
+            NuSvc::new().kernel(Kernel::linear()).nu(0.05).tolerance(tolerance).fit(&x, &y),
+            "margin of zero",
+        );
     }
     let (x, y) = ([[0.0], [1.0], [2.0], [5.0]], ["ok", "ok", "ok", "fraud"]);
-    assert_error(NuSvc::new().nu(0.9).fit(&x, &y), "class \"fraud\" has 1 of 4 rows, so nu can be at most 0.5");
+    assert_error(
+        NuSvc::new().nu(0.9).fit(&x, &y),
+        "class \"fraud\" has 1 of 4 rows, so nu can be at most 0.5",
+    );
     assert!(NuSvc::new().nu(0.5).fit(&x, &y).unwrap().report().converged());
 }
 
@@ -134,8 +212,18 @@ fn case_12_a_regression_on_tiny_targets() {
     let Base { x, t, .. } = base();
     for (tolerance, near) in TOLERANCES {
         let tiny: Vec<f64> = t.iter().map(|target| 1e-4 * target).collect();
-        let model = Svr::new().kernel(Kernel::rbf(0.5)).c(1e-3).epsilon(1e-5).tolerance(tolerance).fit(&x, &tiny).unwrap();
-        assert_close(&model.predict(&QUERIES).unwrap(), &[-0.047150e-4, 2.663462e-4, -2.214177e-4], 1e-4 * near);
+        let model = Svr::new()
+            .kernel(Kernel::rbf(0.5))
+            .c(1e-3)
+            .epsilon(1e-5)
+            .tolerance(tolerance)
+            .fit(&x, &tiny)
+            .unwrap();
+        assert_close(
+            &model.predict(&QUERIES).unwrap(),
+            &[-0.047150e-4, 2.663462e-4, -2.214177e-4],
+            1e-4 * near,
+        );
     }
 }
 
@@ -143,9 +231,11 @@ fn case_12_a_regression_on_tiny_targets() {
 fn case_13_a_probability_never_falls_as_the_score_rises() {
     let (x, y): (Vec<[f64; 1]>, Vec<bool>) = (0..10).map(|at| ([f64::from(at)], at > 4)).unzip();
     for seed in 0..30 {
-        let model = Svc::new().kernel(Kernel::rbf(10.0)).probability(true).seed(seed).fit(&x, &y).unwrap();
+        let model =
+            Svc::new().kernel(Kernel::rbf(10.0)).probability(true).seed(seed).fit(&x, &y).unwrap();
         let chances = model.predict_proba(&x).unwrap().into_iter().skip(1).step_by(2);
-        let mut both: Vec<(f64, f64)> = model.decision_function(&x).unwrap().into_iter().zip(chances).collect();
+        let mut both: Vec<(f64, f64)> =
+            model.decision_function(&x).unwrap().into_iter().zip(chances).collect();
         both.sort_by(|a, b| a.0.total_cmp(&b.0));
         assert!(both.is_sorted_by_key(|entry| entry.1));
     }
@@ -153,8 +243,12 @@ fn case_13_a_probability_never_falls_as_the_score_rises() {
 
 #[test]
 fn case_14_probabilities_count_the_weights() {
-    let (y, weights): (Vec<i32>, Vec<f64>) = (0..20).map(|row| (row % 2, f64::from(1 + 8 * (row % 2)))).unzip();
-    for weighted in [rbf(1e-3).sample_weights(&weights), rbf(1e-3).class_weight(ClassWeight::Given(vec![("1".into(), 9.0)]))] {
+    let (y, weights): (Vec<i32>, Vec<f64>) =
+        (0..20).map(|row| (row % 2, f64::from(1 + 8 * (row % 2)))).unzip();
+    for weighted in [
+        rbf(1e-3).sample_weights(&weights),
+        rbf(1e-3).class_weight(ClassWeight::Given(vec![("1".into(), 9.0)])),
+    ] {
         let model = weighted.probability(true).fit(&[[0.0]; 20], &y).unwrap();
         assert_close(&model.predict_proba(&[[0.0]]).unwrap(), &[0.1, 0.9], 0.01);
     }
@@ -167,7 +261,12 @@ fn case_15_and_16_a_linear_intercept_is_not_penalised() {
         let high: Vec<f64> = t.iter().map(|target| target + 1000.0).collect();
         let model = LinearSvr::new().epsilon(0.1).tolerance(tolerance).fit(&x, &high).unwrap();
         assert_close(&weights_and_intercept(&model), &[1.555, -0.9225, 1000.069062], near);
-        let found = weights_and_intercept(&LinearSvc::new().tolerance(tolerance).fit(&changed(&x, |a, b| [a + 100.0, b + 100.0]), &y).unwrap());
+        let found = weights_and_intercept(
+            &LinearSvc::new()
+                .tolerance(tolerance)
+                .fit(&changed(&x, |a, b| [a + 100.0, b + 100.0]), &y)
+                .unwrap(),
+        );
         assert_close(&found[..2], &[0.726896, 0.940234], near);
         assert_close(&found[2..], &[-166.7751], near.max(1e-4));
     }
@@ -186,12 +285,21 @@ fn case_17_tied_votes_go_to_the_larger_summed_margin() {
 
 #[test]
 fn case_18_extreme_magnitudes_end_with_an_answer_or_an_error() {
-    for (scale, loss) in [1e90, 1e-170, 1e200].into_iter().flat_map(|scale| [LinearLoss::Plain, LinearLoss::Squared, LinearLoss::Logistic].map(|loss| (scale, loss))) {
+    for (scale, loss) in [1e90, 1e-170, 1e200].into_iter().flat_map(|scale| {
+        [LinearLoss::Plain, LinearLoss::Squared, LinearLoss::Logistic].map(|loss| (scale, loss))
+    }) {
         let (x, y) = ([-2.0, -1.0, 1.0, 2.0].map(|value| [value * scale]), [0, 0, 1, 1]);
-        for outcome in [LinearSvc::new().loss(loss).fit(&x, &y), Svc::new().kernel(Kernel::linear()).fit(&x, &y)] {
+        for outcome in [
+            LinearSvc::new().loss(loss).fit(&x, &y),
+            Svc::new().kernel(Kernel::linear()).fit(&x, &y),
+        ] {
             match outcome {
-                Ok(model) if scale > 1.0 && model.report().converged() => assert_eq!(model.predict(&x).unwrap(), y),
-                Ok(model) => assert!(model.decision_function(&x).unwrap().iter().all(|score| score.is_finite())),
+                Ok(model) if scale > 1.0 && model.report().converged() => {
+                    assert_eq!(model.predict(&x).unwrap(), y)
+                }
+                Ok(model) => assert!(
+                    model.decision_function(&x).unwrap().iter().all(|score| score.is_finite())
+                ),
                 error => assert_error(error, "overflows"),
             }
         }
@@ -210,17 +318,23 @@ fn case_19_a_saved_model_keeps_every_digit() {
 fn case_20_a_model_file_cut_anywhere_says_so() {
     let Base { x, y, .. } = base();
     let (kernel, linear) = (rbf(1e-3).fit(&x, &y).unwrap(), LinearSvc::new().fit(&x, &y).unwrap());
-    let foreign = [(&kernel, format::Target::Libsvm), (&linear, format::Target::Liblinear)].map(|(model, to)| model.pipeline().export(to).unwrap().bytes);
+    let foreign = [(&kernel, format::Target::Libsvm), (&linear, format::Target::Liblinear)]
+        .map(|(model, to)| model.pipeline().export(to).unwrap().bytes);
     for bytes in foreign.into_iter().chain([kernel.pipeline().to_bytes().unwrap()]) {
         Pipeline::from_bytes(&bytes).unwrap();
-        (0..bytes.len()).for_each(|length| assert_error(Pipeline::from_bytes(&bytes[..length]), "cut short"));
+        (0..bytes.len())
+            .for_each(|length| assert_error(Pipeline::from_bytes(&bytes[..length]), "cut short"));
     }
 }
 
 #[test]
 fn a_hard_margin_is_the_widest_one_or_an_error() {
     let x = [[0.0, 0.0], [0.0, 1.0], [0.5, 0.0], [3.0, 2.0]];
-    let model = Svc::new().kernel(Kernel::linear()).c(f64::INFINITY).fit(&x, &[-1.0, -1.0, 1.0, 1.0]).unwrap();
+    let model = Svc::new()
+        .kernel(Kernel::linear())
+        .c(f64::INFINITY)
+        .fit(&x, &[-1.0, -1.0, 1.0, 1.0])
+        .unwrap();
     assert_close(&weights_and_intercept(&model), &[4.0, 0.0, -1.0], 1e-6);
     let Base { x, y, .. } = base();
     assert_error(Svc::new().kernel(Kernel::linear()).c(f64::INFINITY).fit(&x, &y), "not separable");

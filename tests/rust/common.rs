@@ -8,12 +8,21 @@ use widemargin::{Execution, Matrix, Params, Resources, Result};
 
 /// Property tests are seeded, so a failure repeats.
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 0, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    }
 }
 
 /// The rows of a CSV file of numbers in `tests/data`.
 pub fn table(text: &str) -> Vec<Vec<f64>> {
-    text.lines().skip(1).map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect()).collect()
+    text.lines()
+        .skip(1)
+        .map(|line| line.split(',').map(|cell| cell.parse().unwrap()).collect())
+        .collect()
 }
 
 pub fn column(rows: &[Vec<f64>], column: usize) -> Vec<f64> {
@@ -24,7 +33,10 @@ pub fn column(rows: &[Vec<f64>], column: usize) -> Vec<f64> {
 pub fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
     assert_eq!(found.len(), expected.len());
     for (at, (found, expected)) in found.iter().zip(expected).enumerate() {
-        assert!((found - expected).abs() <= tolerance, "entry {at} is {found}, not {expected} +- {tolerance}");
+        assert!(
+            (found - expected).abs() <= tolerance,
+            "entry {at} is {found}, not {expected} +- {tolerance}"
+        );
     }
 }
 
@@ -47,7 +59,12 @@ impl Sample {
     /// A share `density` of the features are not zero, and none is negative.
     pub fn new(seed: u64, rows: usize, columns: usize, classes: u32, density: f64) -> Self {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut sample = Self { x: Vec::new(), classes: Vec::new(), values: Vec::new(), weights: vec![1.0; rows] };
+        let mut sample = Self {
+            x: Vec::new(),
+            classes: Vec::new(),
+            values: Vec::new(),
+            weights: vec![1.0; rows],
+        };
         let scale = 2.0 / (density * columns as f64).max(1.0).sqrt();
         for row in 0..rows {
             let class = row as u32 % classes;
@@ -56,7 +73,9 @@ impl Sample {
                 if random.f64() < density { scale * (random.f64() + shift) } else { 0.0 }
             };
             let x: Vec<f64> = (0..columns).map(feature).collect();
-            sample.values.push((2.0 * x[0]).sin() + x.iter().step_by(2).sum::<f64>() * scale + 0.3 * random.f64());
+            sample.values.push(
+                (2.0 * x[0]).sin() + x.iter().step_by(2).sum::<f64>() * scale + 0.3 * random.f64(),
+            );
             sample.x.push(x);
             sample.classes.push(class);
         }
@@ -75,7 +94,12 @@ impl Sample {
         fn pick<T: Clone>(values: &[T], rows: &[usize]) -> Vec<T> {
             rows.iter().map(|&row| values[row].clone()).collect()
         }
-        Self { x: pick(&self.x, &rows), classes: pick(&self.classes, &rows), values: pick(&self.values, &rows), weights: pick(&self.weights, &rows) }
+        Self {
+            x: pick(&self.x, &rows),
+            classes: pick(&self.classes, &rows),
+            values: pick(&self.values, &rows),
+            weights: pick(&self.weights, &rows),
+        }
     }
 
     pub fn matrix(&self, sparse: bool) -> Matrix<'static> {
@@ -89,7 +113,11 @@ impl Sample {
 
     pub fn try_fit(&self, params: &Params, sparse: bool, threads: usize) -> Result<Model> {
         let (features, labels) = (self.matrix(sparse), Labels::new(&self.classes)?);
-        let target = if params.algorithm.is_classifier() { Target::Classes(&labels) } else { Target::Values(&self.values) };
+        let target = if params.algorithm.is_classifier() {
+            Target::Classes(&labels)
+        } else {
+            Target::Values(&self.values)
+        };
         let data = Data { features: &features, target, weights: Some(&self.weights) };
         resources(params, threads).train(f64::INFINITY, |context| train::fit(data, params, context))
     }
@@ -99,14 +127,21 @@ impl Sample {
     }
 
     pub fn scores(&self, model: &Model) -> Vec<f64> {
-        resources(&model.params, 2).predict(&model.clone().into(), &self.matrix(false), |model, rows| model.scores(rows)).unwrap()
+        resources(&model.params, 2)
+            .predict(&model.clone().into(), &self.matrix(false), |model, rows| model.scores(rows))
+            .unwrap()
     }
 }
 
 /// `cargo xtask test --gpu` sets the device, for the kernels that the GPU has.
 fn resources(params: &Params, threads: usize) -> Resources {
     use widemargin::KernelKind::*;
-    let supported = !params.algorithm.is_linear() && matches!(params.kernel.kind, Linear | Polynomial | Rbf | Sigmoid);
+    let supported = !params.algorithm.is_linear()
+        && matches!(params.kernel.kind, Linear | Polynomial | Rbf | Sigmoid);
     let device = std::env::var("WIDEMARGIN_TEST_DEVICE").ok().filter(|_| supported);
-    Resources::on(device.as_deref().unwrap_or("cpu"), Execution { threads: Some(threads), ..Execution::default() }).unwrap()
+    Resources::on(
+        device.as_deref().unwrap_or("cpu"),
+        Execution { threads: Some(threads), ..Execution::default() },
+    )
+    .unwrap()
 }

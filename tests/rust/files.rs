@@ -14,8 +14,10 @@ fn here(path: &str) -> PathBuf {
 
 fn train(source: Result<Source<'_>>) -> Result<Pipeline> {
     let control = Control::default();
-    let dataset = Dataset::read(source?, &ReadOptions::default(), Some(Algorithm::Svc), false, &control)?;
-    Recipe::from(Params { kernel: Kernel::linear(), ..Params::new(Algorithm::Svc) }).fit(&dataset, Context::new(&control))
+    let dataset =
+        Dataset::read(source?, &ReadOptions::default(), Some(Algorithm::Svc), false, &control)?;
+    Recipe::from(Params { kernel: Kernel::linear(), ..Params::new(Algorithm::Svc) })
+        .fit(&dataset, Context::new(&control))
 }
 
 #[test]
@@ -28,10 +30,12 @@ fn libsvm_files_as_people_write_them_give_one_model_or_a_cause() {
         ("bad_no_indices", "line 1: \"1\" is not of the form index:value"),
         ("index_2p32", "line 1: \"4294967297:1\" has an index past the limit"),
     ];
-    let paths: Vec<PathBuf> = std::fs::read_dir(here("data/parse")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let paths: Vec<PathBuf> =
+        std::fs::read_dir(here("data/parse")).unwrap().map(|entry| entry.unwrap().path()).collect();
     assert_eq!(paths.len(), 19);
     for path in paths {
-        if let Some((_, cause)) = causes.iter().find(|(name, _)| path.file_stem().unwrap() == *name) {
+        if let Some((_, cause)) = causes.iter().find(|(name, _)| path.file_stem().unwrap() == *name)
+        {
             assert_error(train(Source::open(path)), cause);
         } else {
             let model = train(Source::open(path)).unwrap().model;
@@ -66,7 +70,9 @@ fn counts_that_a_foreign_model_cannot_back_allocate_nothing() {
         "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nlabel 1 2\nnr_sv 2000000000 5\nSV\n1 1:1\n",
         "solver_type L2R_LR\nnr_class 2\nlabel 1 2\nnr_feature 2000000000\nbias -1\nw\n1\n",
     ];
-    let memory = allocation_counter::measure(|| assert!(files.iter().all(|file| Pipeline::from_bytes(file.as_bytes()).is_err())));
+    let memory = allocation_counter::measure(|| {
+        assert!(files.iter().all(|file| Pipeline::from_bytes(file.as_bytes()).is_err()))
+    });
     assert!(memory.bytes_max < 100_000);
 }
 
@@ -76,15 +82,24 @@ fn every_saved_model_opens_with_the_same_answers() {
     let (control, mut count) = (Control::default(), 0);
     let paths = std::fs::read_dir(here("models/v1")).unwrap().map(|entry| entry.unwrap().path());
     for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "wm")) {
-        let (pipeline, expected) = (Pipeline::load(&path).unwrap(), std::fs::read_to_string(path.with_extension("csv")).unwrap());
+        let (pipeline, expected) = (
+            Pipeline::load(&path).unwrap(),
+            std::fs::read_to_string(path.with_extension("csv")).unwrap(),
+        );
         let data = match pipeline.preparation.encoder() {
             Some(_) => "models/rows.csv",
             None if pipeline.model.params.is_precomputed() => "models/gram.svm",
             None => "models/rows.svm",
         };
-        let rows = pipeline.read(Source::open(here(data)).unwrap(), &ReadOptions::default(), false, &control).unwrap().features;
+        let rows = pipeline
+            .read(Source::open(here(data)).unwrap(), &ReadOptions::default(), false, &control)
+            .unwrap()
+            .features;
         let predictor = pipeline.predictor(None, &control);
-        let (answers, scores) = (pipeline.restore(predictor.predict(&rows).unwrap()), pipeline.restore(predictor.scores(&rows).unwrap()));
+        let (answers, scores) = (
+            pipeline.restore(predictor.predict(&rows).unwrap()),
+            pipeline.restore(predictor.scores(&rows).unwrap()),
+        );
         let chances = predictor.probabilities(&rows).unwrap_or_default();
         assert_eq!(expected.lines().count(), rows.rows() + 1);
         for (row, line) in expected.lines().skip(1).enumerate() {
@@ -93,8 +108,14 @@ fn every_saved_model_opens_with_the_same_answers() {
                 Some(classes) => assert_eq!(classes.name(answers[row] as usize), label, "{path:?}"),
                 None => assert_close(&answers[row..=row], &[label.parse().unwrap()], 1e-9),
             }
-            let own = [&chances, &scores].map(|all| &all[row * all.len() / rows.rows()..][..all.len() / rows.rows()]).concat();
-            assert_close(&own, &numbers.split(',').map(|cell| cell.parse().unwrap()).collect::<Vec<f64>>(), 1e-9);
+            let own = [&chances, &scores]
+                .map(|all| &all[row * all.len() / rows.rows()..][..all.len() / rows.rows()])
+                .concat();
+            assert_close(
+                &own,
+                &numbers.split(',').map(|cell| cell.parse().unwrap()).collect::<Vec<f64>>(),
+                1e-9,
+            );
         }
         count += 1;
     }

@@ -18,7 +18,12 @@ fn every_container_gives_the_same_model() {
     }
     let by_columns = faer::Mat::from_fn(4, 2, |row, column| X[row][column]);
     let by_rows = faer::MatRef::from_row_major_slice(X.as_flattened(), 4, 2);
-    let csr = sprs::CsMat::new((4, 2), vec![0, 1, 2, 3, 5], vec![1, 0, 0, 0, 1], vec![1.0, 1.0, 3.0, 4.0, 5.0]);
+    let csr = sprs::CsMat::new(
+        (4, 2),
+        vec![0, 1, 2, 3, 5],
+        vec![1, 0, 0, 0, 1],
+        vec![1.0, 1.0, 3.0, 4.0, 5.0],
+    );
     let others = [
         scores(&X.map(|row| row.map(|value| value as f32))),
         scores(&X.map(Vec::from)),
@@ -39,18 +44,30 @@ fn bad_input_names_the_place_and_the_cause() {
     assert_error(LinearSvc::new().fit(&holed, &Y), "row 2, column 1 is NaN");
     assert_error(Svc::new().fit(&X, &Y).unwrap().predict(&holed), "row 2, column 1 is NaN");
     assert_error(LinearSvc::new().fit(&X, &Y).unwrap().predict(&holed), "row 2, column 1 is NaN");
-    assert_error(Svc::new().fit(&X, &Y).unwrap().predict(&[[1.0]]), "1 columns, but the model needs 2");
+    assert_error(
+        Svc::new().fit(&X, &Y).unwrap().predict(&[[1.0]]),
+        "1 columns, but the model needs 2",
+    );
     assert_error(Svc::new().fit(&X, &[1; 4]), "only one class");
     assert_error(Svc::new().fit(&X, &Y[..3]), "4 rows but 3 labels");
     assert_error(Svr::new().fit(&X[..0], &[0.0; 0]), "no rows");
     assert_error(Svr::new().fit(&X, &[0.0, 1.0, f64::INFINITY, 0.0]), "target of row 2 is inf");
     assert_error(Svc::new().c(f64::NAN).fit(&X, &Y), "C = NaN");
     assert_error(Svc::new().kernel(Kernel::rbf(-1.0)).fit(&X, &Y), "gamma = -1");
-    assert_error(Svc::new().sample_weights(&[1.0, -1.0, 1.0, 1.0]).fit(&X, &Y), "weight of row 1 is -1");
+    assert_error(
+        Svc::new().sample_weights(&[1.0, -1.0, 1.0, 1.0]).fit(&X, &Y),
+        "weight of row 1 is -1",
+    );
     assert_error(Svc::new().sample_weights(&[0.0; 4]).fit(&X, &Y), "every weight is zero");
-    assert_error(Svc::new().kernel(Kernel::precomputed()).fit(&X, &Y), "square matrix, but this one is 4 x 2");
+    assert_error(
+        Svc::new().kernel(Kernel::precomputed()).fit(&X, &Y),
+        "square matrix, but this one is 4 x 2",
+    );
     assert_error(Svc::new().kernel(Kernel::polynomial(400, 1.0, 1.0)).fit(&X, &Y), "overflows");
-    assert_error(Svc::new().kernel(Kernel::chi_squared(1.0)).fit(&[[-1.0], [1.0]], &Y[1..3]), "row 0, column 0 is -1");
+    assert_error(
+        Svc::new().kernel(Kernel::chi_squared(1.0)).fit(&[[-1.0], [1.0]], &Y[1..3]),
+        "row 0, column 0 is -1",
+    );
     assert_error(Matrix::sparse(vec![0, 2], vec![1, 0], vec![1.0, 1.0], 2), "malformed");
 }
 
@@ -63,10 +80,22 @@ fn a_monitor_can_cancel_and_a_time_limit_returns_a_model() {
         }
     }
     let Sample { x, classes, .. } = Sample::new(1, 2000, 5, 2, 1.0);
-    assert!(matches!(Svc::new().monitor(Arc::new(Impatient)).fit(&x, &classes), Err(Error::Interrupted)));
-    assert!(matches!(LinearSvc::new().monitor(Arc::new(Impatient)).fit(&x, &classes), Err(Error::Interrupted)));
-    assert_eq!(Svc::new().time_limit(Duration::ZERO).fit(&x, &classes).unwrap().report().status, Status::TimeLimit);
-    assert_eq!(NuSvc::new().max_iterations(3).fit(&x, &classes).unwrap().report().status, Status::IterationLimit);
+    assert!(matches!(
+        Svc::new().monitor(Arc::new(Impatient)).fit(&x, &classes),
+        Err(Error::Interrupted)
+    ));
+    assert!(matches!(
+        LinearSvc::new().monitor(Arc::new(Impatient)).fit(&x, &classes),
+        Err(Error::Interrupted)
+    ));
+    assert_eq!(
+        Svc::new().time_limit(Duration::ZERO).fit(&x, &classes).unwrap().report().status,
+        Status::TimeLimit
+    );
+    assert_eq!(
+        NuSvc::new().max_iterations(3).fit(&x, &classes).unwrap().report().status,
+        Status::IterationLimit
+    );
 }
 
 #[test]
@@ -80,7 +109,9 @@ fn the_spectrum_kernel_counts_shared_substrings() {
 #[test]
 fn a_sample_shows_an_indefinite_kernel() {
     let items: Vec<f64> = (0..30).map(f64::from).collect();
-    let check = |kernel: fn(&f64, &f64) -> f64| check_definite(&custom(&kernel, &items, (0..30).collect())?);
+    let check = |kernel: fn(&f64, &f64) -> f64| {
+        check_definite(&custom(&kernel, &items, (0..30).collect())?)
+    };
     check(|a, b| (-(a - b).abs()).exp()).unwrap();
     assert_error(check(|a, b| (a - b).abs()), "not positive semi-definite");
     assert_error(check(|a, b| a - b), "not symmetric");
@@ -91,15 +122,29 @@ fn a_large_custom_kernel_matches_the_built_in_one() {
     let Sample { x, classes, .. } = Sample::new(2, 900, 4, 3, 1.0);
     let kernel = |a: &Vec<f64>, b: &Vec<f64>| crate::reference::kernel(&Kernel::rbf(1.0), a, b);
     let own = Svc::new().fit_items(kernel, &x, &classes).unwrap().decision_function(&x).unwrap();
-    assert_close(&own, &Svc::new().kernel(Kernel::rbf(1.0)).fit(&x, &classes).unwrap().decision_function(&x).unwrap(), 1e-2);
+    assert_close(
+        &own,
+        &Svc::new()
+            .kernel(Kernel::rbf(1.0))
+            .fit(&x, &classes)
+            .unwrap()
+            .decision_function(&x)
+            .unwrap(),
+        1e-2,
+    );
 }
 
 #[test]
 fn tiny_classes_get_sound_probabilities() {
     let (x, y) = ([[0.0], [0.1], [0.2], [0.3], [5.0], [9.0], [9.1]], [0, 0, 0, 0, 1, 2, 2]);
-    for model in [Svc::new().kernel(Kernel::rbf(0.5)).c(10.0).probability(true).fit(&x, &y), LinearSvc::new().probability(true).fit(&x, &y)] {
+    for model in [
+        Svc::new().kernel(Kernel::rbf(0.5)).c(10.0).probability(true).fit(&x, &y),
+        LinearSvc::new().probability(true).fit(&x, &y),
+    ] {
         let (model, ends) = (model.unwrap(), [[0.1], [9.05]]);
-        assert!(model.predict_proba(&x).unwrap().iter().all(|chance| (0.001..0.999).contains(chance)));
+        assert!(
+            model.predict_proba(&x).unwrap().iter().all(|chance| (0.001..0.999).contains(chance))
+        );
         assert_eq!(model.predict(&ends).unwrap(), [0, 2]);
     }
 }

@@ -9,7 +9,12 @@ use crate::kernel_optimality::{FORMULATIONS, SHAPES, kernels};
 fn any_params(place: usize) -> Params {
     let linear = [Algorithm::LinearSvc, Algorithm::LinearSvr];
     let algorithm = FORMULATIONS.into_iter().chain(linear).nth(place).unwrap();
-    Params { class_weight: ClassWeight::Balanced, nu: 0.4, tolerance: Some(1e-10), ..Params::new(algorithm) }
+    Params {
+        class_weight: ClassWeight::Balanced,
+        nu: 0.4,
+        tolerance: Some(1e-10),
+        ..Params::new(algorithm)
+    }
 }
 
 proptest! {

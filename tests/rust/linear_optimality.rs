@@ -2,7 +2,9 @@
 
 use proptest::prelude::*;
 use widemargin::models::Model;
-use widemargin::{Algorithm, Intercept, Kernel, LinearLoss, LinearSvc, Matrix, Multiclass, Params, Penalty};
+use widemargin::{
+    Algorithm, Intercept, Kernel, LinearLoss, LinearSvc, Matrix, Multiclass, Params, Penalty,
+};
 
 use crate::common::{Sample, assert_close, seeded};
 use crate::reference::dot;
@@ -10,37 +12,70 @@ use crate::reference::dot;
 /// Every problem that LIBLINEAR solves.
 fn problem(place: usize) -> Params {
     let number = [0, 1, 3, 4, 5, 6, 11, 13, 21][place];
-    Params { rules: Default::default(), nu: 0.3, ..widemargin::format::solver_params(number).unwrap() }
+    Params {
+        rules: Default::default(),
+        nu: 0.3,
+        ..widemargin::format::solver_params(number).unwrap()
+    }
 }
 
 /// Each output's weights, followed by its intercept.
 fn vectors(model: &Model) -> Vec<Vec<f64>> {
     let weights = &model.weights.as_ref().unwrap().vectors;
-    weights.iter().zip(&model.intercepts).map(|(weights, intercept)| [&weights[..], &[*intercept]].concat()).collect()
+    weights
+        .iter()
+        .zip(&model.intercepts)
+        .map(|(weights, intercept)| [&weights[..], &[*intercept]].concat())
+        .collect()
 }
 
 fn objective(params: &Params, sample: &Sample, vectors: &[Vec<f64>]) -> f64 {
     let penalty = |vector: &Vec<f64>| {
         let (intercept, weights) = vector.split_last().unwrap();
-        let constant = if let Intercept::Penalised(value) = params.intercept { intercept / value } else { 0.0 };
-        weights.iter().chain([&constant]).map(|w| if params.penalty == Penalty::L1 { w.abs() } else { w * w / 2.0 }).sum::<f64>()
+        let constant = if let Intercept::Penalised(value) = params.intercept {
+            intercept / value
+        } else {
+            0.0
+        };
+        weights
+            .iter()
+            .chain([&constant])
+            .map(|w| if params.penalty == Penalty::L1 { w.abs() } else { w * w / 2.0 })
+            .sum::<f64>()
     };
-    let shaped = |excess: f64| excess.max(0.0).powi(if params.loss() == LinearLoss::Squared { 2 } else { 1 });
+    let shaped = |excess: f64| {
+        excess.max(0.0).powi(if params.loss() == LinearLoss::Squared { 2 } else { 1 })
+    };
     let loss = |row: usize| {
-        let scores: Vec<f64> = vectors.iter().map(|vector| dot(vector, &sample.x[row]) + vector[vector.len() - 1]).collect();
+        let scores: Vec<f64> = vectors
+            .iter()
+            .map(|vector| dot(vector, &sample.x[row]) + vector[vector.len() - 1])
+            .collect();
         let class = sample.classes[row] as usize;
-        let margins = scores.iter().enumerate().map(|(output, score)| if output + usize::from(scores.len() == 1) == class { *score } else { -score });
+        let margins = scores.iter().enumerate().map(|(output, score)| {
+            if output + usize::from(scores.len() == 1) == class { *score } else { -score }
+        });
         match params.algorithm {
-            Algorithm::LinearSvr => params.c * shaped((sample.values[row] - scores[0]).abs() - params.epsilon),
-            Algorithm::LinearOneClass => shaped(-scores[0]) + params.nu * vectors[0][vectors[0].len() - 1],
-            _ if params.multiclass == Some(Multiclass::CrammerSinger) => {
-                params.c * (0..scores.len()).map(|other| f64::from(other != class) + scores[other] - scores[class]).fold(0.0, f64::max)
+            Algorithm::LinearSvr => {
+                params.c * shaped((sample.values[row] - scores[0]).abs() - params.epsilon)
             }
-            _ if params.loss() == LinearLoss::Logistic => params.c * margins.map(|margin| (-margin).exp().ln_1p()).sum::<f64>(),
+            Algorithm::LinearOneClass => {
+                shaped(-scores[0]) + params.nu * vectors[0][vectors[0].len() - 1]
+            }
+            _ if params.multiclass == Some(Multiclass::CrammerSinger) => {
+                params.c
+                    * (0..scores.len())
+                        .map(|other| f64::from(other != class) + scores[other] - scores[class])
+                        .fold(0.0, f64::max)
+            }
+            _ if params.loss() == LinearLoss::Logistic => {
+                params.c * margins.map(|margin| (-margin).exp().ln_1p()).sum::<f64>()
+            }
             _ => params.c * margins.map(|margin| shaped(1.0 - margin)).sum::<f64>(),
         }
     };
-    vectors.iter().map(penalty).sum::<f64>() + (0..sample.x.len()).map(|row| sample.weights[row] * loss(row)).sum::<f64>()
+    vectors.iter().map(penalty).sum::<f64>()
+        + (0..sample.x.len()).map(|row| sample.weights[row] * loss(row)).sum::<f64>()
 }
 
 proptest! {
@@ -101,11 +136,25 @@ proptest! {
 
 #[test]
 fn one_huge_feature_index_allocates_nothing_by_that_index() {
-    let x = Matrix::sparse(vec![0, 1, 2, 3], vec![4_000_000_000, 0, 7], vec![1.0, 1.0, 0.5], 4_000_000_001).unwrap();
+    let x = Matrix::sparse(
+        vec![0, 1, 2, 3],
+        vec![4_000_000_000, 0, 7],
+        vec![1.0, 1.0, 0.5],
+        4_000_000_001,
+    )
+    .unwrap();
     let memory = allocation_counter::measure(|| {
-        assert_eq!(LinearSvc::new().threads(1).c(100.0).fit(&x, &[1, 0, 0]).unwrap().predict(&x).unwrap(), [1, 0, 0]);
+        assert_eq!(
+            LinearSvc::new().threads(1).c(100.0).fit(&x, &[1, 0, 0]).unwrap().predict(&x).unwrap(),
+            [1, 0, 0]
+        );
         for kernel in [Kernel::linear(), Kernel::rbf(1.0)] {
-            let model = widemargin::Svc::new().kernel(kernel).scale(widemargin::Scaling::MaxAbs).c(100.0).fit(&x, &[1, 0, 0]).unwrap();
+            let model = widemargin::Svc::new()
+                .kernel(kernel)
+                .scale(widemargin::Scaling::MaxAbs)
+                .c(100.0)
+                .fit(&x, &[1, 0, 0])
+                .unwrap();
             assert_eq!(model.predict(&x).unwrap(), [1, 0, 0]);
         }
     });

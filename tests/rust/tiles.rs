@@ -11,22 +11,53 @@ use crate::kernel_optimality::{SHAPES, kernels};
 use crate::reference;
 
 fn assert_agrees(sample: &Sample, kernel: &Kernel) {
-    let (matrix, control, rows) = (sample.matrix(true), Control::default(), (0..sample.x.len() as u32).collect::<Vec<_>>());
+    let (matrix, control, rows) =
+        (sample.matrix(true), Control::default(), (0..sample.x.len() as u32).collect::<Vec<_>>());
     let (count, sources) = (rows.len(), &rows[..rows.len() * 2 / 3 + 1]);
-    let expected: Vec<f64> = sample.x.iter().flat_map(|x| sample.x[..sources.len()].iter().map(move |y| reference::kernel(kernel, x, y))).collect();
+    let expected: Vec<f64> = sample
+        .x
+        .iter()
+        .flat_map(|x| {
+            sample.x[..sources.len()].iter().map(move |y| reference::kernel(kernel, x, y))
+        })
+        .collect();
     let size = expected.iter().fold(1.0f64, |most, value| most.max(value.abs()));
     for level in widemargin_simd::levels() {
         let operator = TiledKernel::with_level(kernel, matrix.view(), rows.clone(), level).unwrap();
-        let (mut doubles, mut singles, profile) = (vec![0.0; expected.len()], vec![0.0; expected.len()], operator.profile());
-        operator.block(&rows, sources, Block::Double(&mut doubles), sources.len(), &control).unwrap();
+        let (mut doubles, mut singles, profile) =
+            (vec![0.0; expected.len()], vec![0.0; expected.len()], operator.profile());
+        operator
+            .block(&rows, sources, Block::Double(&mut doubles), sources.len(), &control)
+            .unwrap();
         assert_close(&doubles, &expected, 1e-9 * size);
         if profile.single_error.is_finite() {
-            operator.block(&rows, sources, Block::Single(&mut singles), sources.len(), &control).unwrap();
-            assert_close(&singles.into_iter().map(f64::from).collect::<Vec<_>>(), &expected, 30.0 * profile.single_error);
+            operator
+                .block(&rows, sources, Block::Single(&mut singles), sources.len(), &control)
+                .unwrap();
+            assert_close(
+                &singles.into_iter().map(f64::from).collect::<Vec<_>>(),
+                &expected,
+                30.0 * profile.single_error,
+            );
         }
         let (weights, mut sums) = (&sample.values[..sources.len()], vec![1.0; count]);
-        operator.apply(Combination { rows: sources, weights }, &rows, &mut sums, Precision::Double, &control).unwrap();
-        assert_close(&sums, &expected.chunks(sources.len()).map(|row| 1.0 + reference::dot(row, weights)).collect::<Vec<_>>(), 1e-7 * size);
+        operator
+            .apply(
+                Combination { rows: sources, weights },
+                &rows,
+                &mut sums,
+                Precision::Double,
+                &control,
+            )
+            .unwrap();
+        assert_close(
+            &sums,
+            &expected
+                .chunks(sources.len())
+                .map(|row| 1.0 + reference::dot(row, weights))
+                .collect::<Vec<_>>(),
+            1e-7 * size,
+        );
     }
 }
 
@@ -52,12 +83,31 @@ fn near_pairs_in_far_clusters_keep_their_distances() {
 #[test]
 fn the_solver_reaches_one_optimum_at_each_simd_level() {
     let (sample, rows) = (Sample::new(2, 1200, 5, 2, 1.0), (0..1200).collect::<Vec<u32>>());
-    let signs: Vec<f64> = sample.classes.iter().map(|&class| 2.0 * f64::from(class) - 1.0).collect();
+    let signs: Vec<f64> =
+        sample.classes.iter().map(|&class| 2.0 * f64::from(class) - 1.0).collect();
     let (lower, upper) = signs.iter().map(|sign| (sign.min(0.0), sign.max(0.0))).unzip();
-    let problem = Problem { rows: rows.clone(), linear: signs, lower, upper, start: vec![0.0; 1200], ..Problem::default() };
+    let problem = Problem {
+        rows: rows.clone(),
+        linear: signs,
+        lower,
+        upper,
+        start: vec![0.0; 1200],
+        ..Problem::default()
+    };
     let objective = |level| {
-        let kernel = TiledKernel::with_level(&Kernel::rbf(1.0), sample.matrix(false), rows.clone(), level).unwrap();
-        solve(&kernel, &problem, None, &Settings { level, ..Settings::default() }, &Control::default()).unwrap().report.objective
+        let kernel =
+            TiledKernel::with_level(&Kernel::rbf(1.0), sample.matrix(false), rows.clone(), level)
+                .unwrap();
+        solve(
+            &kernel,
+            &problem,
+            None,
+            &Settings { level, ..Settings::default() },
+            &Control::default(),
+        )
+        .unwrap()
+        .report
+        .objective
     };
     let objectives: Vec<f64> = widemargin_simd::levels().into_iter().map(objective).collect();
     assert_close(&objectives, &vec![objectives[0]; objectives.len()], 1e-3);

@@ -23,15 +23,23 @@ fn short(name: &str) -> Option<&str> {
 }
 
 pub fn check(shell: &Shell) -> Result<()> {
-    let (documented, actual) = (documented(&shell.read_file("docs/architecture.md")?), actual(shell)?);
+    let (documented, actual) =
+        (documented(&shell.read_file("docs/architecture.md")?), actual(shell)?);
     for name in documented.keys().chain(actual.keys()) {
         let (said, is) = (documented.get(name), actual.get(name));
-        ensure!(said == is, "docs/architecture.md says that {name} uses {said:?}, but it uses {is:?}");
+        ensure!(
+            said == is,
+            "docs/architecture.md says that {name} uses {said:?}, but it uses {is:?}"
+        );
     }
     for (features, absent) in FEATURE_SETS {
-        let selection = ["--package", "widemargin", "--no-default-features", "--features", features];
+        let selection =
+            ["--package", "widemargin", "--no-default-features", "--features", features];
         let tree = cmd!(shell, "cargo tree {selection...} --edges normal --prefix none").read()?;
-        let present = tree.lines().filter_map(|line| short(line.split(' ').next()?)).find(|name| absent.contains(name));
+        let present = tree
+            .lines()
+            .filter_map(|line| short(line.split(' ').next()?))
+            .find(|name| absent.contains(name));
         ensure!(present.is_none(), "the features {features:?} compile {present:?}");
         cmd!(shell, "cargo clippy --quiet {selection...} -- -D warnings").run()?;
     }
@@ -51,11 +59,23 @@ fn documented(page: &str) -> Graph {
 }
 
 fn actual(shell: &Shell) -> Result<Graph> {
-    let metadata: Value = serde_json::from_str(&cmd!(shell, "cargo metadata --no-deps --format-version 1").read()?)?;
+    let metadata: Value =
+        serde_json::from_str(&cmd!(shell, "cargo metadata --no-deps --format-version 1").read()?)?;
     let name = |entry: &Value| short(entry["name"].as_str()?).map(String::from);
     let row = |package: &Value| {
-        let normal = package["dependencies"].as_array()?.iter().filter(|dependency| dependency["kind"].is_null());
-        Some((name(package).filter(|name| name != "tests" && name != "benches")?, normal.filter_map(name).collect()))
+        let normal = package["dependencies"]
+            .as_array()?
+            .iter()
+            .filter(|dependency| dependency["kind"].is_null());
+        Some((
+            name(package).filter(|name| name != "tests" && name != "benches")?,
+            normal.filter_map(name).collect(),
+        ))
     };
-    Ok(metadata["packages"].as_array().context("cargo listed no packages")?.iter().filter_map(row).collect())
+    Ok(metadata["packages"]
+        .as_array()
+        .context("cargo listed no packages")?
+        .iter()
+        .filter_map(row)
+        .collect())
 }

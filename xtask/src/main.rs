@@ -17,7 +17,8 @@ cargo xtask bench --suite FILE --data DIR [NAME...]
 cargo xtask release          builds and tries every package in target/dist, publishing nothing
 cargo xtask ptx              compiles the CUDA kernels after a change";
 
-const PEERS: &[&str] = &["scikit-learn", "scikit-learn-intelex", "liblinear-multicore", "matplotlib"];
+const PEERS: &[&str] =
+    &["scikit-learn", "scikit-learn-intelex", "liblinear-multicore", "matplotlib"];
 
 fn main() -> Result<()> {
     let (shell, arguments) = (Shell::new()?, std::env::args().skip(1).collect::<Vec<_>>());
@@ -28,7 +29,8 @@ fn main() -> Result<()> {
         ["test", "--gpu"] => test::on_gpu(&shell),
         ["bench", ..] => bench(&shell, &caller, &arguments[1..]),
         ["release"] => release::run(&shell),
-        ["ptx"] => Environment::new(&shell, "ptx", &["nvidia-cuda-nvrtc-cu11"])?.run(&shell, &["crates/cuda/compile.py"]),
+        ["ptx"] => Environment::new(&shell, "ptx", &["nvidia-cuda-nvrtc-cu11"])?
+            .run(&shell, &["crates/cuda/compile.py"]),
         _ => bail!("usage:\n{USAGE}"),
     }
 }
@@ -41,9 +43,15 @@ fn target(shell: &Shell) -> std::path::PathBuf {
 fn bench(shell: &Shell, caller: &std::path::Path, arguments: &[String]) -> Result<()> {
     let environment = Environment::new(shell, "bench", PEERS)?;
     environment.install_widemargin(shell, "release")?;
-    cmd!(shell, "cargo build --release --package widemargin-cli --package widemargin-benches").run()?;
-    let (python, target, root) = (environment.program("python"), target(shell), shell.current_dir());
+    cmd!(shell, "cargo build --release --package widemargin-cli --package widemargin-benches")
+        .run()?;
+    let (python, target, root) =
+        (environment.program("python"), target(shell), shell.current_dir());
     let (work, _back) = (target.join("bench"), shell.push_dir(caller));
     let race = cmd!(shell, "{python} -m race --work {work} {arguments...}");
-    Ok(race.env("PYTHONPATH", root.join("benches")).env("WIDEMARGIN_PROGRAMS", target.join("release")).quiet().run()?)
+    Ok(race
+        .env("PYTHONPATH", root.join("benches"))
+        .env("WIDEMARGIN_PROGRAMS", target.join("release"))
+        .quiet()
+        .run()?)
 }

@@ -40,7 +40,8 @@ impl Environment {
 
     /// Builds the wheel with a Cargo profile, and installs it.
     pub fn install_widemargin(&self, shell: &Shell, profile: &str) -> Result<()> {
-        let (maturin, python, wheels) = (self.program("maturin"), self.program("python"), self.0.join("wheels"));
+        let (maturin, python, wheels) =
+            (self.program("maturin"), self.program("python"), self.0.join("wheels"));
         shell.remove_path(&wheels)?;
         cmd!(shell, "{maturin} build --profile {profile} --interpreter {python} --compression-level 1 --out {wheels}").run()?;
         let wheel = shell.read_dir(&wheels)?.remove(0).display().to_string();

@@ -33,19 +33,32 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     fn built(&self, ending: &str) -> Result<Vec<PathBuf>> {
-        Ok(self.shell.read_dir(self.dist)?.into_iter().filter(|file| file.to_string_lossy().ends_with(ending)).collect())
+        Ok(self
+            .shell
+            .read_dir(self.dist)?
+            .into_iter()
+            .filter(|file| file.to_string_lossy().ends_with(ending))
+            .collect())
     }
 
     /// Cargo packages the crates in dependency order. A new project then uses the unpacked packages.
     fn crates(&self) -> Result<()> {
         let (shell, target) = (self.shell, target(self.shell));
-        let unpublished = ["widemargin-python", "widemargin-benches", "widemargin-tests", "xtask"].map(|name| format!("--exclude={name}"));
-        cmd!(shell, "cargo package --workspace {unpublished...} --allow-dirty --no-verify").run()?;
-        for file in shell.read_dir(target.join("package"))?.iter().filter(|file| file.to_string_lossy().ends_with(&format!("-{VERSION}.crate"))) {
+        let unpublished = ["widemargin-python", "widemargin-benches", "widemargin-tests", "xtask"]
+            .map(|name| format!("--exclude={name}"));
+        cmd!(shell, "cargo package --workspace {unpublished...} --allow-dirty --no-verify")
+            .run()?;
+        for file in shell
+            .read_dir(target.join("package"))?
+            .iter()
+            .filter(|file| file.to_string_lossy().ends_with(&format!("-{VERSION}.crate")))
+        {
             shell.copy_file(file, self.dist)?;
         }
         let _inside = shell.push_dir(shell.create_dir(self.scratch.join("project"))?);
-        let mut manifest = format!("[package]\nname = \"trial\"\nedition = \"2024\"\n[dependencies]\nwidemargin = \"{VERSION}\"\n[patch.crates-io]\n");
+        let mut manifest = format!(
+            "[package]\nname = \"trial\"\nedition = \"2024\"\n[dependencies]\nwidemargin = \"{VERSION}\"\n[patch.crates-io]\n"
+        );
         for package in self.built(".crate")? {
             cmd!(shell, "tar -xf {package}").run()?;
             let folder = package.file_stem().context("a package has no name")?.to_string_lossy();
@@ -53,29 +66,53 @@ impl Trial<'_> {
             manifest += &format!("{name} = {{ path = \"{folder}\" }}\n");
         }
         shell.write_file("Cargo.toml", manifest)?;
-        shell.write_file("src/main.rs", shell.read_file(self.root.join("crates/widemargin/examples/classify.rs"))?)?;
+        shell.write_file(
+            "src/main.rs",
+            shell.read_file(self.root.join("crates/widemargin/examples/classify.rs"))?,
+        )?;
         Ok(cmd!(shell, "cargo run --quiet").env("CARGO_TARGET_DIR", target.join("trial")).run()?)
     }
 
     fn command(&self) -> Result<()> {
         let (shell, scratch) = (self.shell, self.scratch);
         cmd!(shell, "cargo build --release --package widemargin-cli").run()?;
-        let name = format!("widemargin-{VERSION}-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-        let (program, staging) = (target(shell).join("release/widemargin"), shell.create_dir(scratch.join("staging").join(&name))?);
-        for file in [&program, Path::new("README.md"), Path::new("LICENSE-MIT"), Path::new("LICENSE-APACHE")] {
+        let name =
+            format!("widemargin-{VERSION}-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
+        let (program, staging) = (
+            target(shell).join("release/widemargin"),
+            shell.create_dir(scratch.join("staging").join(&name))?,
+        );
+        for file in [
+            &program,
+            Path::new("README.md"),
+            Path::new("LICENSE-MIT"),
+            Path::new("LICENSE-APACHE"),
+        ] {
             shell.copy_file(file, &staging)?;
         }
-        for (kind, file) in [("bash", "widemargin.bash"), ("zsh", "_widemargin"), ("fish", "widemargin.fish"), ("powershell", "_widemargin.ps1")] {
-            shell.write_file(staging.join("completions").join(file), cmd!(shell, "{program} completions {kind}").read()?)?;
+        for (kind, file) in [
+            ("bash", "widemargin.bash"),
+            ("zsh", "_widemargin"),
+            ("fish", "widemargin.fish"),
+            ("powershell", "_widemargin.ps1"),
+        ] {
+            shell.write_file(
+                staging.join("completions").join(file),
+                cmd!(shell, "{program} completions {kind}").read()?,
+            )?;
         }
-        let (archive, table) = (self.dist.join(format!("{name}.tar.gz")), self.root.join("examples/penguins.csv"));
+        let (archive, table) =
+            (self.dist.join(format!("{name}.tar.gz")), self.root.join("examples/penguins.csv"));
         let _inside = shell.push_dir(scratch);
         cmd!(shell, "tar -czf {archive} -C staging {name}").run()?;
         cmd!(shell, "tar -xf {archive}").run()?;
         let installed = scratch.join(name).join("widemargin");
         cmd!(shell, "{installed} train {table} --label species -o penguins.wm").run()?;
         let predictions = cmd!(shell, "{installed} predict penguins.wm {table}").read()?;
-        ensure!(predictions.starts_with("prediction\nAdelie\n"), "the archived command predicts wrongly");
+        ensure!(
+            predictions.starts_with("prediction\nAdelie\n"),
+            "the archived command predicts wrongly"
+        );
         Ok(())
     }
 
@@ -85,12 +122,19 @@ impl Trial<'_> {
         cmd!(shell, "{maturin} build --release --out {dist}").run()?;
         cmd!(shell, "{maturin} sdist --out {dist}").run()?;
         // The sdist's dependencies have just been compiled here.
-        let (_shared, _inside) = (shell.push_env("CARGO_TARGET_DIR", target(shell)), shell.push_dir(self.scratch));
+        let (_shared, _inside) =
+            (shell.push_env("CARGO_TARGET_DIR", target(shell)), shell.push_dir(self.scratch));
         let environment = Environment::at(shell, self.scratch.join("venv"))?;
-        for package in [self.built(".whl")?, self.built(&format!("widemargin-{VERSION}.tar.gz"))?].concat() {
+        for package in
+            [self.built(".whl")?, self.built(&format!("widemargin-{VERSION}.tar.gz"))?].concat()
+        {
             environment.install(shell, &[&package.display().to_string()])?;
-            environment.run(shell, &[&self.root.join("examples/breast_cancer.py").display().to_string()])?;
-            environment.run(shell, &["-m", "pip", "uninstall", "--quiet", "--yes", "widemargin"])?;
+            environment.run(
+                shell,
+                &[&self.root.join("examples/breast_cancer.py").display().to_string()],
+            )?;
+            environment
+                .run(shell, &["-m", "pip", "uninstall", "--quiet", "--yes", "widemargin"])?;
         }
         Ok(())
     }

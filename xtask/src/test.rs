@@ -8,8 +8,18 @@ use crate::{graph, target};
 
 /// The two `-official` packages are the current LIBSVM and LIBLINEAR, built from their own source.
 const PACKAGES: &[&str] = &[
-    "scikit-learn", "pandas", "polars", "pyarrow", "openpyxl", "dask[array,dataframe,distributed]", "onnxruntime",
-    "libsvm-official", "liblinear-official", "pytest", "ruff", "mypy",
+    "scikit-learn",
+    "pandas",
+    "polars",
+    "pyarrow",
+    "openpyxl",
+    "dask[array,dataframe,distributed]",
+    "onnxruntime",
+    "libsvm-official",
+    "liblinear-official",
+    "pytest",
+    "ruff",
+    "mypy",
 ];
 
 pub fn everything(shell: &Shell) -> Result<()> {
@@ -22,7 +32,10 @@ pub fn everything(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell, "test", PACKAGES)?;
     environment.run(shell, &["-m", "ruff", "check"])?;
     environment.run(shell, &["-m", "ruff", "format", "--check"])?;
-    environment.run(shell, &["-m", "mypy", "python/widemargin", "benches/race", "crates/cuda/compile.py", "examples"])?;
+    environment.run(
+        shell,
+        &["-m", "mypy", "python/widemargin", "benches/race", "crates/cuda/compile.py", "examples"],
+    )?;
     environment.install_widemargin(shell, "dev")?;
     let _originals = shell.push_env("PATH", path_with_originals(shell)?);
     let _command = shell.push_env("WIDEMARGIN", target(shell).join("debug").join("widemargin"));
@@ -30,7 +43,10 @@ pub fn everything(shell: &Shell) -> Result<()> {
 }
 
 pub fn on_gpu(shell: &Shell) -> Result<()> {
-    let tests = cmd!(shell, "cargo test --release --package widemargin-tests -- kernel_optimality invariances landmark");
+    let tests = cmd!(
+        shell,
+        "cargo test --release --package widemargin-tests -- kernel_optimality invariances landmark"
+    );
     Ok(tests.env("WIDEMARGIN_TEST_DEVICE", "cuda").run()?)
 }
 
@@ -47,8 +63,14 @@ fn path_with_originals(shell: &Shell) -> Result<String> {
     if !programs.exists() {
         let _inside = shell.push_dir(shell.create_dir(&folder)?);
         let advice = "install LIBSVM's and LIBLINEAR's commands, or run `apt-get update` on Debian or Ubuntu";
-        cmd!(shell, "apt-get download libsvm-tools libsvm3 liblinear-tools liblinear4 libblas3").run().context(advice)?;
-        for package in shell.read_dir(".")?.iter().filter(|file| file.extension().is_some_and(|end| end == "deb")) {
+        cmd!(shell, "apt-get download libsvm-tools libsvm3 liblinear-tools liblinear4 libblas3")
+            .run()
+            .context(advice)?;
+        for package in shell
+            .read_dir(".")?
+            .iter()
+            .filter(|file| file.extension().is_some_and(|end| end == "deb"))
+        {
             cmd!(shell, "dpkg --extract {package} unpacked").run()?;
         }
         std::fs::rename(folder.join("unpacked"), &programs)?;

@@ -41,8 +41,16 @@ impl Cholesky {
         let count = sides.len() / size.max(1);
         let sides = MatMut::from_column_major_slice_mut(sides, size, count);
         match transposed {
-            true => triangular_solve::solve_upper_triangular_in_place(self.lower.transpose(), sides, Par::Seq),
-            false => triangular_solve::solve_lower_triangular_in_place(self.lower.as_ref(), sides, Par::Seq),
+            true => triangular_solve::solve_upper_triangular_in_place(
+                self.lower.transpose(),
+                sides,
+                Par::Seq,
+            ),
+            false => triangular_solve::solve_lower_triangular_in_place(
+                self.lower.as_ref(),
+                sides,
+                Par::Seq,
+            ),
         }
     }
 
@@ -59,8 +67,10 @@ impl Cholesky {
             let values = &self.lower.col_as_slice(column)[column..];
             let length = values[0].hypot(carry[column]);
             let (cosine, sine) = (values[0] / length, carry[column] / length);
-            for ((new, &value), carried) in rotated.iter_mut().zip(values).zip(&mut carry[column..]) {
-                (*new, *carried) = (cosine * value + sine * *carried, cosine * *carried - sine * value);
+            for ((new, &value), carried) in rotated.iter_mut().zip(values).zip(&mut carry[column..])
+            {
+                (*new, *carried) =
+                    (cosine * value + sine * *carried, cosine * *carried - sine * value);
             }
             let moved = &mut self.lower.col_as_slice_mut(column - 1)[column - 1..size - 1];
             moved.copy_from_slice(&rotated[..size - column]);
@@ -77,7 +87,8 @@ pub fn symmetric_eigen(matrix: &[f64], size: usize) -> Option<(Vec<f64>, Vec<f64
     let mut vectors = Mat::<f64>::zeros(size, size);
     let tuning = Default::default();
     let wanted = evd::ComputeEigenvectors::Yes;
-    let mut memory = MemBuffer::new(evd::self_adjoint_evd_scratch::<f64>(size, wanted, Par::Seq, tuning));
+    let mut memory =
+        MemBuffer::new(evd::self_adjoint_evd_scratch::<f64>(size, wanted, Par::Seq, tuning));
     let stack = MemStack::new(&mut memory);
     let matrix = MatRef::from_column_major_slice(matrix, size, size);
     evd::self_adjoint_evd(matrix, values.as_mut(), Some(vectors.as_mut()), Par::Seq, stack, tuning)
@@ -111,7 +122,12 @@ macro_rules! products {
             }
 
             /// The same, for the columns from `first` on.
-            pub fn add_product_from(self, right: View<'_, $float>, first: usize, out: &mut [$float]) {
+            pub fn add_product_from(
+                self,
+                right: View<'_, $float>,
+                first: usize,
+                out: &mut [$float],
+            ) {
                 let out = MatMut::from_row_major_slice_mut(out, self.0.nrows(), right.0.ncols());
                 let (out, right) = (out.split_at_col_mut(first).1, right.0.split_at_col(first).1);
                 matmul::matmul(out, Accum::Add, self.0, right, 1.0, Par::Seq);
@@ -123,7 +139,17 @@ macro_rules! products {
                 let (size, whole) = (self.0.ncols(), BlockStructure::Rectangular);
                 let out = MatMut::from_column_major_slice_mut(out, size, size);
                 let (lower, left) = (BlockStructure::TriangularLower, self.0.transpose());
-                triangular::matmul(out, lower, Accum::Add, left, whole, self.0, whole, weight, Par::Seq);
+                triangular::matmul(
+                    out,
+                    lower,
+                    Accum::Add,
+                    left,
+                    whole,
+                    self.0,
+                    whole,
+                    weight,
+                    Par::Seq,
+                );
             }
         }
     };

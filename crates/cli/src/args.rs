@@ -13,20 +13,27 @@ use widemargin::{Error, Execution, ReadOptions, Resources, Result};
 use crate::train_args::TrainArgs;
 
 /// A parser of one of the names in a table.
-pub fn choice<T: Copy + Send + Sync + 'static>(names: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names.iter().map(|entry| entry.0)).try_map(|name| widemargin::core::named("the value", names, &name))
+pub fn choice<T: Copy + Send + Sync + 'static>(
+    names: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(names.iter().map(|entry| entry.0))
+        .try_map(|name| widemargin::core::named("the value", names, &name))
 }
 
 /// Fast, exact support vector machines.
 #[derive(Parser)]
-#[command(name = "widemargin", version, after_help = "\
+#[command(
+    name = "widemargin",
+    version,
+    after_help = "\
 Examples:
   widemargin train penguins.csv --label species -o penguins.wm
   widemargin predict penguins.wm new.csv
   widemargin train data.svm.xz --tune -o model.wm
 
 DATA is a table (CSV, TSV, xlsx, Parquet) or a LIBSVM-format file, compressed or not; - is standard input.
-Exit codes: 0 done, 1 bad input or failure, 2 bad usage, 3 written but not converged, 130 interrupted.")]
+Exit codes: 0 done, 1 bad input or failure, 2 bad usage, 3 written but not converged, 130 interrupted."
+)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -112,8 +119,18 @@ fn separator(text: &str) -> Result<u8, &'static str> {
 impl TableArgs {
     pub fn options(&self) -> ReadOptions {
         let conventions = Conventions { decimal: self.decimal, dates: self.dates };
-        let roles = Roles { label: self.label.clone(), weight: self.weight.clone(), ignore: self.ignore.clone(), conventions, ..Roles::default() };
-        ReadOptions { roles, header: (self.header || self.no_header).then_some(self.header), separator: self.separator }
+        let roles = Roles {
+            label: self.label.clone(),
+            weight: self.weight.clone(),
+            ignore: self.ignore.clone(),
+            conventions,
+            ..Roles::default()
+        };
+        ReadOptions {
+            roles,
+            header: (self.header || self.no_header).then_some(self.header),
+            separator: self.separator,
+        }
     }
 }
 
@@ -134,9 +151,19 @@ pub struct ResourceArgs {
 impl ResourceArgs {
     pub fn resources(&self) -> Result<Resources> {
         let limit = |seconds: f64| {
-            Duration::try_from_secs_f64(seconds).map_err(|_| Error::parameter("time-limit", seconds, "is out of range: it must be a number of seconds, 0 or more"))
+            Duration::try_from_secs_f64(seconds).map_err(|_| {
+                Error::parameter(
+                    "time-limit",
+                    seconds,
+                    "is out of range: it must be a number of seconds, 0 or more",
+                )
+            })
         };
-        let execution = Execution { threads: self.threads, time_limit: self.time_limit.map(limit).transpose()?, monitor: None };
+        let execution = Execution {
+            threads: self.threads,
+            time_limit: self.time_limit.map(limit).transpose()?,
+            monitor: None,
+        };
         Resources::on(&self.device, execution)
     }
 }
@@ -155,7 +182,9 @@ pub struct Applied {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  widemargin predict penguins.wm new.csv --probability --pass id -o answers.csv")]
+#[command(
+    after_help = "Example:\n  widemargin predict penguins.wm new.csv --probability --pass id -o answers.csv"
+)]
 pub struct PredictArgs {
     /// Write here [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -207,7 +236,9 @@ pub struct Derived {
 }
 
 #[derive(Args)]
-#[command(after_help = "Examples:\n  widemargin update model.wm june.csv -o model.wm\n  widemargin update model.wm june.csv --earlier may.csv -o model.wm")]
+#[command(
+    after_help = "Examples:\n  widemargin update model.wm june.csv -o model.wm\n  widemargin update model.wm june.csv --earlier may.csv -o model.wm"
+)]
 pub struct UpdateArgs {
     /// The data that the model was trained on. With it, the update is exact
     #[arg(long, value_name = "DATA")]
@@ -220,7 +251,12 @@ pub struct UpdateArgs {
 #[command(after_help = "Example:\n  widemargin compress model.wm train.csv --keep 0.1 -o small.wm")]
 pub struct CompressArgs {
     /// The share of the support vectors to keep
-    #[arg(long, value_name = "FRACTION", required_unless_present = "max_loss", conflicts_with = "max_loss")]
+    #[arg(
+        long,
+        value_name = "FRACTION",
+        required_unless_present = "max_loss",
+        conflicts_with = "max_loss"
+    )]
     pub keep: Option<f64>,
     /// Keep as few as lose at most this much accuracy or R2 on DATA; 0.01 is one point
     #[arg(long, value_name = "LOSS")]
@@ -230,7 +266,9 @@ pub struct CompressArgs {
 }
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  widemargin cascade model.wm train.csv --agreement 0.998 -o fast.wm")]
+#[command(
+    after_help = "Example:\n  widemargin cascade model.wm train.csv --agreement 0.998 -o fast.wm"
+)]
 pub struct CascadeArgs {
     /// The share of rows that must keep the kernel model's answer
     #[arg(long, value_name = "FRACTION", default_value_t = 0.998)]

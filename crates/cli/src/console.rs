@@ -39,7 +39,9 @@ pub fn note(text: impl Display) {
 
 pub fn print(bytes: &[u8]) -> Result<()> {
     let mut out = std::io::stdout().lock();
-    out.write_all(bytes).and_then(|()| out.flush()).map_err(|cause| Error::io("cannot write to standard output", cause))
+    out.write_all(bytes)
+        .and_then(|()| out.flush())
+        .map_err(|cause| Error::io("cannot write to standard output", cause))
 }
 
 struct Watcher {
@@ -59,10 +61,16 @@ impl Monitor for Watcher {
         }
         drawn.0 = progress.elapsed;
         // The violation falls roughly geometrically, so its logarithm measures the way to go.
-        let own = ((drawn.1 / progress.violation).ln() / (drawn.1 / progress.tolerance).ln()).clamp(0.0, 1.0);
-        let (done, problems) = (progress.solved as f64 + if progress.problems == 1 { own } else { 0.0 }, progress.problems);
+        let own = ((drawn.1 / progress.violation).ln() / (drawn.1 / progress.tolerance).ln())
+            .clamp(0.0, 1.0);
+        let (done, problems) = (
+            progress.solved as f64 + if progress.problems == 1 { own } else { 0.0 },
+            progress.problems,
+        );
         self.bar.set_message(match problems {
-            1 => format!("violation {:.1e}, stops at {:.0e}", progress.violation, progress.tolerance),
+            1 => {
+                format!("violation {:.1e}, stops at {:.0e}", progress.violation, progress.tolerance)
+            }
             _ => format!("{} of {problems} fits", progress.solved),
         });
         self.bar.set_position((1000.0 * done / problems as f64) as u64);
@@ -73,11 +81,21 @@ impl Monitor for Watcher {
 }
 
 /// Runs a training job with a progress bar on a terminal. `advice` is given if it takes long.
-pub fn with_progress<R: Send>(resources: &Resources, cycles: f64, advice: Option<&'static str>, job: impl FnOnce(Context<'_>) -> Result<R> + Send) -> Result<R> {
-    let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+pub fn with_progress<R: Send>(
+    resources: &Resources,
+    cycles: f64,
+    advice: Option<&'static str>,
+    job: impl FnOnce(Context<'_>) -> Result<R> + Send,
+) -> Result<R> {
+    let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
     let bar = ProgressBar::new(1000).with_style(style.progress_chars("=> "));
     let mut resources = resources.clone();
-    resources.execution.monitor = Some(Arc::new(Watcher { bar: bar.clone(), advice: Mutex::new(advice), drawn: Mutex::default() }));
+    resources.execution.monitor = Some(Arc::new(Watcher {
+        bar: bar.clone(),
+        advice: Mutex::new(advice),
+        drawn: Mutex::default(),
+    }));
     let outcome = resources.train(cycles, job);
     bar.finish_and_clear();
     outcome

@@ -43,17 +43,29 @@ pub fn parameters(params: &Params, imported: bool) -> (serde_json::Map<String, V
         ("kernel", !algorithm.is_linear(), json!(name_of(&KernelKind::NAMES, kernel.kind))),
         ("loss", params.is_primal() && algorithm.has_c(), json!(name_of(losses, params.loss()))),
         ("penalty", algorithm.is_linear(), json!(name_of(&Penalty::NAMES, params.penalty))),
-        ("C", algorithm.has_c() && !imported, if params.c.is_finite() { json!(params.c) } else { json!("inf") }),
-        ("gamma", kernel.kind.has_gamma(), kernel.gamma_value().map_or(json!("scale"), Value::from)),
+        (
+            "C",
+            algorithm.has_c() && !imported,
+            if params.c.is_finite() { json!(params.c) } else { json!("inf") },
+        ),
+        (
+            "gamma",
+            kernel.kind.has_gamma(),
+            kernel.gamma_value().map_or(json!("scale"), Value::from),
+        ),
         ("degree", kernel.kind == KernelKind::Polynomial, json!(kernel.degree)),
         ("coef0", kernel.kind.has_coef0(), json!(kernel.coef0)),
         ("nu", algorithm.has_nu() && !imported, json!(params.nu)),
         ("epsilon", algorithm.has_epsilon() && !imported, json!(params.epsilon)),
         ("landmarks", params.landmarks.is_some(), json!(params.landmarks)),
     ];
-    let (mut values, mut text) = (serde_json::Map::from_iter([("model".into(), json!(name))]), name.to_string());
+    let (mut values, mut text) =
+        (serde_json::Map::from_iter([("model".into(), json!(name))]), name.to_string());
     for (key, _, value) in entries.into_iter().filter(|entry| entry.1) {
-        text += &format!(", {key} = {}", value.as_f64().map_or_else(|| value.as_str().unwrap_or("").into(), short));
+        text += &format!(
+            ", {key} = {}",
+            value.as_f64().map_or_else(|| value.as_str().unwrap_or("").into(), short)
+        );
         values.insert(key.into(), value);
     }
     (values, text)
@@ -61,36 +73,76 @@ pub fn parameters(params: &Params, imported: bool) -> (serde_json::Map<String, V
 
 fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
     let decision = |column: usize| {
-        let field = encoder.fields.binary_search_by_key(&column, |field| field.column).map(|at| &encoder.fields[at].encoding);
-        let skipped = frame.and_then(|frame| frame.skipped.binary_search_by_key(&column, |entry| entry.0).ok().map(|at| frame.skipped[at].1));
+        let field = encoder
+            .fields
+            .binary_search_by_key(&column, |field| field.column)
+            .map(|at| &encoder.fields[at].encoding);
+        let skipped = frame.and_then(|frame| {
+            frame
+                .skipped
+                .binary_search_by_key(&column, |entry| entry.0)
+                .ok()
+                .map(|at| frame.skipped[at].1)
+        });
         match (field, skipped) {
-            (Ok(Encoding::Figure { kind, fill, .. }), _) if *kind == Kind::Date => ("date", format!("as days since 1970; a blank is {}", short(*fill))),
-            (Ok(Encoding::Figure { fill, .. }), _) => ("number", format!("a blank is {}", short(*fill))),
-            (Ok(Encoding::OneHot { names, fill }), _) => ("category", match &*names[*fill as usize] {
-                "" => format!("{} values, one-hot; blank is one of them", names.len()),
-                name => format!("{} values, one-hot; a blank is {name:?}", names.len()),
-            }),
+            (Ok(Encoding::Figure { kind, fill, .. }), _) if *kind == Kind::Date => {
+                ("date", format!("as days since 1970; a blank is {}", short(*fill)))
+            }
+            (Ok(Encoding::Figure { fill, .. }), _) => {
+                ("number", format!("a blank is {}", short(*fill)))
+            }
+            (Ok(Encoding::OneHot { names, fill }), _) => (
+                "category",
+                match &*names[*fill as usize] {
+                    "" => format!("{} values, one-hot; blank is one of them", names.len()),
+                    name => format!("{} values, one-hot; a blank is {name:?}", names.len()),
+                },
+            ),
             _ if encoder.label == Some(column) => ("label", String::new()),
             _ if encoder.weight == Some(column) => ("weight", String::new()),
-            (_, Some(Skipped::Identifier)) => ("left out", "it identifies rows; keep it with --numeric or --categorical".into()),
+            (_, Some(Skipped::Identifier)) => {
+                ("left out", "it identifies rows; keep it with --numeric or --categorical".into())
+            }
             (_, Some(Skipped::Constant)) => ("left out", "it never varies".into()),
             _ => ("left out", String::new()),
         }
     };
-    let rows: Vec<Vec<String>> = (0..encoder.names.len()).map(|at| vec![encoder.names[at].clone(), decision(at).0.into(), decision(at).1]).collect();
-    summary.value("columns", rows.iter().map(|row| json!({ "name": row[0], "role": row[1], "detail": row[2] })).collect::<Value>());
-    let mut listed: Vec<_> = rows.iter().filter(|row| rows.len() <= MOST_LISTED || row[1] != "number").cloned().collect();
+    let rows: Vec<Vec<String>> = (0..encoder.names.len())
+        .map(|at| vec![encoder.names[at].clone(), decision(at).0.into(), decision(at).1])
+        .collect();
+    summary.value(
+        "columns",
+        rows.iter()
+            .map(|row| json!({ "name": row[0], "role": row[1], "detail": row[2] }))
+            .collect::<Value>(),
+    );
+    let mut listed: Vec<_> = rows
+        .iter()
+        .filter(|row| rows.len() <= MOST_LISTED || row[1] != "number")
+        .cloned()
+        .collect();
     if listed.len() < rows.len() {
-        listed.push(vec![format!("{} others", rows.len() - listed.len()), "number".into(), "a blank is the median".into()]);
+        listed.push(vec![
+            format!("{} others", rows.len() - listed.len()),
+            "number".into(),
+            "a blank is the median".into(),
+        ]);
     }
     summary.table("columns", &listed, 3);
-    let maps = || encoder.fields.iter().filter_map(|field| if let Encoding::Figure { map, .. } = field.encoding { Some(map) } else { None });
+    let maps = || {
+        encoder.fields.iter().filter_map(|field| {
+            if let Encoding::Figure { map, .. } = field.encoding { Some(map) } else { None }
+        })
+    };
     summary.value("scaled", maps().any(|map| map != widemargin::prep::Affine::IDENTITY));
 }
 
 fn preparation(summary: &mut Summary, preparation: &Preparation) {
     if let Some(scaler) = &preparation.scaler {
-        let (name, shifted) = (name_of(&Scaling::NAMES, scaler.rule), scaler.maps.iter().filter(|map| map.shift != 0.0).count());
+        let (name, shifted) = (
+            name_of(&Scaling::NAMES, scaler.rule),
+            scaler.maps.iter().filter(|map| map.shift != 0.0).count(),
+        );
         summary.value("scaling", name);
         summary.line("scaling", match scaler.rule {
             Scaling::Auto => format!("a value lies beyond +-10, so features are scaled: {shifted} by min-max, {} by max-abs (--scale none turns this off)", scaler.maps.len() - shifted),
@@ -102,7 +154,14 @@ fn preparation(summary: &mut Summary, preparation: &Preparation) {
     }
     if let Some(pca) = &preparation.pca {
         summary.value("pca", pca.components());
-        summary.line("pca", format!("{} components, with {} of the variance", pca.components(), percent(pca.explained.iter().sum())));
+        summary.line(
+            "pca",
+            format!(
+                "{} components, with {} of the variance",
+                pca.components(),
+                percent(pca.explained.iter().sum())
+            ),
+        );
     }
 }
 
@@ -110,14 +169,29 @@ fn task(summary: &mut Summary, Pipeline { preparation, model }: &Pipeline) {
     let (name, detail) = match &model.task {
         Task::Classification(classes, scheme) => {
             let names = classes.names();
-            let how = name_of(&[(" (one-vs-one)", Scheme::Pairs), (" (a score each)", Scheme::PerClass)], *scheme);
-            let detail = format!(" of {} classes{how}: {}{}", names.len(), names[..names.len().min(MOST_LISTED)].join(", "), if names.len() > MOST_LISTED { ", ..." } else { "" });
+            let how = name_of(
+                &[(" (one-vs-one)", Scheme::Pairs), (" (a score each)", Scheme::PerClass)],
+                *scheme,
+            );
+            let detail = format!(
+                " of {} classes{how}: {}{}",
+                names.len(),
+                names[..names.len().min(MOST_LISTED)].join(", "),
+                if names.len() > MOST_LISTED { ", ..." } else { "" }
+            );
             summary.value("classes", names);
             ("classification", detail)
         }
-        Task::Regression => ("regression", preparation.target.map_or(String::new(), |map| {
-            format!("; the target is standardised inside the model (mean {}, unit {})", short(map.shift), short(1.0 / map.factor))
-        })),
+        Task::Regression => (
+            "regression",
+            preparation.target.map_or(String::new(), |map| {
+                format!(
+                    "; the target is standardised inside the model (mean {}, unit {})",
+                    short(map.shift),
+                    short(1.0 / map.factor)
+                )
+            }),
+        ),
         Task::Novelty => ("novelty detection", String::new()),
     };
     summary.value("task", name);
@@ -143,7 +217,10 @@ fn fit(summary: &mut Summary, model: &Model) {
     summary.value("support_vectors", vectors);
     if model.reports.is_empty() {
         summary.line("features", model.features);
-        return model.support_count().into_iter().for_each(|count| summary.line("support vectors", count));
+        return model
+            .support_count()
+            .into_iter()
+            .for_each(|count| summary.line("support vectors", count));
     }
     summary.json.extend(json!({
         "rows": history.rows, "added_rows": history.added_rows, "refit_due": history.refit_due(),
@@ -151,14 +228,30 @@ fn fit(summary: &mut Summary, model: &Model) {
         "kkt_violation": report.violation, "iterations": report.iterations,
         "free_support_vectors": report.free, "bound_support_vectors": report.bound,
     }).as_object().cloned().unwrap_or_default());
-    let added = if history.added_rows > 0 { format!(", and {} added since", history.added_rows) } else { String::new() };
+    let added = if history.added_rows > 0 {
+        format!(", and {} added since", history.added_rows)
+    } else {
+        String::new()
+    };
     summary.line("data", format!("{} rows{added}; {} features", history.rows, model.features));
     let primal = model.params.is_primal() || history.origin == Origin::Compressed;
     let measure = if primal { "duality gap" } else { "KKT violation" };
     let status = if report.converged() { "converged" } else { "NOT CONVERGED" };
-    summary.line("fit", format!("{status}: {measure} {:.1e}, objective {}, {} iterations", report.violation, widemargin::format::General(report.objective, 8), report.iterations));
+    summary.line(
+        "fit",
+        format!(
+            "{status}: {measure} {:.1e}, objective {}, {} iterations",
+            report.violation,
+            widemargin::format::General(report.objective, 8),
+            report.iterations
+        ),
+    );
     let share = vectors as f64 / (history.rows + history.added_rows) as f64;
-    let kinds = if primal && !model.params.algorithm.is_linear() { String::new() } else { format!("; multipliers: {} free, {} at the bound", report.free, report.bound) };
+    let kinds = if primal && !model.params.algorithm.is_linear() {
+        String::new()
+    } else {
+        format!("; multipliers: {} free, {} at the bound", report.free, report.bound)
+    };
     summary.line("support vectors", format!("{vectors} ({} of the rows){kinds}", percent(share)));
     if !report.converged() {
         summary.notes.push(format!("not converged: {}", report.status));
@@ -166,13 +259,21 @@ fn fit(summary: &mut Summary, model: &Model) {
     if share > MANY_SUPPORT_VECTORS && !primal {
         let advice = match () {
             () if model.params.algorithm.has_nu() => "try a lower nu",
-            () if report.free > report.bound => "the kernel may be too narrow: try a lower gamma, or --tune",
-            () if model.task == Task::Regression => "try a wider --epsilon, --tune, or `widemargin compress`",
+            () if report.free > report.bound => {
+                "the kernel may be too narrow: try a lower gamma, or --tune"
+            }
+            () if model.task == Task::Regression => {
+                "try a wider --epsilon, --tune, or `widemargin compress`"
+            }
             () => "try a higher C, --tune, or `widemargin compress`",
         };
-        summary.notes.push(format!("more than 30% of the rows are support vectors, which slows prediction; {advice}"));
+        summary.notes.push(format!(
+            "more than 30% of the rows are support vectors, which slows prediction; {advice}"
+        ));
     }
     if history.refit_due() {
-        summary.notes.push("approximate updates have added more than 20% to the rows: a full refit is due".into());
+        summary.notes.push(
+            "approximate updates have added more than 20% to the rows: a full refit is due".into(),
+        );
     }
 }

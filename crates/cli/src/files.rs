@@ -18,12 +18,26 @@ pub struct Output {
 impl Output {
     /// Starts an output. `None` or `-` is standard output.
     pub fn create(path: Option<&Path>, inputs: &[&Path]) -> Result<Self> {
-        let Some(path) = path.filter(|path| *path != Path::new("-")) else { return Ok(Self { file: None, replaces: false }) };
+        let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+            return Ok(Self { file: None, replaces: false });
+        };
         // Opening a pipe to compare it would wait for a writer.
-        let handle = |path: &Path| if path == Path::new("-") { Handle::stdin().ok() } else { path.is_file().then(|| Handle::from_path(path).ok())? };
+        let handle = |path: &Path| {
+            if path == Path::new("-") {
+                Handle::stdin().ok()
+            } else {
+                path.is_file().then(|| Handle::from_path(path).ok())?
+            }
+        };
         let own = handle(path);
         if let Some(input) = inputs.iter().find(|input| own.is_some() && handle(input) == own) {
-            return Err(Error::input(path.display(), format!("writing here would replace the input {}; choose another name", input.display())));
+            return Err(Error::input(
+                path.display(),
+                format!(
+                    "writing here would replace the input {}; choose another name",
+                    input.display()
+                ),
+            ));
         }
         let mut unfinished = lock(&UNFINISHED);
         let file = OutputFile::create(path)?;
@@ -57,5 +71,8 @@ impl Output {
 
 /// Roughly, the cycles that it takes to read a file. Small ones start no threads.
 pub fn reading_cycles(path: &Path) -> f64 {
-    std::fs::metadata(path).ok().filter(|file| file.is_file()).map_or(f64::INFINITY, |file| 30.0 * file.len() as f64)
+    std::fs::metadata(path)
+        .ok()
+        .filter(|file| file.is_file())
+        .map_or(f64::INFINITY, |file| 30.0 * file.len() as f64)
 }

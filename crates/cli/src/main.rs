@@ -38,7 +38,11 @@ fn main() -> ExitCode {
         Ok(ending) => ExitCode::from(ending as u8),
         Err(error) => {
             console::note(format_args!("error: {error}"));
-            ExitCode::from(if matches!(error, Error::Interrupted) { console::INTERRUPTED } else { 1 })
+            ExitCode::from(if matches!(error, Error::Interrupted) {
+                console::INTERRUPTED
+            } else {
+                1
+            })
         }
     }
 }
@@ -53,13 +57,19 @@ fn run(command: Command) -> Result<Ending> {
         Command::Evaluate(args) => evaluate::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Export(args) => export::run(&args),
-        Command::Inspect { model, json } => describe::pipeline(&Pipeline::load(model)?, None).print(json),
+        Command::Inspect { model, json } => {
+            describe::pipeline(&Pipeline::load(model)?, None).print(json)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "widemargin", &mut script);
             console::print(&script)
         }
-        Command::SvmTrain | Command::SvmPredict | Command::SvmScale | Command::LiblinearTrain | Command::LiblinearPredict => {
+        Command::SvmTrain
+        | Command::SvmPredict
+        | Command::SvmScale
+        | Command::LiblinearTrain
+        | Command::LiblinearPredict => {
             unreachable!("these parse their own arguments before this point")
         }
     }?;

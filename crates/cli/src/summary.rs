@@ -19,7 +19,11 @@ pub struct Summary {
 
 /// A number to four significant digits, or to the unit if it is larger.
 pub fn short(value: f64) -> String {
-    if (1e3..1e9).contains(&value.abs()) { format!("{value:.0}") } else { General(value, 4).to_string() }
+    if (1e3..1e9).contains(&value.abs()) {
+        format!("{value:.0}")
+    } else {
+        General(value, 4).to_string()
+    }
 }
 
 pub fn percent(share: f64) -> String {
@@ -42,22 +46,32 @@ impl Summary {
 
     /// Rows of cells under one heading. The first `left` columns are aligned left.
     pub fn table(&mut self, heading: &str, rows: &[Vec<String>], left: usize) {
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60);
+        let width = |column: usize| {
+            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60)
+        };
         let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         for (place, row) in rows.iter().enumerate() {
             let cells = row.iter().zip(&widths).enumerate();
-            let padded: Vec<String> = cells.map(|(at, (cell, &width))| if at < left { format!("{cell:width$}") } else { format!("{cell:>width$}") }).collect();
+            let padded: Vec<String> =
+                cells
+                    .map(|(at, (cell, &width))| {
+                        if at < left { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+                    })
+                    .collect();
             self.line(if place == 0 { heading } else { "" }, padded.join("  ").trim_end());
         }
     }
 
     pub fn print(mut self, json: bool) -> Result<()> {
-        let (width, mut text) = (self.lines.iter().map(|line| line.0.len()).max().unwrap_or(0), String::new());
+        let (width, mut text) =
+            (self.lines.iter().map(|line| line.0.len()).max().unwrap_or(0), String::new());
         if json {
             self.value("notes", self.notes.clone());
             _ = writeln!(text, "{}", Value::Object(self.json));
         } else {
-            self.lines.iter().for_each(|(heading, line)| _ = writeln!(text, "{heading:width$}  {line}"));
+            self.lines
+                .iter()
+                .for_each(|(heading, line)| _ = writeln!(text, "{heading:width$}  {line}"));
         }
         console::print(text.as_bytes())?;
         self.notes.iter().for_each(|note| console::note(format_args!("note: {}", plain(note))));

@@ -5,18 +5,24 @@ use std::path::PathBuf;
 use clap::Args;
 use widemargin::prep::Kind;
 use widemargin::tune::{Grid, Metric};
-use widemargin::{Algorithm, ClassWeight, Error, Gamma, Intercept, Kernel, KernelKind, LinearLoss, Multiclass, Params, Penalty, ReadOptions, Result, Scaling};
+use widemargin::{
+    Algorithm, ClassWeight, Error, Gamma, Intercept, Kernel, KernelKind, LinearLoss, Multiclass,
+    Params, Penalty, ReadOptions, Result, Scaling,
+};
 
 use crate::args::{ResourceArgs, TableArgs, choice};
 
 #[derive(Args)]
-#[command(allow_negative_numbers = true, after_help = "\
+#[command(
+    allow_negative_numbers = true,
+    after_help = "\
 Examples:
   widemargin train penguins.csv --label species --cv 5
   widemargin train a9a.svm -C 1 --gamma 0.05 -o adult.wm
   widemargin train news.svm.gz --model linear-svc -o news.wm
   widemargin train houses.xlsx --label price --tune --time-limit 60 -o houses.wm
-  widemargin train a9a.svm --tune -C 0.5,2,8 --gamma 0.01,0.04 -o adult.wm")]
+  widemargin train a9a.svm --tune -C 0.5,2,8 --gamma 0.01,0.04 -o adult.wm"
+)]
 pub struct TrainArgs {
     /// A table or a LIBSVM-format file; - is standard input
     pub data: PathBuf,
@@ -34,7 +40,14 @@ pub struct TrainArgs {
     #[arg(long, value_parser = choice(&KernelKind::NAMES), help_heading = "Model")]
     pub kernel: Option<KernelKind>,
     /// The cost of an error; inf is a hard margin. With --tune, a list is a grid [default: 1]
-    #[arg(short = 'C', short_alias = 'c', long = "cost", value_delimiter = ',', value_name = "C", help_heading = "Model")]
+    #[arg(
+        short = 'C',
+        short_alias = 'c',
+        long = "cost",
+        value_delimiter = ',',
+        value_name = "C",
+        help_heading = "Model"
+    )]
     pub c: Vec<f64>,
     /// The kernel's scale: a number, scale or auto (1/features); or a list [default: scale]
     #[arg(long, value_delimiter = ',', value_parser = gamma, help_heading = "Model")]
@@ -147,14 +160,23 @@ fn class_weight(text: &str) -> Result<ClassWeight, &'static str> {
     };
     match text {
         "balanced" => Ok(ClassWeight::Balanced),
-        _ => text.split(',').map(entry).collect::<Option<_>>().map(ClassWeight::Given).ok_or("give balanced, or LABEL=WEIGHT,..."),
+        _ => text
+            .split(',')
+            .map(entry)
+            .collect::<Option<_>>()
+            .map(ClassWeight::Given)
+            .ok_or("give balanced, or LABEL=WEIGHT,..."),
     }
 }
 
 impl TrainArgs {
     pub fn read_options(&self) -> ReadOptions {
         let mut options = self.table.options();
-        for (names, kind) in [(&self.numeric, Kind::Number), (&self.categorical, Kind::Category), (&self.date, Kind::Date)] {
+        for (names, kind) in [
+            (&self.numeric, Kind::Number),
+            (&self.categorical, Kind::Category),
+            (&self.date, Kind::Date),
+        ] {
             options.roles.kinds.extend(names.iter().map(|name| (name.clone(), kind)));
         }
         options.roles.group.clone_from(&self.group);
@@ -165,19 +187,38 @@ impl TrainArgs {
     pub fn params(&self, algorithm: Algorithm) -> Result<Params> {
         let (defaults, linear) = (Params::new(algorithm), algorithm.is_linear());
         let kind = self.kernel.unwrap_or(defaults.kernel.kind);
-        let lists = [("C", self.c.len(), algorithm.has_c()), ("gamma", self.gamma.len(), true), ("nu", self.nu.len(), algorithm.has_nu()), ("epsilon", self.epsilon.len(), algorithm.has_epsilon())];
+        let lists = [
+            ("C", self.c.len(), algorithm.has_c()),
+            ("gamma", self.gamma.len(), true),
+            ("nu", self.nu.len(), algorithm.has_nu()),
+            ("epsilon", self.epsilon.len(), algorithm.has_epsilon()),
+        ];
         if let Some((name, count, _)) = lists.iter().find(|list| list.1 > 1 && !self.tune) {
-            return Err(Error::parameter(name, format!("{count} values"), "needs --tune; a decimal mark must be a point"));
+            return Err(Error::parameter(
+                name,
+                format!("{count} values"),
+                "needs --tune; a decimal mark must be a point",
+            ));
         }
         if linear && kind != KernelKind::Linear {
-            return Err(Error::Impossible("a linear model has no kernel; leave out --kernel, or choose a kernel model".into()));
+            return Err(Error::Impossible(
+                "a linear model has no kernel; leave out --kernel, or choose a kernel model".into(),
+            ));
         }
         for (name, ..) in lists.iter().filter(|&&(_, count, applies)| count > 0 && !applies) {
-            crate::console::note(format_args!("note: {} has no {name}, so that value is not used", widemargin::core::name_of(&Algorithm::NAMES, algorithm)));
+            crate::console::note(format_args!(
+                "note: {} has no {name}, so that value is not used",
+                widemargin::core::name_of(&Algorithm::NAMES, algorithm)
+            ));
         }
         let first = |values: &[f64], default| values.first().copied().unwrap_or(default);
         let params = Params {
-            kernel: Kernel { kind, gamma: self.gamma.first().copied().unwrap_or_default(), degree: self.degree, coef0: self.coef0 },
+            kernel: Kernel {
+                kind,
+                gamma: self.gamma.first().copied().unwrap_or_default(),
+                degree: self.degree,
+                coef0: self.coef0,
+            },
             c: first(&self.c, defaults.c),
             nu: first(&self.nu, defaults.nu),
             epsilon: first(&self.epsilon, defaults.epsilon),
@@ -201,9 +242,19 @@ impl TrainArgs {
     /// The grid that the lists make, if any value was given.
     pub fn grid(&self) -> Result<Option<Grid>> {
         let axis = |values: &[f64]| (values.len() > 1).then(|| values.to_vec());
-        let numbers = self.gamma.iter().filter(|_| self.gamma.len() > 1).map(|&gamma| Kernel::rbf(gamma).gamma_value());
-        let grid = Grid { c: axis(&self.c), gamma: axis(&numbers.collect::<Result<Vec<_>>>()?), nu: axis(&self.nu), epsilon: axis(&self.epsilon) };
-        let listed = [&grid.c, &grid.gamma, &grid.nu, &grid.epsilon].iter().any(|axis| axis.is_some());
+        let numbers = self
+            .gamma
+            .iter()
+            .filter(|_| self.gamma.len() > 1)
+            .map(|&gamma| Kernel::rbf(gamma).gamma_value());
+        let grid = Grid {
+            c: axis(&self.c),
+            gamma: axis(&numbers.collect::<Result<Vec<_>>>()?),
+            nu: axis(&self.nu),
+            epsilon: axis(&self.epsilon),
+        };
+        let listed =
+            [&grid.c, &grid.gamma, &grid.nu, &grid.epsilon].iter().any(|axis| axis.is_some());
         Ok((listed || self.c.len() + self.gamma.len() + self.nu.len() > 0).then_some(grid))
     }
 }

@@ -8,7 +8,11 @@ use crate::describe::parameters;
 use crate::summary::{Summary, percent, short};
 
 pub fn score_text(metric: Metric, score: f64) -> String {
-    if matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy) { percent(score) } else { short(score) }
+    if matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy) {
+        percent(score)
+    } else {
+        short(score)
+    }
 }
 
 fn trial_json(trial: &Trial) -> Value {
@@ -24,16 +28,42 @@ fn trial_json(trial: &Trial) -> Value {
 pub fn describe(summary: &mut Summary, search: &Search) {
     let (metric, name) = (search.metric, name_of(&Metric::NAMES, search.metric));
     let (best, chosen) = (&search.trials[search.best], &search.trials[search.chosen]);
-    let scored = |trial: &Trial| format!("{name} {} +- {}", score_text(metric, trial.score()), score_text(metric, trial.standard_error()));
+    let scored = |trial: &Trial| {
+        format!(
+            "{name} {} +- {}",
+            score_text(metric, trial.score()),
+            score_text(metric, trial.standard_error())
+        )
+    };
     let dropped = search.trials.iter().filter(|trial| trial.skipped.is_some()).count();
-    summary.line("search", format!("{} settings, {dropped} of them dropped or skipped", search.trials.len()));
+    summary.line(
+        "search",
+        format!("{} settings, {dropped} of them dropped or skipped", search.trials.len()),
+    );
     summary.line("cross-validated", format!("{} ({} folds)", scored(chosen), chosen.scores.len()));
     if search.chosen != search.best {
-        summary.line("choice", format!("the fewest support vectors ({:.0}) within one standard error of the best", chosen.support_vectors()));
-        summary.line("best score", format!("{} with {:.0} support vectors: {}", scored(best), best.support_vectors(), parameters(&best.params, false).1));
+        summary.line(
+            "choice",
+            format!(
+                "the fewest support vectors ({:.0}) within one standard error of the best",
+                chosen.support_vectors()
+            ),
+        );
+        summary.line(
+            "best score",
+            format!(
+                "{} with {:.0} support vectors: {}",
+                scored(best),
+                best.support_vectors(),
+                parameters(&best.params, false).1
+            ),
+        );
     }
     if let Some(baseline) = &search.baseline {
-        summary.line("linear baseline", format!("{}: {}", scored(baseline), parameters(&baseline.params, false).1));
+        summary.line(
+            "linear baseline",
+            format!("{}: {}", scored(baseline), parameters(&baseline.params, false).1),
+        );
     }
     summary.value(&format!("cv_{}", name.replace('-', "_")), chosen.score());
     summary.value("tuning", json!({
@@ -41,9 +71,15 @@ pub fn describe(summary: &mut Summary, search: &Search) {
         "cut_short": search.cut_short, "trials": search.trials.iter().map(trial_json).collect::<Value>(),
     }));
     if search.cut_short {
-        summary.notes.push("the time limit ended the search, so this is the best setting so far".into());
+        summary
+            .notes
+            .push("the time limit ended the search, so this is the best setting so far".into());
     }
-    let failed = search.trials.iter().filter(|trial| trial.scores.is_empty() && !search.cut_short).filter_map(|trial| trial.skipped.as_ref());
+    let failed = search
+        .trials
+        .iter()
+        .filter(|trial| trial.scores.is_empty() && !search.cut_short)
+        .filter_map(|trial| trial.skipped.as_ref());
     let mut causes: Vec<&String> = failed.collect();
     causes.sort();
     causes.dedup();

@@ -52,7 +52,9 @@ impl Gpu {
         }
         // SAFETY: this only tries to load the driver's library, whose start-up code is the system's.
         if !unsafe { sys::is_culib_present() } {
-            return Err(Error::Backend("no NVIDIA driver was found; install one, or use the cpu device".into()));
+            return Err(Error::Backend(
+                "no NVIDIA driver was found; install one, or use the cpu device".into(),
+            ));
         }
         Ok(open.insert(Self(Arc::new(Self::load().map_err(failure)?))).clone())
     }
@@ -68,12 +70,22 @@ impl Gpu {
             Ok(Routines { dense: load("dense")?, spread: load("spread")?, sparse: load("sparse")? })
         };
         let routines = [routines("float")?, routines("double")?];
-        Ok(Loaded { routines, narrow: module.load_function("narrow")?, fold: module.load_function("fold")?, context })
+        Ok(Loaded {
+            routines,
+            narrow: module.load_function("narrow")?,
+            fold: module.load_function("fold")?,
+            context,
+        })
     }
 }
 
 impl Device for Gpu {
-    fn bind(&self, kernel: &Kernel, matrix: &Matrix<'_>, rows: &[u32]) -> Result<Box<dyn KernelOperator>> {
+    fn bind(
+        &self,
+        kernel: &Kernel,
+        matrix: &Matrix<'_>,
+        rows: &[u32],
+    ) -> Result<Box<dyn KernelOperator>> {
         Ok(Box::new(GpuKernel::new(self.0.clone(), kernel, matrix, rows)?))
     }
 }

@@ -39,56 +39,92 @@ impl Resident {
     pub fn new(gpu: &Loaded, formula: &Formula, matrix: &Matrix<'_>, rows: &[u32]) -> Result<Self> {
         let stream = gpu.context.new_stream().map_err(failure)?;
         let (mut sizes, columns) = (vec![0.0; rows.len()], matrix.columns());
-        let (values, pattern, depth) = if columns <= DENSE_COLUMNS || matrix.row_length() >= DENSE_SHARE * columns as f64 {
+        let (values, pattern, depth) = if columns <= DENSE_COLUMNS
+            || matrix.row_length() >= DENSE_SHARE * columns as f64
+        {
             let depth = columns.max(1).next_multiple_of(STEP);
             (send_dense(&stream, formula, matrix, rows, depth, &mut sizes)?, None, depth)
         } else {
             let kept = ColumnIndex::covering(matrix);
-            let (mut starts, mut indices, mut values, mut entries) = (vec![0], Vec::new(), Vec::new(), Vec::new());
+            let (mut starts, mut indices, mut values, mut entries) =
+                (vec![0], Vec::new(), Vec::new(), Vec::new());
             for (&row, size) in rows.iter().zip(&mut sizes) {
                 *size = formula.prepare(matrix, row as usize, &mut entries);
-                indices.extend(entries.iter().map(|entry| kept.position(entry.0 as usize).unwrap_or(0) as u32));
+                indices.extend(
+                    entries.iter().map(|entry| kept.position(entry.0 as usize).unwrap_or(0) as u32),
+                );
                 values.extend(entries.iter().map(|entry| entry.1));
                 starts.push(values.len());
             }
             // The driver refuses an empty allocation.
             indices.push(0);
             values.push(0.0);
-            let pattern = (stream.clone_htod(&starts).map_err(failure)?, stream.clone_htod(&indices).map_err(failure)?);
-            (stream.clone_htod(&values).map_err(failure)?, Some(pattern), kept.columns().len().max(1))
+            let pattern = (
+                stream.clone_htod(&starts).map_err(failure)?,
+                stream.clone_htod(&indices).map_err(failure)?,
+            );
+            (
+                stream.clone_htod(&values).map_err(failure)?,
+                Some(pattern),
+                kept.columns().len().max(1),
+            )
         };
         let size = sizes.iter().copied().fold(0.0, f64::max);
         if formula.cancels(size) {
             return Err(Error::Impossible("gamma times the rows' squared spread is too large for the GPU; scale the features, or use the cpu device".into()));
         }
-        let offsets: Vec<f64> = sizes.iter().map(|&size| formula.offset(size)).chain([0.0]).collect();
+        let offsets: Vec<f64> =
+            sizes.iter().map(|&size| formula.offset(size)).chain([0.0]).collect();
         let doubles = Arrays { values, offsets: stream.clone_htod(&offsets).map_err(failure)? };
-        let singles = Arrays { values: narrow(gpu, &stream, &doubles.values)?, offsets: narrow(gpu, &stream, &doubles.offsets)? };
+        let singles = Arrays {
+            values: narrow(gpu, &stream, &doubles.values)?,
+            offsets: narrow(gpu, &stream, &doubles.offsets)?,
+        };
         stream.synchronize().map_err(failure)?;
         Ok(Self { singles, doubles, pattern, depth, size })
     }
 }
 
 /// Sends the rows a piece at a time, so that the host never holds a second copy.
-fn send_dense(stream: &Arc<CudaStream>, formula: &Formula, matrix: &Matrix<'_>, rows: &[u32], depth: usize, sizes: &mut [f64]) -> Result<CudaSlice<f64>> {
-    let values = Mutex::new(stream.alloc_zeros::<f64>((rows.len() * depth).max(1)).map_err(failure)?);
+fn send_dense(
+    stream: &Arc<CudaStream>,
+    formula: &Formula,
+    matrix: &Matrix<'_>,
+    rows: &[u32],
+    depth: usize,
+    sizes: &mut [f64],
+) -> Result<CudaSlice<f64>> {
+    let values =
+        Mutex::new(stream.alloc_zeros::<f64>((rows.len() * depth).max(1)).map_err(failure)?);
     let height = PIECE_VALUES / depth + 1;
-    parallel::try_map(rows.chunks(height).zip(sizes.chunks_mut(height)).enumerate(), |(place, (rows, sizes))| {
-        let (mut piece, mut entries) = (vec![0.0; rows.len() * depth], Vec::new());
-        for ((&row, size), out) in rows.iter().zip(sizes).zip(piece.chunks_mut(depth)) {
-            *size = formula.prepare(matrix, row as usize, &mut entries);
-            entries.iter().for_each(|&(column, value)| out[column as usize] = value);
-        }
-        let start = place * height * depth;
-        stream.memcpy_htod(&piece, &mut lock(&values).slice_mut(start..start + piece.len())).map_err(failure)
-    })?;
+    parallel::try_map(
+        rows.chunks(height).zip(sizes.chunks_mut(height)).enumerate(),
+        |(place, (rows, sizes))| {
+            let (mut piece, mut entries) = (vec![0.0; rows.len() * depth], Vec::new());
+            for ((&row, size), out) in rows.iter().zip(sizes).zip(piece.chunks_mut(depth)) {
+                *size = formula.prepare(matrix, row as usize, &mut entries);
+                entries.iter().for_each(|&(column, value)| out[column as usize] = value);
+            }
+            let start = place * height * depth;
+            stream
+                .memcpy_htod(&piece, &mut lock(&values).slice_mut(start..start + piece.len()))
+                .map_err(failure)
+        },
+    )?;
     Ok(values.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner))
 }
 
 fn narrow(gpu: &Loaded, stream: &Arc<CudaStream>, wide: &CudaSlice<f64>) -> Result<CudaSlice<f32>> {
     let (mut single, count) = (stream.alloc_zeros::<f32>(wide.len()).map_err(failure)?, wide.len());
-    let shape = LaunchConfig { grid_dim: (count.div_ceil(256) as u32, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
+    let shape = LaunchConfig {
+        grid_dim: (count.div_ceil(256) as u32, 1, 1),
+        block_dim: (256, 1, 1),
+        shared_mem_bytes: 0,
+    };
     // SAFETY: the arguments match `narrow`, and both arrays have `count` values.
-    unsafe { stream.launch_builder(&gpu.narrow).arg(wide).arg(&mut single).arg(&count).launch(shape) }.map_err(failure)?;
+    unsafe {
+        stream.launch_builder(&gpu.narrow).arg(wide).arg(&mut single).arg(&count).launch(shape)
+    }
+    .map_err(failure)?;
     Ok(single)
 }

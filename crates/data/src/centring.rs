@@ -8,35 +8,34 @@ use crate::{ColumnIndex, Matrix, MatrixBuilder, Rows, spaced_sample, with_rows};
 const OFFSET_RATIO: f64 = 256.0;
 
 impl Matrix<'_> {
-/// Replaces `entries` by the non-zeros of a row less `centre`, in column order.
-pub fn centred_entries(
-    &self,
-    row: usize,
-    centre: &[(u32, f64)],
-    entries: &mut Vec<(u32, f64)>,
-) {
-    with_rows!(self, rows => entries.resize(rows.values(row).len() + 2 * centre.len() + 1, (0, 0.0)));
-    // The non-zeros go behind room for the centre's columns, without a branch on each value.
-    let mut end = centre.len();
-    self.for_each(row, |column, value| {
-        entries[end] = (column as u32, value);
-        end += usize::from(value != 0.0);
-    });
-    let (mut count, mut next) = (0, centre.len());
-    for &(column, middle) in centre {
-        while next < end && entries[next].0 < column {
-            entries[count] = entries[next];
-            (count, next) = (count + 1, next + 1);
+    /// Replaces `entries` by the non-zeros of a row less `centre`, in column order.
+    pub fn centred_entries(
+        &self,
+        row: usize,
+        centre: &[(u32, f64)],
+        entries: &mut Vec<(u32, f64)>,
+    ) {
+        with_rows!(self, rows => entries.resize(rows.values(row).len() + 2 * centre.len() + 1, (0, 0.0)));
+        // The non-zeros go behind room for the centre's columns, without a branch on each value.
+        let mut end = centre.len();
+        self.for_each(row, |column, value| {
+            entries[end] = (column as u32, value);
+            end += usize::from(value != 0.0);
+        });
+        let (mut count, mut next) = (0, centre.len());
+        for &(column, middle) in centre {
+            while next < end && entries[next].0 < column {
+                entries[count] = entries[next];
+                (count, next) = (count + 1, next + 1);
+            }
+            let stored = next < end && entries[next].0 == column;
+            let value = if stored { entries[next].1 } else { 0.0 } - middle;
+            entries[count] = (column, value);
+            (count, next) = (count + usize::from(value != 0.0), next + usize::from(stored));
         }
-        let stored = next < end && entries[next].0 == column;
-        let value = if stored { entries[next].1 } else { 0.0 } - middle;
-        entries[count] = (column, value);
-        (count, next) = (count + usize::from(value != 0.0), next + usize::from(stored));
+        entries.copy_within(next..end, count);
+        entries.truncate(count + end - next);
     }
-    entries.copy_within(next..end, count);
-    entries.truncate(count + end - next);
-}
-
 }
 
 /// A change of features under which a linear model is the same, but safe to compute.
@@ -57,7 +56,8 @@ impl Conditioning {
         let (sample, mut entries, mut spread) = (spaced_sample(rows, 31), Vec::new(), 0.0);
         for &row in sample.iter().filter(|_| !offsets.is_empty()) {
             matrix.centred_entries(row as usize, &offsets, &mut entries);
-            spread += entries.iter().map(|(_, value)| value * value).sum::<f64>() / sample.len() as f64;
+            spread +=
+                entries.iter().map(|(_, value)| value * value).sum::<f64>() / sample.len() as f64;
         }
         offsets.retain(|(_, median)| median * median > OFFSET_RATIO * spread);
         Self { columns: matrix.is_oversized().then(|| ColumnIndex::covering(matrix)), offsets }
@@ -74,7 +74,8 @@ impl Conditioning {
             return Ok(matrix.view());
         }
         let width = self.columns.as_ref().map_or(matrix.columns(), |kept| kept.columns().len());
-        let (mut builder, mut entries) = (MatrixBuilder::new(width, matrix.pattern().is_some()), Vec::new());
+        let (mut builder, mut entries) =
+            (MatrixBuilder::new(width, matrix.pattern().is_some()), Vec::new());
         for row in 0..matrix.rows() {
             matrix.centred_entries(row, &self.offsets, &mut entries);
             for &(column, value) in &entries {
@@ -87,7 +88,9 @@ impl Conditioning {
 
     /// What to subtract from the intercept of `weights` for use on the original rows.
     pub fn intercept_shift(&self, weights: &[f64]) -> f64 {
-        let term = |&(column, offset): &(u32, f64)| Some(weights[self.position(column as usize)?] * offset);
+        let term = |&(column, offset): &(u32, f64)| {
+            Some(weights[self.position(column as usize)?] * offset)
+        };
         self.offsets.iter().filter_map(term).sum()
     }
 }

@@ -41,7 +41,9 @@ pub fn row_hashes(matrix: &Matrix<'_>, selection: &[u32]) -> Vec<u64> {
 fn same_values(rows: impl Rows, first: usize, second: usize) -> bool {
     let entries = |row| {
         let mut entries = Vec::new();
-        rows.for_each(row, |column, value| entries.extend((value != 0.0).then_some((column, value))));
+        rows.for_each(row, |column, value| {
+            entries.extend((value != 0.0).then_some((column, value)))
+        });
         entries
     };
     let identical =

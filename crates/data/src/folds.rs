@@ -17,7 +17,9 @@ impl Split {
     /// A weight for each of `rows` rows: its own if it is to be fitted on, and otherwise zero.
     pub fn training_weights(&self, rows: usize, weights: Option<&[f64]>) -> Vec<f64> {
         let mut kept = vec![0.0; rows];
-        self.train.iter().for_each(|&row| kept[row as usize] += weights.map_or(1.0, |all| all[row as usize]));
+        self.train
+            .iter()
+            .for_each(|&row| kept[row as usize] += weights.map_or(1.0, |all| all[row as usize]));
         kept
     }
 }
@@ -96,7 +98,8 @@ impl Folds {
 
     fn splits(&self, folds: &[usize]) -> Vec<Split> {
         let split = |fold| {
-            let (test, train) = (0..folds.len() as u32).partition(|&row| folds[row as usize] == fold);
+            let (test, train) =
+                (0..folds.len() as u32).partition(|&row| folds[row as usize] == fold);
             Split { train, test }
         };
         (0..self.count).map(split).collect()

@@ -61,13 +61,20 @@ impl Classes {
     pub fn find(&self, name: &str) -> Option<usize> {
         let (number, mut classes) = (name.parse::<f64>().ok(), 0..self.count());
         let exact = classes.clone().find(|&class| self.name(class) == name);
-        let truth = |class: usize| ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(name) && word.eq_ignore_ascii_case(&self.name(class)));
-        exact.or_else(|| classes.find(|&class| number.is_some() && self.number(class) == number || truth(class)))
+        let truth = |class: usize| {
+            ["true", "false"].iter().any(|word| {
+                word.eq_ignore_ascii_case(name) && word.eq_ignore_ascii_case(&self.name(class))
+            })
+        };
+        exact.or_else(|| {
+            classes.find(|&class| number.is_some() && self.number(class) == number || truth(class))
+        })
     }
 
     /// The class of each name, after adding those that are new. The kind of label widens if it must.
     pub fn include(&mut self, names: &[String]) -> Vec<u32> {
-        let (known, mut more): (HashMap<String, usize>, Vec<String>) = (self.names().into_iter().zip(0..).collect(), Vec::new());
+        let (known, mut more): (HashMap<String, usize>, Vec<String>) =
+            (self.names().into_iter().zip(0..).collect(), Vec::new());
         let class = |name: &String| {
             known.get(name).copied().or_else(|| self.find(name)).unwrap_or_else(|| {
                 more.push(name.clone());
@@ -86,7 +93,11 @@ impl Classes {
             names.iter().map(|name| name.parse().ok()).collect()
         }
         let names = [self.names(), more.to_vec()].concat();
-        let numbers = || parsed::<f64>(&names).filter(|all| all.iter().all(|one| one.is_finite())).map(Self::Numbers);
+        let numbers = || {
+            parsed::<f64>(&names)
+                .filter(|all| all.iter().all(|one| one.is_finite()))
+                .map(Self::Numbers)
+        };
         let narrow = match self {
             Self::Integers(_) => parsed(&names).map(Self::Integers).or_else(numbers),
             Self::Numbers(_) => numbers(),

@@ -105,7 +105,9 @@ impl<'a> Matrix<'a> {
             None => {}
             Some(Pattern { offsets, indices }) => {
                 if offsets.first() != Some(&0) || indices.len() != count {
-                    return invalid("sparse offsets must start at 0, with one index a value".into());
+                    return invalid(
+                        "sparse offsets must start at 0, with one index a value".into(),
+                    );
                 }
                 let shape = (rows, columns);
                 let view = sprs::CsMatViewI::try_new(shape, offsets, indices, &indices[..]);
@@ -189,7 +191,10 @@ impl<'a> Matrix<'a> {
             Values::Single(values) => Values::Single(values.into_owned().into()),
             Values::Double(values) => Values::Double(values.into_owned().into()),
         };
-        let own = |Pattern { offsets, indices }: Pattern<'_>| Pattern { offsets: offsets.into_owned().into(), indices: indices.into_owned().into() };
+        let own = |Pattern { offsets, indices }: Pattern<'_>| Pattern {
+            offsets: offsets.into_owned().into(),
+            indices: indices.into_owned().into(),
+        };
         Matrix { rows: self.rows, columns: self.columns, values, pattern: self.pattern.map(own) }
     }
 
@@ -226,8 +231,11 @@ impl<'a> Matrix<'a> {
     pub fn stack(parts: &[&Matrix<'_>]) -> Result<Matrix<'static>> {
         let columns = parts.iter().map(|part| part.columns).max().unwrap_or(0);
         let dense = parts.iter().all(|part| part.pattern.is_none() && part.columns == columns);
-        let (rows, stored) = parts.iter().fold((0, 0), |(rows, stored), part| (rows + part.rows, stored + part.stored()));
-        let (mut values, mut offsets, mut indices) = (Vec::with_capacity(stored), vec![0], Vec::new());
+        let (rows, stored) = parts
+            .iter()
+            .fold((0, 0), |(rows, stored), part| (rows + part.rows, stored + part.stored()));
+        let (mut values, mut offsets, mut indices) =
+            (Vec::with_capacity(stored), vec![0], Vec::new());
         for part in parts {
             let start = values.len();
             match &part.values {
@@ -235,12 +243,16 @@ impl<'a> Matrix<'a> {
                 Values::Double(own) => values.extend_from_slice(own),
             }
             if !dense {
-                let pattern = part.pattern.as_ref().map_or_else(|| Cow::Owned(part.full_pattern()), Cow::Borrowed);
+                let pattern = part
+                    .pattern
+                    .as_ref()
+                    .map_or_else(|| Cow::Owned(part.full_pattern()), Cow::Borrowed);
                 offsets.extend(pattern.offsets[1..].iter().map(|offset| start + offset));
                 indices.extend_from_slice(&pattern.indices);
             }
         }
-        let pattern = (!dense).then(|| Pattern { offsets: offsets.into(), indices: indices.into() });
+        let pattern =
+            (!dense).then(|| Pattern { offsets: offsets.into(), indices: indices.into() });
         Matrix::new(rows, columns, Values::Double(values.into()), pattern)
     }
 
@@ -277,7 +289,9 @@ impl<'a> Matrix<'a> {
             });
             if let Some((column, value)) = found {
                 let value = if value.is_infinite() { "infinity".into() } else { value.to_string() };
-                return Err(Error::Data(format!("row {row}, column {column} is {value}: {advice}")));
+                return Err(Error::Data(format!(
+                    "row {row}, column {column} is {value}: {advice}"
+                )));
             }
         }
         Ok(())

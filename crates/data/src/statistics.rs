@@ -133,21 +133,25 @@ impl Matrix<'_> {
     pub fn variance(&self, rows: &[u32], weights: &[f64]) -> f64 {
         let total = weights.iter().sum::<f64>() * self.columns() as f64;
         let moments = |centre: f64| {
-            let parts = parallel::map(rows.chunks(4096).zip(weights.chunks(4096)), |(part, weights)| {
-                let mut sums = [0.0; 2];
-                with_rows!(self, data => dispatch!(Level::new(), _ => {
-                    for (&row, weight) in part.iter().zip(weights) {
-                        let moments = row_moments(data.values(row as usize), self.columns(), centre);
-                        sums = [0, 1].map(|power| sums[power] + weight * moments[power]);
-                    }
-                }));
-                sums
-            });
+            let parts = parallel::map(
+                rows.chunks(4096).zip(weights.chunks(4096)),
+                |(part, weights)| {
+                    let mut sums = [0.0; 2];
+                    with_rows!(self, data => dispatch!(Level::new(), _ => {
+                        for (&row, weight) in part.iter().zip(weights) {
+                            let moments = row_moments(data.values(row as usize), self.columns(), centre);
+                            sums = [0, 1].map(|power| sums[power] + weight * moments[power]);
+                        }
+                    }));
+                    sums
+                },
+            );
             [0, 1].map(|power| parts.iter().map(|part| part[power]).sum::<f64>() / total)
         };
         let [mean, square] = moments(0.0);
         // A large mean cancels the variance, which then takes a second pass about that mean.
-        let [mean, square] = if mean * mean > 0.99 * square { moments(mean) } else { [mean, square] };
+        let [mean, square] =
+            if mean * mean > 0.99 * square { moments(mean) } else { [mean, square] };
         if square.is_finite() { (square - mean * mean).max(0.0) } else { f64::INFINITY }
     }
 }
@@ -163,5 +167,8 @@ fn row_moments<T: Real>(values: &[T], columns: usize, centre: f64) -> [f64; 2] {
         }
     }
     let zeros = (columns - values.len()) as f64;
-    [sums.iter().sum::<f64>() - zeros * centre, squares.iter().sum::<f64>() + zeros * centre * centre]
+    [
+        sums.iter().sum::<f64>() - zeros * centre,
+        squares.iter().sum::<f64>() + zeros * centre * centre,
+    ]
 }

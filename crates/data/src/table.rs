@@ -50,7 +50,8 @@ impl Header {
         self.position(name).or(numbered.map(|number: usize| number - 1)).ok_or_else(|| {
             let shown: Vec<&str> = self.names.iter().take(30).map(String::as_str).collect();
             let more = if self.names.len() > shown.len() { ", ..." } else { "" };
-            let cause = format!("there is no column {name:?}; the columns are {}{more}", shown.join(", "));
+            let cause =
+                format!("there is no column {name:?}; the columns are {}{more}", shown.join(", "));
             Error::input(&self.source, cause)
         })
     }
@@ -98,7 +99,11 @@ impl Batch {
         let at = row * self.header.names.len() + column;
         let cell = &self.text[self.bounds[at]..self.bounds[at + 1]];
         let plain = |byte: Option<&u8>| byte.is_none_or(u8::is_ascii_graphic);
-        if plain(cell.as_bytes().first()) && plain(cell.as_bytes().last()) { cell } else { cell.trim() }
+        if plain(cell.as_bytes().first()) && plain(cell.as_bytes().last()) {
+            cell
+        } else {
+            cell.trim()
+        }
     }
 
     /// An error that gives a cell's file, line, column and text, followed by `problem`.

@@ -2,6 +2,7 @@
 
 mod cascade;
 mod compress;
+mod curvature;
 mod greedy;
 mod update;
 
@@ -18,7 +19,10 @@ pub fn score(model: &Model, data: Data<'_>, context: Context<'_>) -> Result<f64>
     let (truth, metric) = match (data.target, model.task.classes()) {
         (Target::Classes(labels), Some(classes)) => {
             let numbers = classes.clone().include(&labels.classes.names());
-            (labels.codes.iter().map(|&code| numbers[code as usize].into()).collect(), Metric::Accuracy)
+            (
+                labels.codes.iter().map(|&code| numbers[code as usize].into()).collect(),
+                Metric::Accuracy,
+            )
         }
         (Target::Values(values), None) => (values.to_vec(), Metric::R2),
         _ => return Err(Error::Data("the labels are not of the model's kind".into())),
@@ -31,8 +35,12 @@ pub fn score(model: &Model, data: Data<'_>, context: Context<'_>) -> Result<f64>
 /// The support vectors of a model that predicts through them. `remedy` is for the message.
 fn costly_support<'a>(model: &'a Model, remedy: &str) -> Result<&'a Support> {
     match &model.support {
-        _ if model.weights.is_some() => Err(Error::Impossible(format!("a linear model predicts with one dot product, so {remedy} cannot speed it up"))),
+        _ if model.weights.is_some() => Err(Error::Impossible(format!(
+            "a linear model predicts with one dot product, so {remedy} cannot speed it up"
+        ))),
         Some(support) if !model.params.is_precomputed() && support.count() > 0 => Ok(support),
-        _ => Err(Error::Impossible(format!("{remedy} needs a model with support vectors and a built-in kernel"))),
+        _ => Err(Error::Impossible(format!(
+            "{remedy} needs a model with support vectors and a built-in kernel"
+        ))),
     }
 }

@@ -24,7 +24,14 @@ use widemargin_prep::{Input, Preparation};
 /// Reads our model file, a LIBSVM model or a LIBLINEAR model. `name` is for messages.
 pub fn from_bytes(bytes: &[u8], name: &str) -> Result<(Preparation, Model)> {
     let foreign = |(model, first_index): (Model, u32)| {
-        (Preparation { input: Input::Indexed(first_index), columns: model.features, ..Preparation::default() }, model)
+        (
+            Preparation {
+                input: Input::Indexed(first_index),
+                columns: model.features,
+                ..Preparation::default()
+            },
+            model,
+        )
     };
     let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
     let begins = |word: &[u8]| text.starts_with(word) || word.starts_with(text);
@@ -32,8 +39,12 @@ pub fn from_bytes(bytes: &[u8], name: &str) -> Result<(Preparation, Model)> {
         () if native::recognises(bytes) => native::from_bytes(bytes),
         #[cfg(feature = "kernel")]
         () if begins(b"svm_type") => foreign::libsvm::read(text).map(foreign),
-        () if begins(b"solver_type") => foreign::liblinear::read(text).map(|model| foreign((model, 1))),
-        () => Err(Error::Data("this is not a model file that this build can open, or its start is damaged".into())),
+        () if begins(b"solver_type") => {
+            foreign::liblinear::read(text).map(|model| foreign((model, 1)))
+        }
+        () => Err(Error::Data(
+            "this is not a model file that this build can open, or its start is damaged".into(),
+        )),
     };
     let checked = outcome.and_then(|(preparation, model)| {
         let damaged = |cause| Error::Data(format!("the model file is damaged: {cause}"));

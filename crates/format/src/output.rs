@@ -28,7 +28,10 @@ impl OutputFile {
         let start = || {
             let existing = std::fs::metadata(given).ok();
             if existing.as_ref().is_some_and(|old| !old.is_file()) {
-                return Ok(Self { sink: Sink::Direct(OpenOptions::new().write(true).open(given)?), path: given.into() });
+                return Ok(Self {
+                    sink: Sink::Direct(OpenOptions::new().write(true).open(given)?),
+                    path: given.into(),
+                });
             }
             // A link is followed, so that it stays a link.
             let path = given.canonicalize().or_else(|_| std::path::absolute(given))?;

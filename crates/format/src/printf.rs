@@ -12,7 +12,9 @@ impl fmt::Display for General {
         if value.is_nan() {
             return formatter.write_str("nan");
         }
-        if value.is_infinite() || value.fract() == 0.0 && value.abs() < 10f64.powi(digits.min(15) as i32) {
+        if value.is_infinite()
+            || value.fract() == 0.0 && value.abs() < 10f64.powi(digits.min(15) as i32)
+        {
             return write!(formatter, "{value}");
         }
         let scientific = format!("{value:.*e}", digits - 1);
@@ -22,7 +24,8 @@ impl fmt::Display for General {
             if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
         }
         if (-4..digits as i32).contains(&exponent) {
-            formatter.write_str(trimmed(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize)))
+            formatter
+                .write_str(trimmed(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize)))
         } else {
             write!(formatter, "{}e{exponent:+03}", trimmed(mantissa))
         }

@@ -30,13 +30,18 @@ impl Ranges {
             let shown: String = line.chars().take(60).collect();
             Error::input(format!("{name}, line {number}"), format!("{shown:?} should be {wanted}"))
         };
-        let range = |words: &[&str]| match words.iter().map(|word| word.parse().ok()).collect::<Option<Vec<f64>>>()?[..] {
+        let range = |words: &[&str]| match words
+            .iter()
+            .map(|word| word.parse().ok())
+            .collect::<Option<Vec<f64>>>()?[..]
+        {
             [least, most] if least <= most && (most - least).is_finite() => Some((least, most)),
             _ => None,
         };
         let whole = |line: Option<(usize, &str)>| {
             let line = line.ok_or_else(short)?;
-            range(&line.1.split_whitespace().collect::<Vec<_>>()).ok_or_else(|| fail(line, "two numbers, the smaller first"))
+            range(&line.1.split_whitespace().collect::<Vec<_>>())
+                .ok_or_else(|| fail(line, "two numbers, the smaller first"))
         };
         let mut ranges = Self::default();
         if lines.next_if(|(_, line)| line.trim() == "y").is_some() {
@@ -51,7 +56,9 @@ impl Ranges {
             let words: Vec<&str> = line.1.split_whitespace().collect();
             let rising = |index: &u32| ranges.features.last().is_none_or(|last| last.0 < *index);
             let feature = words[0].parse().ok().filter(rising).zip(range(&words[1..]));
-            ranges.features.push(feature.ok_or_else(|| fail(line, "a higher index than the last, a minimum and a maximum"))?);
+            ranges.features.push(feature.ok_or_else(|| {
+                fail(line, "a higher index than the last, a minimum and a maximum")
+            })?);
         }
         if text.ends_with('\n') { Ok(ranges) } else { Err(short()) }
     }
@@ -64,6 +71,8 @@ impl fmt::Display for Ranges {
             writeln!(formatter, "y\n{}\n{}", pair(limits), pair(original))?;
         }
         writeln!(formatter, "x\n{}", pair(self.limits))?;
-        self.features.iter().try_for_each(|&(index, range)| writeln!(formatter, "{index} {}", pair(range)))
+        self.features
+            .iter()
+            .try_for_each(|&(index, range)| writeln!(formatter, "{index} {}", pair(range)))
     }
 }

@@ -53,10 +53,15 @@ impl RawLabels {
             return Labels::new(self.values()?);
         }
         if let Some((row, _)) = self.words.iter().find(|(_, word)| word.is_empty()) {
-            return Err(self.refuse(format!("labels are text from here on, but row {} has none", row + 1)));
+            return Err(
+                self.refuse(format!("labels are text from here on, but row {} has none", row + 1))
+            );
         }
-        let words: HashMap<usize, &String> = self.words.iter().map(|(row, word)| (*row, word)).collect();
-        let name = |(row, number): (usize, &f64)| words.get(&row).map_or_else(|| number.to_string(), |&word| word.clone());
+        let words: HashMap<usize, &String> =
+            self.words.iter().map(|(row, word)| (*row, word)).collect();
+        let name = |(row, number): (usize, &f64)| {
+            words.get(&row).map_or_else(|| number.to_string(), |&word| word.clone())
+        };
         Labels::new(&self.numbers.iter().enumerate().map(name).collect::<Vec<_>>())
     }
 }
@@ -96,7 +101,10 @@ impl LibsvmRows {
         let (mut removed, mut count) = (Vec::new(), 0);
         for row in 0..self.rows() {
             let span = std::mem::replace(&mut self.offsets[row], count)..self.offsets[row + 1];
-            removed.push((!span.is_empty() && self.indices[span.start] == 0).then(|| self.values[span.start]));
+            removed.push(
+                (!span.is_empty() && self.indices[span.start] == 0)
+                    .then(|| self.values[span.start]),
+            );
             let kept = span.start + usize::from(removed[row].is_some())..span.end;
             self.indices.copy_within(kept.clone(), count);
             self.values.copy_within(kept.clone(), count);
@@ -112,7 +120,10 @@ impl LibsvmRows {
     /// The features, with `first_index` as column 0, and the labels.
     pub fn into_parts(mut self, first_index: u32) -> Result<(Matrix<'static>, RawLabels)> {
         if let Some(place) = self.zero_index_place.filter(|_| first_index > 0) {
-            return Err(Error::input(place, "index 0 appears, but these features are numbered from 1"));
+            return Err(Error::input(
+                place,
+                "index 0 appears, but these features are numbered from 1",
+            ));
         }
         self.indices.iter_mut().for_each(|index| *index -= first_index);
         let columns = self.span.saturating_sub(first_index as usize);
@@ -145,7 +156,8 @@ struct Piece {
 impl Piece {
     /// On an error, `lines` is the line that has it.
     fn parse(&mut self, text: &[u8], ending: u8) -> Result<(), String> {
-        (self.lines, self.first_word_line, self.zero_index_line, self.rows.span) = (0, None, None, 0);
+        (self.lines, self.first_word_line, self.zero_index_line, self.rows.span) =
+            (0, None, None, 0);
         let mut start = 0;
         for end in memchr::memchr_iter(ending, text) {
             self.lines += 1;
@@ -164,11 +176,18 @@ impl Piece {
         match (number, str::from_utf8(label)) {
             (Some(number), _) if number.is_finite() => {}
             (Some(_), _) => return Err(format!("the label {} is NaN or infinite", quoted(label))),
-            (None, Ok(word)) if !word.contains(|letter: char| letter.is_control() || letter == ',') => {
+            (None, Ok(word))
+                if !word.contains(|letter: char| letter.is_control() || letter == ',') =>
+            {
                 rows.labels.words.push((rows.labels.numbers.len(), word.into()));
                 self.first_word_line.get_or_insert(self.lines);
             }
-            _ => return Err(format!("{} is not one label; this does not look like LIBSVM-format data", quoted(label))),
+            _ => {
+                return Err(format!(
+                    "{} is not one label; this does not look like LIBSVM-format data",
+                    quoted(label)
+                ));
+            }
         }
         let start = rows.indices.len();
         parse_entries(rest, &mut rows.indices, &mut rows.values)?;
@@ -200,7 +219,8 @@ pub fn stream_libsvm(
     mut visit: impl FnMut(LibsvmRows) -> Result<()>,
 ) -> Result<()> {
     let name = source.name.clone();
-    let ending = if source.head.contains(&b'\r') && !source.head.contains(&b'\n') { b'\r' } else { b'\n' };
+    let ending =
+        if source.head.contains(&b'\r') && !source.head.contains(&b'\n') { b'\r' } else { b'\n' };
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     let mut reader = decoder.utf8_passthru(true).strip_bom(true).build(source.into_reader());
     let (mut text, mut pieces, mut batch) = (Vec::new(), Vec::new(), LibsvmRows::new());
@@ -213,12 +233,21 @@ pub fn stream_libsvm(
         text.extend(ended.then_some(ending));
         let whole = memchr::memrchr(ending, &text[carried..]).map_or(0, |last| carried + last + 1);
         if text.len() - whole > MOST_LINE_BYTES {
-            return Err(Error::input(format!("{name}, line {}", lines + 1), "the line is past the limit of 64 MB"));
+            return Err(Error::input(
+                format!("{name}, line {}", lines + 1),
+                "the line is past the limit of 64 MB",
+            ));
         }
         let parts = cut_at_lines(&text[..whole], ending);
-        let piece = || Piece { rows: LibsvmRows::new(), lines: 0, first_word_line: None, zero_index_line: None };
+        let piece = || Piece {
+            rows: LibsvmRows::new(),
+            lines: 0,
+            first_word_line: None,
+            zero_index_line: None,
+        };
         pieces.resize_with(pieces.len().max(parts.len()), piece);
-        let outcomes = parallel::map(pieces.iter_mut().zip(parts), |(piece, part)| piece.parse(part, ending));
+        let outcomes =
+            parallel::map(pieces.iter_mut().zip(parts), |(piece, part)| piece.parse(part, ending));
         for (piece, outcome) in pieces.iter_mut().zip(outcomes) {
             let place = |line: usize| format!("{name}, line {}", lines + line);
             outcome.map_err(|cause| Error::input(place(piece.lines), cause))?;
@@ -240,7 +269,8 @@ fn cut_at_lines(mut text: &[u8], ending: u8) -> Vec<&[u8]> {
     let mut parts = Vec::new();
     while !text.is_empty() {
         let least = PIECE_BYTES.min(text.len() - 1);
-        let (part, rest) = text.split_at(least + 1 + memchr::memchr(ending, &text[least..]).unwrap_or(0));
+        let (part, rest) =
+            text.split_at(least + 1 + memchr::memchr(ending, &text[least..]).unwrap_or(0));
         parts.push(part);
         text = rest;
     }

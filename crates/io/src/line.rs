@@ -21,7 +21,9 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
 /// The first token, and what follows it.
 pub(crate) fn split_token(text: &[u8]) -> (&[u8], &[u8]) {
     let text = skip_blanks(text);
-    text.split_at(text.iter().position(|&byte| is_blank(byte) || byte == b'#').unwrap_or(text.len()))
+    text.split_at(
+        text.iter().position(|&byte| is_blank(byte) || byte == b'#').unwrap_or(text.len()),
+    )
 }
 
 /// A token in quotes, cut to a length that suits a message.
@@ -42,7 +44,11 @@ fn number(text: &[u8]) -> Option<(f64, usize)> {
 /// Appends the `index:value` pairs in `text`, in order of index.
 ///
 /// `qid:` tokens and a comment are passed over. The error is the cause, with the token.
-pub fn parse_entries(text: &[u8], indices: &mut Vec<u32>, values: &mut Vec<f64>) -> Result<(), String> {
+pub fn parse_entries(
+    text: &[u8],
+    indices: &mut Vec<u32>,
+    values: &mut Vec<f64>,
+) -> Result<(), String> {
     let (start, mut rest, mut sorted, mut least) = (indices.len(), skip_blanks(text), true, 0);
     while rest.first().is_some_and(|&byte| byte != b'#') {
         let (mut index, mut digits) = (0u64, 0);
@@ -53,7 +59,9 @@ pub fn parse_entries(text: &[u8], indices: &mut Vec<u32>, values: &mut Vec<f64>)
         let entry = indexed.then(|| number(&rest[digits + 1..])).flatten();
         let entry = entry.map(|(value, length)| (value, &rest[digits + 1 + length..]));
         match entry {
-            Some((value, after)) if value.is_finite() && after.first().is_none_or(|&b| is_blank(b) || b == b'#') => {
+            Some((value, after))
+                if value.is_finite() && after.first().is_none_or(|&b| is_blank(b) || b == b'#') =>
+            {
                 (sorted, least) = (sorted & (index >= least), index + 1);
                 indices.push(index as u32);
                 values.push(value);
@@ -67,10 +75,13 @@ pub fn parse_entries(text: &[u8], indices: &mut Vec<u32>, values: &mut Vec<f64>)
 }
 
 fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), String> {
-    let mut entries: Vec<(u32, f64)> = indices.iter().copied().zip(values.iter().copied()).collect();
+    let mut entries: Vec<(u32, f64)> =
+        indices.iter().copied().zip(values.iter().copied()).collect();
     entries.sort_by_key(|entry| entry.0);
     if let Some([_, (index, value)]) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(format!("\"{index}:{value}\" repeats index {index}; a duplicate index has no one value"));
+        return Err(format!(
+            "\"{index}:{value}\" repeats index {index}; a duplicate index has no one value"
+        ));
     }
     for (at, entry) in entries.into_iter().enumerate() {
         (indices[at], values[at]) = entry;
@@ -80,14 +91,29 @@ fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), String> {
 
 #[cold]
 fn explain(token: &[u8]) -> String {
-    let problem = match token.iter().position(|&byte| byte == b':').map(|colon| (&token[..colon], &token[colon + 1..])) {
+    let problem = match token
+        .iter()
+        .position(|&byte| byte == b':')
+        .map(|colon| (&token[..colon], &token[colon + 1..]))
+    {
         None => "is not of the form index:value",
-        Some((index, _)) if index.is_empty() || !index.iter().all(u8::is_ascii_digit) => "needs a whole number of 0 or more as its index",
-        Some((index, _)) if str::from_utf8(index).ok().and_then(|i| i.parse::<u64>().ok()).is_none_or(|i| i > MOST_INDEX) => {
+        Some((index, _)) if index.is_empty() || !index.iter().all(u8::is_ascii_digit) => {
+            "needs a whole number of 0 or more as its index"
+        }
+        Some((index, _))
+            if str::from_utf8(index)
+                .ok()
+                .and_then(|i| i.parse::<u64>().ok())
+                .is_none_or(|i| i > MOST_INDEX) =>
+        {
             "has an index past the limit of 4294967294"
         }
-        Some((_, value)) if fast_float2::parse::<f64, _>(value).is_ok() => "is NaN or infinite; features must be finite",
-        Some((_, value)) if value.contains(&b',') => "has a comma; use a decimal point, and spaces between features",
+        Some((_, value)) if fast_float2::parse::<f64, _>(value).is_ok() => {
+            "is NaN or infinite; features must be finite"
+        }
+        Some((_, value)) if value.contains(&b',') => {
+            "has a comma; use a decimal point, and spaces between features"
+        }
         Some(_) => "has a value that is not a number",
     };
     format!("{} {problem}", quoted(token))

@@ -42,7 +42,11 @@ impl<'a> Source<'a> {
             return Self::new("standard input", std::io::stdin());
         }
         let file = File::open(path).map_err(|cause| Error::io(path.display(), cause))?;
-        Self::decompress(path.display().to_string(), Box::new(file), path.is_file().then(|| path.into()))
+        Self::decompress(
+            path.display().to_string(),
+            Box::new(file),
+            path.is_file().then(|| path.into()),
+        )
     }
 
     /// Reads from anything. `name` is for messages, and its extension hints at the format.
@@ -50,16 +54,27 @@ impl<'a> Source<'a> {
         Self::decompress(name.into(), Box::new(reader), None)
     }
 
-    fn decompress(name: String, mut reader: Box<dyn Read + 'a>, file: Option<PathBuf>) -> Result<Self> {
-        let (failed, mut magic, mut head) = (|cause| Error::io(&name, cause), Vec::new(), Vec::new());
-        let short = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)? < MAGIC_BYTES as usize;
+    fn decompress(
+        name: String,
+        mut reader: Box<dyn Read + 'a>,
+        file: Option<PathBuf>,
+    ) -> Result<Self> {
+        let (failed, mut magic, mut head) =
+            (|cause| Error::io(&name, cause), Vec::new(), Vec::new());
+        let short = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)?
+            < MAGIC_BYTES as usize;
         let whole: Box<dyn Read + 'a> = Box::new(Cursor::new(magic).chain(reader));
         let (mut rest, compression) = match short {
             true => (whole, niffler::Format::No),
             false => niffler::get_reader(whole).map_err(|cause| Error::input(&name, cause))?,
         };
         (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
-        Ok(Self { name, plain_file: file.filter(|_| compression == niffler::Format::No), head, rest })
+        Ok(Self {
+            name,
+            plain_file: file.filter(|_| compression == niffler::Format::No),
+            head,
+            rest,
+        })
     }
 
     /// The name that messages use.
@@ -70,7 +85,8 @@ impl<'a> Source<'a> {
     /// The format, by the first bytes, then the extension, then the first lines.
     pub fn format(&self) -> Format {
         let name = self.name.to_lowercase();
-        let has = |extensions: &[&str]| name.rsplit('.').take(2).any(|part| extensions.contains(&part));
+        let has =
+            |extensions: &[&str]| name.rsplit('.').take(2).any(|part| extensions.contains(&part));
         let pairs = |line: &[u8]| {
             let mut tokens = line.split(u8::is_ascii_whitespace).filter(|token| !token.is_empty());
             let indexed = |token: &[u8]| {
@@ -81,7 +97,8 @@ impl<'a> Source<'a> {
                 && tokens.next().is_some_and(indexed)
         };
         // Dropping zero bytes lets UTF-16 be recognised too.
-        let text: Vec<u8> = self.head.iter().copied().filter(|&byte| byte != 0).take(1 << 16).collect();
+        let text: Vec<u8> =
+            self.head.iter().copied().filter(|&byte| byte != 0).take(1 << 16).collect();
         let lines = text.split(|byte| b"\r\n".contains(byte)).map(<[u8]>::trim_ascii);
         let mut lines = lines.filter(|line| !line.contains(&b'#') || pairs(line));
         match &self.head[..] {

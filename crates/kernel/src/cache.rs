@@ -51,7 +51,13 @@ pub trait Cacheable: KernelOperator {
     fn columns(&self, rows: &[u32]) -> Self::Columns;
 
     /// Writes the values of `sources[i]` against `columns` from `out[starts[i]]` on.
-    fn fill(&self, columns: &Self::Columns, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()>;
+    fn fill(
+        &self,
+        columns: &Self::Columns,
+        sources: &[u32],
+        starts: &[usize],
+        out: &mut [f32],
+    ) -> Result<()>;
 }
 
 /// An operator with a cache of its f32 values.
@@ -67,11 +73,17 @@ struct Strip<Columns> {
     state: Mutex<(Option<Columns>, Store)>,
 }
 
+type Touched<'a, Columns> = (&'a Strip<Columns>, Vec<usize>, Vec<usize>);
+
 impl<K: Cacheable> Cached<K> {
     /// Puts a cache of at most `bytes` in front of `inner`, unless it would not pay.
     ///
     /// `groups` are the lengths of the runs of rows that tend to be asked for together.
-    pub fn wrap<'a>(inner: K, groups: &[usize], bytes: Option<usize>) -> Box<dyn KernelOperator + 'a>
+    pub fn wrap<'a>(
+        inner: K,
+        groups: &[usize],
+        bytes: Option<usize>,
+    ) -> Box<dyn KernelOperator + 'a>
     where
         K: 'a,
     {
@@ -81,7 +93,8 @@ impl<K: Cacheable> Cached<K> {
         }
         let lengths = groups.iter().flat_map(|&group| parallel::ranges(group, STRIP_ROWS));
         let lengths: Vec<usize> = lengths.map(|part| part.len()).collect();
-        let bytes = bytes.unwrap_or_else(default_cache_bytes).saturating_sub(rows * inner.column_bytes());
+        let bytes =
+            bytes.unwrap_or_else(default_cache_bytes).saturating_sub(rows * inner.column_bytes());
         let capacity = (bytes / size_of::<f32>() / (rows + OVERHEAD * lengths.len() + 1)).min(rows);
         if capacity < BATCH.min(rows) {
             return Box::new(inner);
@@ -108,10 +121,18 @@ impl<K: Cacheable> Cached<K> {
             let (columns, store) = &mut *lock(&strip.state);
             let starts = store.fetch(batch, |absent, starts, out| {
                 let all = || strip.rows.clone().map(|row| row as u32).collect::<Vec<_>>();
-                self.inner.fill(columns.get_or_insert_with(|| self.inner.columns(&all())), absent, starts, out)
+                self.inner.fill(
+                    columns.get_or_insert_with(|| self.inner.columns(&all())),
+                    absent,
+                    starts,
+                    out,
+                )
             })?;
             for (place, &start) in starts.iter().enumerate() {
-                starts.get(place + 1).into_iter().for_each(|&next| slice::prefetch(store.row(next)));
+                starts
+                    .get(place + 1)
+                    .into_iter()
+                    .for_each(|&next| slice::prefetch(store.row(next)));
                 visit(first + place, store.row(start));
             }
         }
@@ -144,13 +165,17 @@ impl<K: Cacheable> Cached<K> {
     }
 
     /// Each strip that `rows` touch, with their positions in `rows` and their places in it.
-    fn by_strip(&self, rows: &[u32]) -> Vec<(&Strip<K::Columns>, Vec<usize>, Vec<usize>)> {
+    fn by_strip(&self, rows: &[u32]) -> Vec<Touched<'_, K::Columns>> {
         let strip_of = |position: &usize| self.strip_of[rows[*position] as usize] as usize;
         let mut positions: Vec<usize> = (0..rows.len()).collect();
         positions.sort_by_key(strip_of);
         let run = |run: &[usize]| {
             let strip = &self.strips[strip_of(&run[0])];
-            (strip, run.to_vec(), run.iter().map(|&at| rows[at] as usize - strip.rows.start).collect())
+            (
+                strip,
+                run.to_vec(),
+                run.iter().map(|&at| rows[at] as usize - strip.rows.start).collect(),
+            )
         };
         positions.chunk_by(|left, right| strip_of(left) == strip_of(right)).map(run).collect()
     }
@@ -165,7 +190,14 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         self.inner.profile()
     }
 
-    fn block(&self, rows: &[u32], columns: &[u32], out: Block<'_>, stride: usize, control: &Control) -> Result<()> {
+    fn block(
+        &self,
+        rows: &[u32],
+        columns: &[u32],
+        out: Block<'_>,
+        stride: usize,
+        control: &Control,
+    ) -> Result<()> {
         let out = match out {
             Block::Single(out) if self.inner.is_slow_in_blocks() => out,
             out => return self.inner.block(rows, columns, out, stride, control),
@@ -174,7 +206,9 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         let runs = self.by_strip(columns);
         let parts = parallel::try_map(&runs, |(strip, _, places)| {
             let mut values = Vec::with_capacity(rows.len() * places.len());
-            self.each_row(strip, rows, control, |_, row| values.extend(places.iter().map(|&at| row[at])))?;
+            self.each_row(strip, rows, control, |_, row| {
+                values.extend(places.iter().map(|&at| row[at]))
+            })?;
             Ok(values)
         })?;
         for ((_, positions, _), values) in runs.iter().zip(parts) {
@@ -197,14 +231,17 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
             return self.inner.apply(sources, targets, out, precision, control);
         }
         let runs = self.by_strip(targets);
-        let sums = parallel::try_map(&runs, |(strip, _, places)| self.strip_sums(strip, sources, places, control))?;
+        let sums = parallel::try_map(&runs, |(strip, _, places)| {
+            self.strip_sums(strip, sources, places, control)
+        })?;
         let positions = runs.iter().flat_map(|(_, positions, _)| positions);
         positions.zip(sums.iter().flatten()).for_each(|(&position, sum)| out[position] += sum);
         Ok(())
     }
 
     fn forget(&self, rows: Range<u32>, columns: Range<u32>) {
-        for strip in self.strips.iter().filter(|strip| columns.contains(&(strip.rows.start as u32))) {
+        for strip in self.strips.iter().filter(|strip| columns.contains(&(strip.rows.start as u32)))
+        {
             lock(&strip.state).1.forget(&rows);
         }
     }

@@ -20,13 +20,17 @@ pub fn check_definite(kernel: &dyn KernelOperator) -> Result<()> {
     let largest = gram.iter().fold(0.0f64, |most, value| most.max(value.abs()));
     let mirrored = |index: usize| gram[index % size * size + index / size];
     if (0..gram.len()).any(|index| (gram[index] - mirrored(index)).abs() > ROUNDING * largest) {
-        return Err(Error::Data("the kernel is not symmetric: K(a, b) differs from K(b, a)".into()));
+        return Err(Error::Data(
+            "the kernel is not symmetric: K(a, b) differs from K(b, a)".into(),
+        ));
     }
     match symmetric_eigen(&gram, size).as_ref().map(|(values, _)| &values[..]) {
-        Some(&[most, .., least]) if least < -ROUNDING * most.max(largest) => Err(Error::Data(format!(
-            "the kernel is not positive semi-definite: on {size} rows its eigenvalues run from \
+        Some(&[most, .., least]) if least < -ROUNDING * most.max(largest) => {
+            Err(Error::Data(format!(
+                "the kernel is not positive semi-definite: on {size} rows its eigenvalues run from \
              {least:.3e} to {most:.3e}, so a fit may reach only a local optimum"
-        ))),
+            )))
+        }
         _ => Ok(()),
     }
 }

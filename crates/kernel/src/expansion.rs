@@ -7,9 +7,9 @@ use widemargin_core::{Control, Error, Kernel, Precision, Result, parallel};
 use widemargin_data::{Matrix, Sparse, Values, spaced_sample};
 use widemargin_simd::{Level, Real, dispatch, slice};
 
+use crate::check_domain;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
-use crate::check_domain;
 use crate::space::Space;
 use crate::tiled::task_rows;
 
@@ -67,7 +67,12 @@ fn filled<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
 
 impl Clone for Expansion {
     fn clone(&self) -> Self {
-        Self::unprepared(self.kernel, self.vectors.clone(), self.coefficients.clone(), self.resolution)
+        Self::unprepared(
+            self.kernel,
+            self.vectors.clone(),
+            self.coefficients.clone(),
+            self.resolution,
+        )
     }
 }
 
@@ -85,12 +90,19 @@ impl Expansion {
         let sparse = coefficients.pattern().is_some();
         let double = matches!(coefficients.values(), Values::Double(_));
         if !sparse || !double || coefficients.rows() != vectors.rows() {
-            return Err(Error::Data("each support vector needs a sparse row of f64 coefficients".into()));
+            return Err(Error::Data(
+                "each support vector needs a sparse row of f64 coefficients".into(),
+            ));
         }
         Ok(Self::unprepared(kernel, vectors, coefficients, resolution))
     }
 
-    fn unprepared(kernel: Kernel, vectors: Matrix<'static>, coefficients: Matrix<'static>, resolution: f64) -> Self {
+    fn unprepared(
+        kernel: Kernel,
+        vectors: Matrix<'static>,
+        coefficients: Matrix<'static>,
+        resolution: f64,
+    ) -> Self {
         let (space, precision, singles, doubles) = Default::default();
         Self { kernel, vectors, coefficients, resolution, space, precision, singles, doubles }
     }
@@ -137,7 +149,14 @@ impl Expansion {
             let range = first..rows.rows().min(first + task);
             let part: Vec<u32> = range.clone().map(|row| row as u32).collect();
             let mut out = vec![0.0; part.len() * outputs];
-            self.evaluate_part(precision, rows, &part, &mut Workspace::default(), &mut out, control)?;
+            self.evaluate_part(
+                precision,
+                rows,
+                &part,
+                &mut Workspace::default(),
+                &mut out,
+                control,
+            )?;
             Ok(visit(range, &mut out))
         })
     }
@@ -171,13 +190,17 @@ impl Expansion {
 
     fn sparse_coefficients(&self) -> Sparse<'_, f64> {
         match (self.coefficients.values(), self.coefficients.pattern()) {
-            (Values::Double(values), Some(at)) => Sparse { values, indices: &at.indices, offsets: &at.offsets },
+            (Values::Double(values), Some(at)) => {
+                Sparse { values, indices: &at.indices, offsets: &at.offsets }
+            }
             _ => Sparse { values: &[], indices: &[], offsets: &[] },
         }
     }
 
     fn space(&self) -> Result<&Space> {
-        filled(&self.space, || Space::new(&self.kernel, &self.vectors, &self.all_vectors(), Level::new()))
+        filled(&self.space, || {
+            Space::new(&self.kernel, &self.vectors, &self.all_vectors(), Level::new())
+        })
     }
 
     fn all_vectors(&self) -> Vec<u32> {
@@ -228,11 +251,15 @@ impl Expansion {
             let (space, engine) = (self.space()?, self.engine(&self.singles)?);
             let Sparse { values, indices, .. } = self.sparse_coefficients();
             let mut squares = vec![0.0; self.outputs()];
-            indices.iter().zip(values).for_each(|(&at, value)| squares[at as usize] += value * value);
+            indices
+                .iter()
+                .zip(values)
+                .for_each(|(&at, value)| squares[at as usize] += value * value);
             let length = squares.into_iter().fold(0.0, f64::max).sqrt();
             let bound = space.formula.profile(engine.size, space.cycles)?.single_error * length;
             let fine = (1e-20..1e20).contains(&length)
-                && (bound <= self.resolution || bound.is_finite() && PROBE_SAFETY * self.probe(engine)? <= self.resolution);
+                && (bound <= self.resolution
+                    || bound.is_finite() && PROBE_SAFETY * self.probe(engine)? <= self.resolution);
             Ok(if fine { Precision::Single } else { Precision::Double })
         };
         filled(&self.precision, choose).copied()
@@ -243,7 +270,11 @@ impl Expansion {
         let (space, all, control) = (self.space()?, self.all_vectors(), Control::default());
         // The error is largest at the rows farthest from the centre.
         let mut by_size = all.clone();
-        let size = |&at: &u32| engine.sets.iter().rfind(|set| set.first <= at as usize).map_or(0, |set| set.points.get(at as usize - set.first).walker.offset.abs().to_bits());
+        let size = |&at: &u32| {
+            engine.sets.iter().rfind(|set| set.first <= at as usize).map_or(0, |set| {
+                set.points.get(at as usize - set.first).walker.offset.abs().to_bits()
+            })
+        };
         by_size.sort_by_cached_key(size);
         let sample = spaced_sample(&by_size[by_size.len() / 2..], PROBES);
         let mut errors = vec![0.0; sample.len() * self.outputs()];

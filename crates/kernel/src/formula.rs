@@ -44,12 +44,22 @@ impl Formula {
             KernelKind::Laplacian => (Term::Overlap, Map::Exp2, rate),
             KernelKind::ChiSquared => (Term::Harmonic, Map::Exp2, rate),
             KernelKind::Precomputed => {
-                return Err(Error::parameter("kernel", "precomputed", "has no formula to evaluate"));
+                return Err(Error::parameter(
+                    "kernel",
+                    "precomputed",
+                    "has no formula to evaluate",
+                ));
             }
         };
         let movable = matches!(kernel.kind, KernelKind::Rbf | KernelKind::Laplacian);
         let centre = if movable { matrix.medians(rows) } else { Vec::new() };
-        Ok(Self { term, map, scale, centre, coef0: if kernel.kind.has_coef0() { kernel.coef0 } else { 0.0 } })
+        Ok(Self {
+            term,
+            map,
+            scale,
+            centre,
+            coef0: if kernel.kind.has_coef0() { kernel.coef0 } else { 0.0 },
+        })
     }
 
     /// Replaces `entries` by a row's centred and scaled non-zeros. Returns its size, which is half

@@ -67,11 +67,21 @@ pub struct Lanes<T: Real> {
 impl<T: Real> Lanes<T> {
     /// Packs `points`, of which the largest has size `size`.
     pub(crate) fn new(space: &Space, points: &[Point<'_, T>], size: f64) -> Self {
-        Self::packed(space, points, size, space.depth() * points.len() > 1 << 16 && !space.is_sparse())
+        Self::packed(
+            space,
+            points,
+            size,
+            space.depth() * points.len() > 1 << 16 && !space.is_sparse(),
+        )
     }
 
     /// The same, with a choice of whether to use threads.
-    pub(crate) fn packed(space: &Space, points: &[Point<'_, T>], size: f64, threaded: bool) -> Self {
+    pub(crate) fn packed(
+        space: &Space,
+        points: &[Point<'_, T>],
+        size: f64,
+        threaded: bool,
+    ) -> Self {
         let (depth, width) = (space.depth(), panel_width::<T>(space));
         let mut offsets: Vec<T> = points.iter().map(|point| point.walker.offset).collect();
         offsets.resize(points.len().next_multiple_of(T::LINE), T::ZERO);
@@ -126,7 +136,14 @@ impl<T: Real> Lanes<T> {
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
                 walkers.iter_mut().zip(group).for_each(|(walker, point)| *walker = point.walker);
                 let (walkers, sums) = (&walkers[..group.len()], &mut tile[..group.len() * width]);
-                tile::accumulate(space.level, space.formula.term, space.is_sparse(), walkers, panel, sums);
+                tile::accumulate(
+                    space.level,
+                    space.formula.term,
+                    space.is_sparse(),
+                    walkers,
+                    panel,
+                    sums,
+                );
                 if let Some(rare) = rare {
                     for (index, sums) in sums.chunks_mut(width).enumerate() {
                         let rare = &rare[(row + index) * lanes + lane..][..width];
@@ -151,7 +168,7 @@ impl<T: Real> Lanes<T> {
     ) {
         for (point, sums) in points.iter().zip(rows) {
             let used = (self.count - lane).min(sums.len());
- sums[used..].fill(T::ZERO);
+            sums[used..].fill(T::ZERO);
             let lanes = self.entries[lane..].iter().zip(&self.offsets[lane..]);
             for (sum, (entries, offset)) in sums.iter_mut().zip(lanes) {
                 let size = -(point.walker.offset.wide() + offset.wide());

@@ -19,9 +19,9 @@ pub use cache::{Cacheable, Cached, default_cache_bytes};
 #[cfg(feature = "definiteness")]
 pub use definiteness::check_definite;
 pub use expansion::{Expansion, Workspace};
+pub use formula::{Formula, check_domain};
 pub use linear::LinearKernel;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};
-pub use formula::{Formula, check_domain};
 pub use spectrum::Spectrum;
 pub use tiled::TiledKernel;
 pub use widemargin_core::{Gamma, Kernel, KernelKind, KernelOperator};

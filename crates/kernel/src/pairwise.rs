@@ -47,7 +47,10 @@ pub fn custom<'a, Item: Sync>(
 }
 
 /// Binds a square matrix of kernel values. The operator's row `i` is `rows[i]`.
-pub fn precomputed<'a>(gram: &'a Matrix<'a>, rows: Vec<u32>) -> Result<Box<dyn KernelOperator + 'a>> {
+pub fn precomputed<'a>(
+    gram: &'a Matrix<'a>,
+    rows: Vec<u32>,
+) -> Result<Box<dyn KernelOperator + 'a>> {
     if gram.rows() != gram.columns() {
         return Err(Error::Data(format!(
             "a precomputed kernel must be a square matrix, but this one is {} x {}",
@@ -180,7 +183,13 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Cacheable for Pairwise<F> {
         rows.to_vec()
     }
 
-    fn fill(&self, columns: &Vec<u32>, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()> {
+    fn fill(
+        &self,
+        columns: &Vec<u32>,
+        sources: &[u32],
+        starts: &[usize],
+        out: &mut [f32],
+    ) -> Result<()> {
         for (&source, &start) in sources.iter().zip(starts) {
             for (&column, out) in columns.iter().zip(&mut out[start..]) {
                 *out = self.checked(source, column)? as f32;

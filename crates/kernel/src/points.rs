@@ -68,8 +68,8 @@ impl<T: Real> Points<T> {
                 self.depth = None;
                 for &row in rows {
                     let size = space.formula.prepare(matrix, row as usize, &mut self.entries);
-self.push_sparse(|column| frequent.position(column as usize));
-self.push_offset(space, size);
+                    self.push_sparse(|column| frequent.position(column as usize));
+                    self.push_offset(space, size);
                 }
             }
         }
@@ -169,7 +169,8 @@ impl<T: Real> Point<'_, T> {
         let Walker { values, slots, .. } = self.walker;
         let slot = move |index| slots.get(index).map_or(index as u64, |&slot| u64::from(slot));
         let rare = self.rare_columns.iter().zip(self.rare_values);
-        let walked = values.iter().enumerate().map(move |(index, value)| (slot(index), value.wide()));
+        let walked =
+            values.iter().enumerate().map(move |(index, value)| (slot(index), value.wide()));
         walked.chain(rare.map(|(&column, value)| (1 << 32 | u64::from(column), value.wide())))
     }
 

@@ -39,7 +39,8 @@ impl Space {
     pub fn new(kernel: &Kernel, matrix: &Matrix<'_>, rows: &[u32], level: Level) -> Result<Self> {
         let formula = Formula::new(kernel, matrix, rows)?;
         let (layout, products) = choose_layout(matrix, rows, &formula.centre);
-        let cycles = (products * if formula.term == Term::Product { 1.0 } else { 3.0 } + 6.0) / 16.0;
+        let cycles =
+            (products * if formula.term == Term::Product { 1.0 } else { 3.0 } + 6.0) / 16.0;
         Ok(Self { level, formula, layout, cycles })
     }
 
@@ -58,7 +59,6 @@ impl Space {
     pub fn has_rare(&self) -> bool {
         matches!(self.layout, Layout::Sparse { has_rare: true, .. })
     }
-
 }
 
 /// The layout, and the cycles that it spends on a vector of values.
@@ -81,7 +81,8 @@ fn choose_layout(matrix: &Matrix<'_>, rows: &[u32], centre: &[(u32, f64)]) -> (L
         return (Layout::Sparse { frequent, has_rare: false }, length + 2.0);
     }
     columns.sort_unstable();
-    let mut counts: Vec<_> = columns.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).collect();
+    let mut counts: Vec<_> =
+        columns.chunk_by(|a, b| a == b).map(|run| (run.len(), run[0])).collect();
     counts.sort_unstable_by(|left, right| right.cmp(left));
     let common = counts.partition_point(|&(count, _)| count as f64 >= FREQUENT_SHARE * sampled);
     let repeated = counts.partition_point(|&(count, _)| count > 1);

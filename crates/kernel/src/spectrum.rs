@@ -27,9 +27,11 @@ impl Spectrum {
 
     /// Each distinct substring with its count, in sorted order.
     fn counts<'a>(&self, text: &'a str) -> Vec<(&'a str, f64)> {
-        let bounds: Vec<usize> = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
+        let bounds: Vec<usize> =
+            text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
         let ends = bounds.get(self.length..).unwrap_or_default();
-        let mut pieces: Vec<&str> = bounds.iter().zip(ends).map(|(&from, &to)| &text[from..to]).collect();
+        let mut pieces: Vec<&str> =
+            bounds.iter().zip(ends).map(|(&from, &to)| &text[from..to]).collect();
         pieces.sort_unstable();
         pieces.chunk_by(|a, b| a == b).map(|run| (run[0], run.len() as f64)).collect()
     }

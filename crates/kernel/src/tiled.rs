@@ -9,9 +9,9 @@ use widemargin_data::Matrix;
 use widemargin_simd::{Level, Real};
 
 use crate::Cacheable;
+use crate::check_domain;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
-use crate::check_domain;
 use crate::space::Space;
 
 /// Rows that are prepared together.
@@ -48,7 +48,11 @@ trait Stored: Real {
 }
 
 impl Stored for f32 {
-    fn points<'a>(kernel: &'a TiledKernel<'_>, rows: &[u32], _: &mut Points<f32>) -> Vec<Point<'a, f32>> {
+    fn points<'a>(
+        kernel: &'a TiledKernel<'_>,
+        rows: &[u32],
+        _: &mut Points<f32>,
+    ) -> Vec<Point<'a, f32>> {
         let point = |row: usize| kernel.singles[row / BATCH_ROWS].get(row % BATCH_ROWS);
         rows.iter().map(|&row| point(row as usize)).collect()
     }
@@ -69,7 +73,8 @@ impl Stored for f64 {
         let point = |row: usize| {
             let start = row - row % BATCH_ROWS;
             let batch = &kernel.rows[start..kernel.rows.len().min(start + BATCH_ROWS)];
-            let points = doubles[row / BATCH_ROWS].get_or_init(|| Points::new(space, matrix, batch));
+            let points =
+                doubles[row / BATCH_ROWS].get_or_init(|| Points::new(space, matrix, batch));
             points.get(row % BATCH_ROWS)
         };
         rows.iter().map(|&row| point(row as usize)).collect()
@@ -83,10 +88,16 @@ impl<'a> TiledKernel<'a> {
     }
 
     /// Like [`new`](Self::new), with a chosen instruction set.
-    pub fn with_level(kernel: &Kernel, matrix: Matrix<'a>, rows: Vec<u32>, level: Level) -> Result<Self> {
+    pub fn with_level(
+        kernel: &Kernel,
+        matrix: Matrix<'a>,
+        rows: Vec<u32>,
+        level: Level,
+    ) -> Result<Self> {
         check_domain(kernel, &matrix)?;
         let space = Space::new(kernel, &matrix, &rows, level)?;
-        let singles = parallel::map(rows.chunks(BATCH_ROWS), |batch| Points::new(&space, &matrix, batch));
+        let singles =
+            parallel::map(rows.chunks(BATCH_ROWS), |batch| Points::new(&space, &matrix, batch));
         let size = singles.iter().map(|points| points.size).fold(0.0, f64::max);
         let profile = space.formula.profile(size, space.cycles)?;
         let kept = singles.iter().map(Points::stored).sum::<usize>() <= KEPT_DOUBLES;
@@ -95,13 +106,35 @@ impl<'a> TiledKernel<'a> {
     }
 
     /// Like [`KernelOperator::apply`], with the rows of another matrix as the sources.
-    pub fn apply_foreign(&self, sources: &Matrix<'_>, weights: &[f64], targets: &[u32], out: &mut [f64], precision: Precision, control: &Control) -> Result<()> {
-        fn run<T: Stored>(kernel: &TiledKernel<'_>, sources: &Matrix<'_>, weights: &[f64], targets: &[u32], out: &mut [f64], control: &Control) -> Result<()> {
+    pub fn apply_foreign(
+        &self,
+        sources: &Matrix<'_>,
+        weights: &[f64],
+        targets: &[u32],
+        out: &mut [f64],
+        precision: Precision,
+        control: &Control,
+    ) -> Result<()> {
+        fn run<T: Stored>(
+            kernel: &TiledKernel<'_>,
+            sources: &Matrix<'_>,
+            weights: &[f64],
+            targets: &[u32],
+            out: &mut [f64],
+            control: &Control,
+        ) -> Result<()> {
             let (space, all) = (&kernel.space, (0..sources.rows() as u32).collect::<Vec<_>>());
-            all.chunks(lanes::set_size::<T>(space)).zip(weights.chunks(lanes::set_size::<T>(space))).try_for_each(|(rows, weights)| {
-                let points = Points::<T>::new(space, sources, rows);
-                kernel.apply_set((Lanes::new(space, &points.all(), kernel.size.max(points.size)), weights), targets, out, control)
-            })
+            all.chunks(lanes::set_size::<T>(space))
+                .zip(weights.chunks(lanes::set_size::<T>(space)))
+                .try_for_each(|(rows, weights)| {
+                    let points = Points::<T>::new(space, sources, rows);
+                    kernel.apply_set(
+                        (Lanes::new(space, &points.all(), kernel.size.max(points.size)), weights),
+                        targets,
+                        out,
+                        control,
+                    )
+                })
         }
         match precision {
             Precision::Single => run::<f32>(self, sources, weights, targets, out, control),
@@ -124,14 +157,17 @@ impl<'a> TiledKernel<'a> {
         let set = lanes::set_size::<T>(&self.space);
         for (first, columns) in (0..).step_by(set).zip(columns.chunks(set)) {
             let (lanes, task) = (self.lanes::<T>(columns), task_rows(&self.space, columns.len()));
-            parallel::try_map(rows.chunks(task).zip(out.chunks_mut(task * stride)), |(rows, out)| {
-                let (mut spare, mut scratch) = Default::default();
-                let points = T::points(self, rows, &mut spare);
-                lanes.values(&self.space, &points, &mut scratch, |row, lane, values| {
-                    out[row * stride + first + lane..][..values.len()].copy_from_slice(values);
-                });
-                control.check()
-            })?;
+            parallel::try_map(
+                rows.chunks(task).zip(out.chunks_mut(task * stride)),
+                |(rows, out)| {
+                    let (mut spare, mut scratch) = Default::default();
+                    let points = T::points(self, rows, &mut spare);
+                    lanes.values(&self.space, &points, &mut scratch, |row, lane, values| {
+                        out[row * stride + first + lane..][..values.len()].copy_from_slice(values);
+                    });
+                    control.check()
+                },
+            )?;
         }
         Ok(())
     }
@@ -163,7 +199,7 @@ impl<'a> TiledKernel<'a> {
     ) -> Result<()> {
         let set = lanes::set_size::<T>(&self.space);
         let mut sets = sources.rows.chunks(set).zip(sources.weights.chunks(set));
- let packed = |(rows, weights)| (self.lanes::<T>(rows), weights);
+        let packed = |(rows, weights)| (self.lanes::<T>(rows), weights);
         if sets.len() == 1 || targets.len() > 8 * CHUNK {
             return sets.try_for_each(|set| self.apply_set(packed(set), targets, out, control));
         }
@@ -230,14 +266,30 @@ impl Cacheable for TiledKernel<'_> {
     }
 
     fn columns(&self, rows: &[u32]) -> Lanes<f32> {
-        Lanes::packed(&self.space, &f32::points(self, rows, &mut Points::default()), self.size, false)
+        Lanes::packed(
+            &self.space,
+            &f32::points(self, rows, &mut Points::default()),
+            self.size,
+            false,
+        )
     }
 
-    fn fill(&self, lanes: &Lanes<f32>, sources: &[u32], starts: &[usize], out: &mut [f32]) -> Result<()> {
+    fn fill(
+        &self,
+        lanes: &Lanes<f32>,
+        sources: &[u32],
+        starts: &[usize],
+        out: &mut [f32],
+    ) -> Result<()> {
         let (mut spare, mut scratch) = (Points::default(), Scratch::default());
-        lanes.values(&self.space, &f32::points(self, sources, &mut spare), &mut scratch, |row, lane, values| {
-            out[starts[row] + lane..][..values.len()].copy_from_slice(values);
-        });
+        lanes.values(
+            &self.space,
+            &f32::points(self, sources, &mut spare),
+            &mut scratch,
+            |row, lane, values| {
+                out[starts[row] + lane..][..values.len()].copy_from_slice(values);
+            },
+        );
         Ok(())
     }
 }

@@ -55,7 +55,10 @@ impl<'a> Objective<'a> {
         let Problem { targets, costs, .. } = self.problem;
         let total: f64 = costs.iter().sum();
         let mean = dot(targets, costs) / total;
-        (mean, targets.iter().zip(costs).map(|(t, cost)| cost * (t - mean).abs()).sum::<f64>() / total)
+        (
+            mean,
+            targets.iter().zip(costs).map(|(t, cost)| cost * (t - mean).abs()).sum::<f64>() / total,
+        )
     }
 
     /// The weights and intercept to start from.
@@ -65,9 +68,12 @@ impl<'a> Objective<'a> {
         match self.problem.start.filter(|start| start.weights.len() == columns) {
             Some(start) => {
                 model[..columns].copy_from_slice(&start.weights);
-                model[columns] = if self.settings.intercept == Intercept::None { 0.0 } else { start.intercept };
+                model[columns] =
+                    if self.settings.intercept == Intercept::None { 0.0 } else { start.intercept };
             }
-            None if self.settings.intercept == Intercept::Free => model[columns] = self.target_spread().0,
+            None if self.settings.intercept == Intercept::Free => {
+                model[columns] = self.target_spread().0
+            }
             None => {}
         }
         model
@@ -77,9 +83,12 @@ impl<'a> Objective<'a> {
     pub fn primal(&self, model: &[f64], scores: &[f64]) -> f64 {
         let (weights, intercept) = (&model[..model.len() - 1], model[model.len() - 1]);
         let penalty = match self.settings.penalty {
-            Penalty::L2 => (dot(weights, weights) + self.intercept_penalty() * intercept * intercept) / 2.0,
+            Penalty::L2 => {
+                (dot(weights, weights) + self.intercept_penalty() * intercept * intercept) / 2.0
+            }
             Penalty::L1 => {
-                weights.iter().map(|weight| weight.abs()).sum::<f64>() + self.intercept_penalty().sqrt() * intercept.abs()
+                weights.iter().map(|weight| weight.abs()).sum::<f64>()
+                    + self.intercept_penalty().sqrt() * intercept.abs()
             }
         };
         let [loss] = with_piece!(self.settings.loss, piece => {
@@ -98,11 +107,19 @@ impl<'a> Objective<'a> {
     /// The dual objective of multipliers with the right sum, whose [`FeatureMap::combine`] is given.
     pub fn dual(&self, multipliers: &[f64], combined: &[f64]) -> f64 {
         let (weights, sum) = (&combined[..combined.len() - 1], combined[combined.len() - 1]);
-        let constant = if let Intercept::Penalised(value) = self.settings.intercept { value * sum } else { 0.0 };
+        let constant = if let Intercept::Penalised(value) = self.settings.intercept {
+            value * sum
+        } else {
+            0.0
+        };
         match self.settings.penalty {
-            Penalty::L2 => self.dual_terms(multipliers, 1.0) - (dot(weights, weights) + constant * constant) / 2.0,
+            Penalty::L2 => {
+                self.dual_terms(multipliers, 1.0)
+                    - (dot(weights, weights) + constant * constant) / 2.0
+            }
             Penalty::L1 => {
-                let largest = weights.iter().fold(constant.abs(), |most, value| most.max(value.abs()));
+                let largest =
+                    weights.iter().fold(constant.abs(), |most, value| most.max(value.abs()));
                 self.dual_terms(multipliers, 1.0 / largest.max(1.0))
             }
         }
@@ -118,7 +135,8 @@ impl<'a> Objective<'a> {
         // least cost; failing that, all that can move do.
         let rooms = |inside: bool| -> Vec<f64> {
             let room = |(at, &value): (usize, &f64)| {
-                let (least, most) = with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
+                let (least, most) =
+                    with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
                 match (inside, excess > 0.0) {
                     (true, _) => (value - least).min(most - value).min(value.abs()),
                     (false, true) => value.max(0.0),
@@ -132,7 +150,9 @@ impl<'a> Objective<'a> {
         let rooms = if inside.iter().sum::<f64>() >= excess.abs() { inside } else { rooms(false) };
         let share = excess / rooms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let changes: Vec<f64> = rooms.iter().map(|room| -share * room).collect();
-        let add = |left: &[f64], right: &[f64]| -> Vec<f64> { left.iter().zip(right).map(|(a, b)| a + b).collect() };
+        let add = |left: &[f64], right: &[f64]| -> Vec<f64> {
+            left.iter().zip(right).map(|(a, b)| a + b).collect()
+        };
         Ok(self.dual(&add(multipliers, &changes), &add(combined, &self.design.combine(&changes)?)))
     }
 
@@ -148,8 +168,10 @@ impl<'a> Objective<'a> {
 
     pub fn solution(&self, mut model: Vec<f64>, duals: Vec<f64>, mut report: Report) -> Solution {
         for (at, &value) in duals.iter().enumerate().filter(|&(_, &value)| value != 0.0) {
-            let (least, most) = with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
-            *if value == least || value == most { &mut report.bound } else { &mut report.free } += 1;
+            let (least, most) =
+                with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
+            *if value == least || value == most { &mut report.bound } else { &mut report.free } +=
+                1;
         }
         let intercept = model.pop().unwrap_or(0.0);
         Solution { weights: model, intercept, duals, report }
@@ -178,7 +200,11 @@ impl<'a> Meter<'a> {
 
     /// The gap to aim for now.
     pub fn goal(&self) -> f64 {
-        if self.cycles < FREE_CYCLES { POLISHED_GAP.min(self.settings.tolerance) } else { self.settings.tolerance }
+        if self.cycles < FREE_CYCLES {
+            POLISHED_GAP.min(self.settings.tolerance)
+        } else {
+            self.settings.tolerance
+        }
     }
 
     pub fn check(&self) -> Result<()> {
@@ -197,7 +223,8 @@ impl<'a> Meter<'a> {
     pub fn verdict(&self, objective: f64, gap: f64, stalled: bool) -> Result<Option<Report>> {
         self.control.report(gap, self.settings.tolerance)?;
         let cause = if gap < ROUNDING_GAP { Stall::Rounding } else { Stall::IllConditioned };
-        let ending = self.limit().or((stalled || gap <= self.goal()).then_some(Status::Stalled(cause)));
+        let ending =
+            self.limit().or((stalled || gap <= self.goal()).then_some(Status::Stalled(cause)));
         Ok(ending.map(|status| Report {
             status: if gap <= self.settings.tolerance { Status::Converged } else { status },
             objective,

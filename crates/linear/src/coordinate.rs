@@ -53,7 +53,8 @@ impl<const K: usize> Entry<K> {
         let mut settled = true;
         for lane in 0..K {
             for score in [scores[lane] - distance[lane], scores[lane] + distance[lane]] {
-                settled &= piece.respond(self.lane(lane), score, self.duals[lane], self.stiffness) == self.duals[lane];
+                settled &= piece.respond(self.lane(lane), score, self.duals[lane], self.stiffness)
+                    == self.duals[lane];
             }
         }
         settled
@@ -100,21 +101,28 @@ pub(crate) fn descend<const K: usize>(
         meter.tick(descent.active.len() as f64 * visit_cycles + 200.0);
         let gaps = with_rows!(design.matrix, data => dispatch!(design.level, simd => descent.pass(simd, data, meter)))?;
         if settings.intercept == Intercept::Free {
-            (0..K).for_each(|lane| descent.intercepts[lane] += descent.constant * descent.excess[lane]);
+            (0..K).for_each(|lane| {
+                descent.intercepts[lane] += descent.constant * descent.excess[lane]
+            });
         }
         // Gaps seen during a pass lag behind the one at its end by about one pass's progress.
-        let relative = |lane: usize| gaps[lane] / (descent.duals[lane] + gaps[lane]).abs().max(1e-300);
+        let relative =
+            |lane: usize| gaps[lane] / (descent.duals[lane] + gaps[lane]).abs().max(1e-300);
         let estimate = (0..objectives.len()).map(relative).fold(0.0, f64::max);
         let forecast = caution * estimate * (estimate / last_estimate).clamp(0.2, 1.0);
         last_estimate = estimate;
         estimates.push(estimate);
         // The rate over the later half of the passes foretells how many are still to come.
         let (half, active) = (estimates.len() / 2, descent.active.len() as f64);
-        let rate = (estimates[half.saturating_sub(1)] / estimate).ln() / (estimates.len() - half) as f64;
+        let rate =
+            (estimates[half.saturating_sub(1)] / estimate).ln() / (estimates.len() - half) as f64;
         let to_come = (estimate / settings.tolerance).ln() / rate.max(1e-3) * active * visit_cycles;
         let budget = rival(active / design.rows() as f64) * objectives.len() as f64;
-        let slow = estimates.len() >= PASSES_TO_JUDGE && meter.cycles > budget / 8.0 && to_come > budget;
-        let exhausted = slow || meter.cycles > 2.0 * rival(1.0) * objectives.len() as f64 || meter.limit().is_some();
+        let slow =
+            estimates.len() >= PASSES_TO_JUDGE && meter.cycles > budget / 8.0 && to_come > budget;
+        let exhausted = slow
+            || meter.cycles > 2.0 * rival(1.0) * objectives.len() as f64
+            || meter.limit().is_some();
         let promising = forecast <= meter.goal() || descent.active.is_empty();
         if !exhausted && !promising && visits < CHECK_PERIOD * design.rows() as f64 {
             continue;
@@ -130,12 +138,21 @@ pub(crate) fn descend<const K: usize>(
 
 /// A row's dot product with each of `K` interleaved weight vectors.
 #[inline(always)]
-fn lane_dots<S: Simd, const K: usize>(simd: S, data: impl Rows, row: usize, weights: &[f64]) -> [f64; K] {
+fn lane_dots<S: Simd, const K: usize>(
+    simd: S,
+    data: impl Rows,
+    row: usize,
+    weights: &[f64],
+) -> [f64; K] {
     if K == 1 {
         return [data.dot(simd, row, weights); K];
     }
     let (weights, mut sums) = (weights.as_chunks::<K>().0, [0.0; K]);
-    data.for_each(row, #[inline(always)] |column, value| slice::axpy(simd, value, &weights[column], &mut sums));
+    data.for_each(
+        row,
+        #[inline(always)]
+        |column, value| slice::axpy(simd, value, &weights[column], &mut sums),
+    );
     sums
 }
 
@@ -148,7 +165,8 @@ impl<'a, const K: usize> Descent<'a, K> {
             Intercept::None => 0.0,
         };
         // Spare lanes repeat the last problem.
-        let of_lane: [&Objective<'_>; K] = from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
+        let of_lane: [&Objective<'_>; K] =
+            from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
         let entry = |(at, &row): (usize, &u32)| Entry {
             row: row as usize,
             stiffness: design.norms[at] + constant,
@@ -172,7 +190,9 @@ impl<'a, const K: usize> Descent<'a, K> {
             if settings.intercept == Intercept::Free {
                 descent.intercepts[lane] = objective.starting_model()[design.columns()];
             }
-            if let Some(start) = objective.problem.start.filter(|start| start.duals.len() == design.rows()) {
+            if let Some(start) =
+                objective.problem.start.filter(|start| start.duals.len() == design.rows())
+            {
                 descent.start_from(lane, objective, &start.duals)?;
             }
         }
@@ -187,7 +207,12 @@ impl<'a, const K: usize> Descent<'a, K> {
         });
         let duals: Vec<f64> = clipped.collect();
         let combined = self.design.combine(&duals)?;
-        self.weights.iter_mut().skip(lane).step_by(K).zip(&combined).for_each(|(weight, &sum)| *weight = sum);
+        self.weights
+            .iter_mut()
+            .skip(lane)
+            .step_by(K)
+            .zip(&combined)
+            .for_each(|(weight, &sum)| *weight = sum);
         self.excess[lane] += combined[self.design.columns()];
         self.duals[lane] = objective.dual(&duals, &combined);
         if objective.settings.intercept != Intercept::Free {
@@ -202,7 +227,9 @@ impl<'a, const K: usize> Descent<'a, K> {
         let (piece, weights) = (self.piece, &mut self.weights[..]);
         let (mut gaps, mut squares, mut moves, mut kept) = ([0.0; K], [0.0; K], [1e-9; K], 0);
         for turn in 0..self.active.len() {
-            if let (Some(&near), Some(&far)) = (self.active.get(turn + 3), self.active.get(turn + 8)) {
+            if let (Some(&near), Some(&far)) =
+                (self.active.get(turn + 3), self.active.get(turn + 8))
+            {
                 slice::prefetch(&self.entries[far as usize..][..1]);
                 data.prefetch(self.entries[near as usize].row);
             }
@@ -219,7 +246,8 @@ impl<'a, const K: usize> Descent<'a, K> {
                 let (change, old_term) = (new - old, piece.dual(row, old));
                 let shift = change * entry.stiffness;
                 gaps[lane] += piece.value(row, score) - old_term + old * score;
-                self.duals[lane] += piece.dual(row, new) - old_term - change * (score + shift / 2.0);
+                self.duals[lane] +=
+                    piece.dual(row, new) - old_term - change * (score + shift / 2.0);
                 self.intercepts[lane] += self.constant * change;
                 self.excess[lane] += change;
                 squares[lane] += shift * shift;
@@ -230,7 +258,11 @@ impl<'a, const K: usize> Descent<'a, K> {
                 data.axpy(simd, entry.row, changes[0], weights);
             } else if moved {
                 let weights = weights.as_chunks_mut::<K>().0;
-                data.for_each(entry.row, #[inline(always)] |column, value| slice::axpy(simd, value, &changes, &mut weights[column]));
+                data.for_each(
+                    entry.row,
+                    #[inline(always)]
+                    |column, value| slice::axpy(simd, value, &changes, &mut weights[column]),
+                );
             }
             self.active[kept] = self.active[turn];
             kept += usize::from(moved || !entry.settled(piece, &scores, &self.distance));
@@ -252,7 +284,9 @@ impl<'a, const K: usize> Descent<'a, K> {
                 }
             }));
         });
-        let unsettled = |&at: &u32| !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance);
+        let unsettled = |&at: &u32| {
+            !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance)
+        };
         self.active = (0..design.rows() as u32).filter(unsettled).collect();
         let mut models = vec![vec![0.0; design.columns() + 1]; objectives.len()];
         for (column, weights) in weights.chunks_exact(K).enumerate() {
@@ -263,8 +297,10 @@ impl<'a, const K: usize> Descent<'a, K> {
             model[design.columns()] = duals.iter().sum();
             let lower_bound = objective.lower_bound(&duals, &model)?;
             model[design.columns()] = self.intercepts[lane];
-            let primal = objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
-            let report = meter.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
+            let primal =
+                objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
+            let report =
+                meter.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
             Ok(Outcome { model, duals, report })
         };
         objectives.iter().zip(models).enumerate().map(outcome).collect()

@@ -51,9 +51,20 @@ pub fn crammer_singer(
         Intercept::Penalised(value) => value * value,
         Intercept::None => 0.0,
     };
-    let (models, duals) = (vec![vec![0.0; design.columns() + 1]; classes], vec![0.0; classes * rows.len()]);
-    let mut state = State { design, labels, costs, classes, intercept: settings.intercept, constant, models, duals };
-    let (mut meter, mut random) = (Meter::new(settings, control), fastrand::Rng::with_seed(settings.seed));
+    let (models, duals) =
+        (vec![vec![0.0; design.columns() + 1]; classes], vec![0.0; classes * rows.len()]);
+    let mut state = State {
+        design,
+        labels,
+        costs,
+        classes,
+        intercept: settings.intercept,
+        constant,
+        models,
+        duals,
+    };
+    let (mut meter, mut random) =
+        (Meter::new(settings, control), fastrand::Rng::with_seed(settings.seed));
     let (mut lower_bound, mut least_gap, mut waited) = (0.0f64, f64::INFINITY, 0);
     loop {
         let mut active: Vec<usize> = (0..rows.len()).collect();
@@ -67,8 +78,13 @@ pub fn crammer_singer(
         }
         let primal = state.primal()?;
         lower_bound = lower_bound.max(state.lower_bound()?);
-        let gap = if primal.is_finite() { ((primal - lower_bound) / primal.max(1e-300)).max(0.0) } else { f64::MAX };
-        (least_gap, waited) = if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
+        let gap = if primal.is_finite() {
+            ((primal - lower_bound) / primal.max(1e-300)).max(0.0)
+        } else {
+            f64::MAX
+        };
+        (least_gap, waited) =
+            if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
         if let Some(report) = meter.verdict(primal, gap, waited >= PATIENCE)? {
             return Ok(state.solutions(report));
         }
@@ -77,7 +93,13 @@ pub fn crammer_singer(
 
 impl State<'_> {
     #[inline(always)]
-    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows, active: &mut Vec<usize>, meter: &Meter<'_>) -> Result<()> {
+    fn pass<S: Simd>(
+        &mut self,
+        simd: S,
+        data: impl Rows,
+        active: &mut Vec<usize>,
+        meter: &Meter<'_>,
+    ) -> Result<()> {
         let (classes, last) = (self.classes, self.design.columns());
         let (mut wanted, mut sorted, mut kept) = (vec![0.0; classes], vec![0.0; classes], 0);
         for turn in 0..active.len() {
@@ -85,7 +107,8 @@ impl State<'_> {
                 meter.check()?;
             }
             let at = active[turn];
-            let (row, own, cost) = (self.design.rows[at] as usize, self.labels[at] as usize, self.costs[at]);
+            let (row, own, cost) =
+                (self.design.rows[at] as usize, self.labels[at] as usize, self.costs[at]);
             let stiffness = (self.design.norms[at] + self.constant).max(1e-8 / cost);
             let duals = &mut self.duals[at * classes..][..classes];
             // Each class's distance below its bound is `cost` times a point of the simplex.
@@ -103,7 +126,11 @@ impl State<'_> {
             let corner = sorted.get(1).is_none_or(|&second| second <= level);
             let mut moved = false;
             for (class, model) in self.models.iter_mut().enumerate() {
-                let share = if corner && wanted[class] > level { cost } else { (wanted[class] - level).max(0.0) };
+                let share = if corner && wanted[class] > level {
+                    cost
+                } else {
+                    (wanted[class] - level).max(0.0)
+                };
                 let next = cost * f64::from(class == own) - share;
                 let change = next - std::mem::replace(&mut duals[class], next);
                 if change != 0.0 {
@@ -118,7 +145,8 @@ impl State<'_> {
         active.truncate(kept);
         // The method of multipliers: a free intercept's penalty is re-centred after each pass.
         for class in (0..classes).filter(|_| self.intercept == Intercept::Free) {
-            self.models[class][last] += self.constant * self.duals.iter().skip(class).step_by(classes).sum::<f64>();
+            self.models[class][last] +=
+                self.constant * self.duals.iter().skip(class).step_by(classes).sum::<f64>();
         }
         Ok(())
     }
@@ -127,12 +155,15 @@ impl State<'_> {
     fn penalty(&self, model: &[f64], intercept: f64) -> f64 {
         let weights = &model[..model.len() - 1];
         let penalised = matches!(self.intercept, Intercept::Penalised(_));
-        (dot(weights, weights) + if penalised { intercept * intercept / self.constant } else { 0.0 }) / 2.0
+        (dot(weights, weights)
+            + if penalised { intercept * intercept / self.constant } else { 0.0 })
+            / 2.0
     }
 
     fn primal(&self) -> Result<f64> {
         let rows = self.design.rows();
-        let (mut scores, mut own, mut best) = (vec![0.0; rows], vec![0.0; rows], vec![f64::MIN; rows]);
+        let (mut scores, mut own, mut best) =
+            (vec![0.0; rows], vec![0.0; rows], vec![f64::MIN; rows]);
         for (class, model) in self.models.iter().enumerate() {
             self.design.scores(model, &mut scores)?;
             for (at, &score) in scores.iter().enumerate() {
@@ -142,14 +173,24 @@ impl State<'_> {
             }
         }
         let loss: f64 = (0..rows).map(|at| self.costs[at] * (best[at] - own[at])).sum();
-        Ok(loss + self.models.iter().map(|model| self.penalty(model, model[model.len() - 1])).sum::<f64>())
+        Ok(loss
+            + self
+                .models
+                .iter()
+                .map(|model| self.penalty(model, model[model.len() - 1]))
+                .sum::<f64>())
     }
 
     fn lower_bound(&self) -> Result<f64> {
-        let factors = if self.intercept == Intercept::Free { self.balancing() } else { vec![1.0; self.classes] };
+        let factors = if self.intercept == Intercept::Free {
+            self.balancing()
+        } else {
+            vec![1.0; self.classes]
+        };
         let term = |class: usize| {
             let column = self.duals.iter().skip(class).step_by(self.classes).zip(self.labels);
-            let duals: Vec<f64> = column.map(|(dual, &label)| dual * factors[label as usize]).collect();
+            let duals: Vec<f64> =
+                column.map(|(dual, &label)| dual * factors[label as usize]).collect();
             let combined = self.design.combine(&duals)?;
             let gain: f64 = duals.iter().map(|dual| dual.max(0.0)).sum();
             Ok(gain - self.penalty(&combined, self.constant * combined[combined.len() - 1]))
@@ -164,7 +205,10 @@ impl State<'_> {
         let classes = self.classes;
         let mut flow = vec![vec![1e-200; classes]; classes];
         for (duals, &label) in self.duals.chunks(classes).zip(self.labels) {
-            flow[label as usize].iter_mut().zip(duals).for_each(|(flow, dual)| *flow += (-dual).max(0.0));
+            flow[label as usize]
+                .iter_mut()
+                .zip(duals)
+                .for_each(|(flow, dual)| *flow += (-dual).max(0.0));
         }
         for last in (1..classes).rev() {
             let (earlier, own) = flow.split_at_mut(last);
@@ -185,7 +229,8 @@ impl State<'_> {
     /// The first solution's report holds the joint objective.
     fn solutions(self, report: Report) -> Vec<Solution> {
         let solution = |(class, mut weights): (usize, Vec<f64>)| {
-            let duals: Vec<f64> = self.duals.iter().skip(class).step_by(self.classes).copied().collect();
+            let duals: Vec<f64> =
+                self.duals.iter().skip(class).step_by(self.classes).copied().collect();
             let support = duals.iter().zip(self.costs).filter(|(dual, _)| **dual > 0.0);
             let (bound, free): (Vec<_>, Vec<_>) = support.partition(|(dual, cost)| dual >= cost);
             let objective = if class == 0 { report.objective } else { 0.0 };

@@ -19,9 +19,13 @@ const MOST_CONJUGATE_STEPS: usize = 400;
 /// Roughly, the cycles to build an exact Hessian and to factor it, if that is the way to go.
 pub(crate) fn exact_cycles(design: &Design<'_>) -> Option<(f64, f64)> {
     let columns = design.columns() as f64;
-    let (building, factoring) = (design.rows() as f64 * gram::row_cycles(design), columns.powi(3) / 50.0 + 4.0 * columns * columns);
+    let (building, factoring) = (
+        design.rows() as f64 * gram::row_cycles(design),
+        columns.powi(3) / 50.0 + 4.0 * columns * columns,
+    );
     let conjugate = 200.0 * design.rows() as f64 * design.row_cycles();
-    (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + 1e6).then_some((building, factoring))
+    (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + 1e6)
+        .then_some((building, factoring))
 }
 
 pub(crate) struct Curvature<'a> {
@@ -36,12 +40,26 @@ pub(crate) struct Curvature<'a> {
 impl<'a> Curvature<'a> {
     pub fn new(objective: Objective<'a>, stored: Option<&'a Design<'a>>) -> Self {
         let design = objective.design;
-        let size = if stored.is_some_and(|rows| exact_cycles(rows).is_none()) { 0 } else { design.columns() + 1 };
-        Self { objective, stored, hessian: vec![0.0; size * size], applied: vec![0.0; design.rows()] }
+        let size = if stored.is_some_and(|rows| exact_cycles(rows).is_none()) {
+            0
+        } else {
+            design.columns() + 1
+        };
+        Self {
+            objective,
+            stored,
+            hessian: vec![0.0; size * size],
+            applied: vec![0.0; design.rows()],
+        }
     }
 
     /// The solution of `Hessian * step = descent`, for row curvatures `curvatures`.
-    pub fn solve(&mut self, curvatures: &[f64], descent: &[f64], meter: &mut Meter<'_>) -> Result<Vec<f64>> {
+    pub fn solve(
+        &mut self,
+        curvatures: &[f64],
+        descent: &[f64],
+        meter: &mut Meter<'_>,
+    ) -> Result<Vec<f64>> {
         let Objective { design, problem, .. } = self.objective;
         // With no curved row, nothing else would say how far the intercept should go.
         let intercept_penalty = self.objective.intercept_penalty().max(1e-10 * problem.costs[0]);
@@ -58,7 +76,8 @@ impl<'a> Curvature<'a> {
                 let penalty = if index < columns { 1.0 } else { intercept_penalty };
                 *value = penalty + self.hessian[index * (columns + 2)].abs() * (1.0 + damping);
             }
-            meter.cycles += self.stored.and_then(exact_cycles).map_or(0.0, |(_, factoring)| factoring);
+            meter.cycles +=
+                self.stored.and_then(exact_cycles).map_or(0.0, |(_, factoring)| factoring);
             if let Some(factor) = Cholesky::new(&matrix, columns + 1, 0.0) {
                 let mut step = descent.to_vec();
                 factor.solve(&mut step);
@@ -97,9 +116,11 @@ impl<'a> Curvature<'a> {
         let columns = self.objective.design.columns();
         let Some(design) = self.stored else { return Ok(vec![0.0; columns + 1]) };
         let curved = design.rows.iter().zip(curvatures).filter(|&(_, &value)| value != 0.0);
-        let curved: Vec<(usize, f64)> = curved.map(|(&row, &value)| (row as usize, value)).collect();
+        let curved: Vec<(usize, f64)> =
+            curved.map(|(&row, &value)| (row as usize, value)).collect();
         let has_intercept = self.objective.settings.intercept != Intercept::None;
-        let precondition = preconditioner(design, &curved, has_intercept.then_some(intercept_penalty));
+        let precondition =
+            preconditioner(design, &curved, has_intercept.then_some(intercept_penalty));
         let (mut step, mut residual) = (vec![0.0; columns + 1], descent.to_vec());
         let mut direction = precondition(&residual);
         let mut size = dot(&residual, &direction);
@@ -107,15 +128,20 @@ impl<'a> Curvature<'a> {
         for _ in 0..MOST_CONJUGATE_STEPS {
             meter.check()?;
             meter.cycles += 2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
-            let mut product = Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), columns + 1, |part, sum| {
-                with_rows!(design.matrix, data => dispatch!(design.level, simd => {
-                    for &(row, curvature) in &curved[part] {
-                        let weight = curvature * (data.dot(simd, row, &direction) + direction[columns]);
-                        data.axpy(simd, row, weight, sum);
-                        sum[columns] += weight;
-                    }
-                }));
-            });
+            let mut product = Design::sum_parts(
+                curved.len(),
+                2.0 * design.row_cycles(),
+                columns + 1,
+                |part, sum| {
+                    with_rows!(design.matrix, data => dispatch!(design.level, simd => {
+                        for &(row, curvature) in &curved[part] {
+                            let weight = curvature * (data.dot(simd, row, &direction) + direction[columns]);
+                            data.axpy(simd, row, weight, sum);
+                            sum[columns] += weight;
+                        }
+                    }));
+                },
+            );
             axpy(1.0, &direction[..columns], &mut product);
             product[columns] += intercept_penalty * direction[columns];
             let length = size / dot(&direction, &product);
@@ -144,24 +170,29 @@ fn preconditioner(
     intercept_penalty: Option<f64>,
 ) -> impl Fn(&[f64]) -> Vec<f64> + use<> {
     let columns = design.columns();
-    let sums = Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), 2 * columns, |part, sums| {
-        for &(row, curvature) in &curved[part] {
-            design.matrix.for_each(row, |column, value| {
-                sums[2 * column] += curvature * value;
-                sums[2 * column + 1] += curvature * value * value;
-            });
-        }
-    });
-    let total = intercept_penalty.map_or(f64::INFINITY, |penalty| penalty + curved.iter().map(|row| row.1).sum::<f64>());
+    let sums =
+        Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), 2 * columns, |part, sums| {
+            for &(row, curvature) in &curved[part] {
+                design.matrix.for_each(row, |column, value| {
+                    sums[2 * column] += curvature * value;
+                    sums[2 * column + 1] += curvature * value * value;
+                });
+            }
+        });
+    let total = intercept_penalty
+        .map_or(f64::INFINITY, |penalty| penalty + curved.iter().map(|row| row.1).sum::<f64>());
     let (means, scales): (Vec<f64>, Vec<f64>) = sums
         .chunks(2)
-        .map(|sums| (sums[0] / total, 1.0 / (1.0 + (sums[1] - sums[0] * (sums[0] / total)).max(0.0))))
+        .map(|sums| {
+            (sums[0] / total, 1.0 / (1.0 + (sums[1] - sums[0] * (sums[0] / total)).max(0.0)))
+        })
         .unzip();
     move |residual| {
-        let centred = residual.iter().zip(&means).map(|(value, mean)| value - mean * residual[columns]);
-        let mut result: Vec<f64> = centred.zip(&scales).map(|(value, scale)| value * scale).collect();
+        let centred =
+            residual.iter().zip(&means).map(|(value, mean)| value - mean * residual[columns]);
+        let mut result: Vec<f64> =
+            centred.zip(&scales).map(|(value, scale)| value * scale).collect();
         result.push(residual[columns] / total - dot(&means, &result));
         result
     }
 }
-

@@ -41,7 +41,9 @@ impl<'a> Design<'a> {
         if let Some(at) = norms.iter().position(|norm| !(..1e290).contains(norm)) {
             matrix.check_finite()?;
             let row = rows[at];
-            return Err(Error::Data(format!("the square of row {row} overflows; scale the features")));
+            return Err(Error::Data(format!(
+                "the square of row {row} overflows; scale the features"
+            )));
         }
         design.norms = norms;
         Ok(design)
@@ -50,7 +52,9 @@ impl<'a> Design<'a> {
     /// Calls `work` on runs of rows, each with its part of `out`.
     pub fn fill<T: Send>(&self, out: &mut [T], work: impl Fn(&[u32], &mut [T]) + Sync) {
         let task = (TASK_VALUES / (self.matrix.row_length() + 4.0)) as usize + 1;
-        parallel::map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| work(rows, out));
+        parallel::map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| {
+            work(rows, out)
+        });
     }
 
     /// Sums vectors of `length` that `work` fills from parts of `0..items`, at `cycles` an item.
@@ -73,12 +77,12 @@ impl<'a> Design<'a> {
         }
         total
     }
-
 }
 
 impl FeatureMap for Design<'_> {
     fn rows(&self) -> usize {
- self.rows.len() }
+        self.rows.len()
+    }
 
     fn columns(&self) -> usize {
         self.matrix.columns()
@@ -136,7 +140,10 @@ pub(crate) fn axpy(weight: f64, values: &[f64], out: &mut [f64]) {
 
 /// The sums over `0..len` of the terms that `terms` gives for each index, in parallel.
 #[inline(always)]
-pub(crate) fn sum_terms<const N: usize>(len: usize, terms: impl Fn(usize) -> [f64; N] + Sync) -> [f64; N] {
+pub(crate) fn sum_terms<const N: usize>(
+    len: usize,
+    terms: impl Fn(usize) -> [f64; N] + Sync,
+) -> [f64; N] {
     const RUN: usize = 64;
     let totals = Design::sum_parts(len, 4.0, N, |part, totals| {
         // Separate sums for each place in a run let the loop vectorise.

@@ -24,12 +24,17 @@ pub(crate) fn row_cycles(design: &Design<'_>) -> f64 {
 }
 
 /// See [`FeatureMap::gram`].
-pub(crate) fn sum(design: &Design<'_>, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {
+pub(crate) fn sum(
+    design: &Design<'_>,
+    rows: &[(usize, f64)],
+    control: &Control,
+) -> Result<Vec<f64>> {
     let ((sparse, dense), size) = (method_cycles(design), design.columns() + 1);
     let by_entries = sparse < dense && design.matrix.pattern().is_some();
     let sum = Design::sum_parts(rows.len(), row_cycles(design) / 16.0, size * size, |part, sum| {
         for rows in rows[part].chunks(GRAM_ROWS).take_while(|_| control.check().is_ok()) {
-            let rows: Vec<_> = rows.iter().map(|&(at, weight)| (design.rows[at] as usize, weight)).collect();
+            let rows: Vec<_> =
+                rows.iter().map(|&(at, weight)| (design.rows[at] as usize, weight)).collect();
             match by_entries {
                 true => with_rows!(design.matrix, data => add_entries(data, &rows, size, sum)),
                 false => add_products(design, &rows, size, sum),
@@ -44,7 +49,8 @@ fn add_entries(data: impl Rows, rows: &[(usize, f64)], size: usize, sum: &mut [f
     for &(row, weight) in rows {
         let (indices, values) = (data.indices(row).unwrap_or_default(), data.values(row));
         for (place, (&column, value)) in indices.iter().zip(values).enumerate() {
-            let (line, scaled) = (&mut sum[column as usize * size..][..size], weight * value.wide());
+            let (line, scaled) =
+                (&mut sum[column as usize * size..][..size], weight * value.wide());
             for (&other, value) in indices[place..].iter().zip(&values[place..]) {
                 line[other as usize] += scaled * value.wide();
             }

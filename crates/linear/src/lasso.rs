@@ -3,10 +3,10 @@
 
 use widemargin_core::{Intercept, Result};
 
-use crate::{FeatureMap, Solution};
 use crate::certificate::{Meter, Objective};
 use crate::design::{Design, axpy};
 use crate::loss::{Piece, with_piece};
+use crate::{FeatureMap, Solution};
 
 /// A quadratic model is solved until its violation has fallen to this share.
 const INNER_SHARE: f64 = 0.1;
@@ -27,7 +27,11 @@ impl Columns {
         let constant = if let Intercept::Penalised(value) = intercept { value } else { 0.0 };
         let each = |visit: &mut dyn FnMut(usize, usize, f64)| {
             for (at, &row) in design.rows.iter().enumerate() {
-                let mut non_zero = |column, value: f64| (value != 0.0).then(|| visit(at, column, value)).unwrap_or(());
+                let mut non_zero = |column, value: f64| {
+                    if value != 0.0 {
+                        visit(at, column, value)
+                    }
+                };
                 design.matrix.for_each(row as usize, &mut non_zero);
                 non_zero(design.columns(), constant);
             }
@@ -46,7 +50,10 @@ impl Columns {
 
     fn entries(&self, column: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
         let span = self.starts[column]..self.starts[column + 1];
-        self.rows[span.clone()].iter().zip(&self.values[span]).map(|(&row, &value)| (row as usize, value))
+        self.rows[span.clone()]
+            .iter()
+            .zip(&self.values[span])
+            .map(|(&row, &value)| (row as usize, value))
     }
 }
 
@@ -59,11 +66,16 @@ struct Candidate {
     curvature: f64,
 }
 
-pub(crate) fn minimise(objective: Objective<'_>, columns: &Columns, mut meter: Meter<'_>) -> Result<Solution> {
+pub(crate) fn minimise(
+    objective: Objective<'_>,
+    columns: &Columns,
+    mut meter: Meter<'_>,
+) -> Result<Solution> {
     let (design, settings) = (objective.design, objective.settings);
     let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.rows()]);
     design.scores(&model, &mut scores)?;
-    let (mut primal, mut lower_bound, mut stalled) = (objective.primal(&model, &scores), 0.0f64, false);
+    let (mut primal, mut lower_bound, mut stalled) =
+        (objective.primal(&model, &scores), 0.0f64, false);
     let mut random = fastrand::Rng::with_seed(settings.seed);
     for steps in 0.. {
         let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_piece!(settings.loss, piece => {
@@ -80,8 +92,13 @@ pub(crate) fn minimise(objective: Objective<'_>, columns: &Columns, mut meter: M
             return Ok(objective.solution(model, multipliers, report));
         }
         meter.tick(3.0 * design.rows() as f64 * design.row_cycles() + 3000.0);
-        let step = Quadratic { objective, columns, curvatures: &curvatures }
-            .minimise(&model, &combined, multipliers, &mut random, &mut meter)?;
+        let step = Quadratic { objective, columns, curvatures: &curvatures }.minimise(
+            &model,
+            &combined,
+            multipliers,
+            &mut random,
+            &mut meter,
+        )?;
         let mut changes = vec![0.0; design.rows()];
         design.scores(&step, &mut changes)?;
         // Near the optimum the decrease is below rounding, while the gap can still improve.
@@ -116,17 +133,29 @@ impl Quadratic<'_> {
         meter: &mut Meter<'_>,
     ) -> Result<Vec<f64>> {
         let (last, intercept) = (model.len() - 1, self.objective.settings.intercept);
-        let total = if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
+        let total =
+            if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
         let scale = |column| match intercept {
             Intercept::Penalised(value) if column == last => value,
             _ => 1.0,
         };
-        let movable = |&column: &usize| model[column] != 0.0 || (combined[column] * scale(column)).abs() > 1.0;
+        let movable = |&column: &usize| {
+            model[column] != 0.0 || (combined[column] * scale(column)).abs() > 1.0
+        };
         let candidate = |column: usize| {
-            let weighted = self.columns.entries(column).map(|(row, value)| (self.curvatures[row] * value, value));
-            let (sum, squares) = weighted.fold((0.0, 0.0), |(sum, squares), (w, v)| (sum + w, squares + w * v));
+            let weighted = self
+                .columns
+                .entries(column)
+                .map(|(row, value)| (self.curvatures[row] * value, value));
+            let (sum, squares) =
+                weighted.fold((0.0, 0.0), |(sum, squares), (w, v)| (sum + w, squares + w * v));
             let (mean, weight) = (sum / total, model[column] / scale(column));
-            Candidate { column, weight, mean, curvature: (squares - sum * mean).max(1e-12 * squares).max(1e-300) }
+            Candidate {
+                column,
+                weight,
+                mean,
+                curvature: (squares - sum * mean).max(1e-12 * squares).max(1e-300),
+            }
         };
         let count = last + usize::from(matches!(intercept, Intercept::Penalised(_)));
         let mut candidates: Vec<Candidate> = (0..count).filter(movable).map(candidate).collect();
@@ -136,7 +165,11 @@ impl Quadratic<'_> {
             random.shuffle(&mut candidates);
             let mut violation = 0.0;
             for Candidate { column, weight, mean, curvature } in &mut candidates {
-                let pull = self.columns.entries(*column).map(|(row, value)| residuals[row] * value).sum::<f64>();
+                let pull = self
+                    .columns
+                    .entries(*column)
+                    .map(|(row, value)| residuals[row] * value)
+                    .sum::<f64>();
                 let pull = pull - *mean * residual_sum + *curvature * *weight;
                 let next = (pull.abs() - 1.0).max(0.0).copysign(pull) / *curvature;
                 let change = next - std::mem::replace(weight, next);

@@ -75,7 +75,10 @@ impl Piece for Margin {
     #[inline(always)]
     fn bounds(self, row: Row) -> (f64, f64) {
         let (cap, negative) = (if self.squared { f64::MAX } else { row.cost }, row.target < 0.0);
-        (if self.two_sided | negative { -cap } else { 0.0 }, if self.two_sided | !negative { cap } else { 0.0 })
+        (
+            if self.two_sided | negative { -cap } else { 0.0 },
+            if self.two_sided | !negative { cap } else { 0.0 },
+        )
     }
 }
 

@@ -44,7 +44,8 @@ pub(crate) fn minimise(
 ) -> Result<Solution> {
     let (design, smooth) = (objective.design, objective.settings.loss.is_smooth());
     let mut state = Newton::new(objective, model, duals)?;
-    let (mut curvature, mut changes) = (Curvature::new(objective, stored), vec![0.0; design.rows()]);
+    let (mut curvature, mut changes) =
+        (Curvature::new(objective, stored), vec![0.0; design.rows()]);
     let (narrowest, mut lower_bound) = (NARROWEST * state.width, f64::NEG_INFINITY);
     let (mut least_gap, mut waited, mut decrease) = (f64::INFINITY, 0, f64::INFINITY);
     for steps in 0.. {
@@ -59,24 +60,39 @@ pub(crate) fn minimise(
         }
         let combined = design.combine(&state.multipliers)?;
         let descent = state.descent(&combined);
-        let estimate = relative(row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0);
-        (least_gap, waited) = if estimate < 0.99 * least_gap { (estimate, 0) } else { (least_gap, waited + 1) };
+        let estimate = relative(
+            row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0,
+        );
+        (least_gap, waited) =
+            if estimate < 0.99 * least_gap { (estimate, 0) } else { (least_gap, waited + 1) };
         if smooth && decrease > 1e-12 * primal.abs() {
             waited = 0;
         }
-        let stalled = waited >= if smooth { 3 } else { PATIENCE } || steps >= MOST_STEPS || !primal.is_finite();
+        let stalled = waited >= if smooth { 3 } else { PATIENCE }
+            || steps >= MOST_STEPS
+            || !primal.is_finite();
         let exact_is_cheap = objective.settings.intercept != Intercept::Free;
-        if exact_is_cheap || stalled || meter.limit().is_some() || estimate <= 3.0 * objective.settings.tolerance {
+        if exact_is_cheap
+            || stalled
+            || meter.limit().is_some()
+            || estimate <= 3.0 * objective.settings.tolerance
+        {
             lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined)?);
         }
-        if let Some(report) = meter.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)? {
+        if let Some(report) =
+            meter.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)?
+        {
             return Ok(objective.solution(state.model, state.multipliers, report));
         }
 
         let step = curvature.solve(&state.curvatures, &descent, &mut meter)?;
         design.scores(&step, &mut changes)?;
         let slope = dot(&step, &descent);
-        let length = if slope > 0.0 && slope.is_finite() { state.search(&step, &changes, slope) } else { 0.0 };
+        let length = if slope > 0.0 && slope.is_finite() {
+            state.search(&step, &changes, slope)
+        } else {
+            0.0
+        };
         decrease = if length > 0.0 { length.max(1.0) * slope / 2.0 } else { 0.0 };
         if length > 0.0 {
             axpy(length, &step, &mut state.model);
@@ -111,16 +127,26 @@ impl<'a> Newton<'a> {
         let width = if cold { 2.0 * scale } else { 0.2 * scale }.max(1e-100);
         let width = if objective.settings.loss.is_smooth() { 0.0 } else { width };
         let anchors = duals.unwrap_or_else(zeros);
-        Ok(Self { objective, model, scores, anchors, width, multipliers: zeros(), curvatures: zeros() })
+        Ok(Self {
+            objective,
+            model,
+            scores,
+            anchors,
+            width,
+            multipliers: zeros(),
+            curvatures: zeros(),
+        })
     }
 
     /// Sets the multipliers and curvatures that go with the scores.
     fn respond(&mut self) {
         let Objective { problem, settings, .. } = self.objective;
-        let outputs = self.multipliers.chunks_mut(TASK_ROWS).zip(self.curvatures.chunks_mut(TASK_ROWS));
+        let outputs =
+            self.multipliers.chunks_mut(TASK_ROWS).zip(self.curvatures.chunks_mut(TASK_ROWS));
         parallel::map(outputs.enumerate(), |(task, (multipliers, curvatures))| {
-            let [targets, costs, scores, anchors] = [problem.targets, problem.costs, &self.scores, &self.anchors]
-                .map(|all| &all[task * TASK_ROWS..][..multipliers.len()]);
+            let [targets, costs, scores, anchors] =
+                [problem.targets, problem.costs, &self.scores, &self.anchors]
+                    .map(|all| &all[task * TASK_ROWS..][..multipliers.len()]);
             let width = self.width;
             with_piece!(settings.loss, piece => dispatch!(Level::new(), _ => {
                 for at in 0..multipliers.len().min(curvatures.len()) {
@@ -133,7 +159,8 @@ impl<'a> Newton<'a> {
 
     /// The sum over rows of the gap between each one's loss and its dual term.
     fn row_gap(&self) -> f64 {
-        let (objective, scores, multipliers) = (&self.objective, &self.scores[..], &self.multipliers[..]);
+        let (objective, scores, multipliers) =
+            (&self.objective, &self.scores[..], &self.multipliers[..]);
         match objective.settings.loss.margin().filter(|_| self.width > 0.0) {
             Some(piece) => sum_terms(scores.len(), |at| {
                 let (row, score, multiplier) = (objective.row(at), scores[at], multipliers[at]);
@@ -146,10 +173,15 @@ impl<'a> Newton<'a> {
     /// Minus the gradient.
     fn descent(&self, combined: &[f64]) -> Vec<f64> {
         let last = combined.len() - 1;
-        let mut descent: Vec<f64> = combined.iter().zip(&self.model).map(|(sum, weight)| sum - weight).collect();
+        let mut descent: Vec<f64> =
+            combined.iter().zip(&self.model).map(|(sum, weight)| sum - weight).collect();
         descent[last] = match self.objective.settings.intercept {
             Intercept::None => 0.0,
-            _ => combined[last] - self.objective.total - self.objective.intercept_penalty() * self.model[last],
+            _ => {
+                combined[last]
+                    - self.objective.total
+                    - self.objective.intercept_penalty() * self.model[last]
+            }
         };
         descent
     }
@@ -158,7 +190,9 @@ impl<'a> Newton<'a> {
     fn search(&self, step: &[f64], changes: &[f64], slope: f64) -> f64 {
         let (objective, last) = (&self.objective, step.len() - 1);
         let penalty = objective.intercept_penalty() * step[last];
-        let linear = dot(&step[..last], &self.model[..last]) + penalty * self.model[last] + objective.total * step[last];
+        let linear = dot(&step[..last], &self.model[..last])
+            + penalty * self.model[last]
+            + objective.total * step[last];
         let quadratic = dot(&step[..last], &step[..last]) + penalty * step[last];
         let (scores, anchors, width) = (&self.scores[..], &self.anchors[..], self.width);
         let (mut below, mut above, mut length) = (0.0, f64::INFINITY, 1.0);

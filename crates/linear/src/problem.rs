@@ -64,7 +64,9 @@ impl Settings {
             check::positive("intercept_scaling", value)?;
         }
         match self.loss {
-            Loss::Insensitive(width) | Loss::SquaredInsensitive(width) => check::non_negative("epsilon", width)?,
+            Loss::Insensitive(width) | Loss::SquaredInsensitive(width) => {
+                check::non_negative("epsilon", width)?
+            }
             Loss::OneClass(_) if self.intercept != Intercept::Free => {
                 return Err(Error::Impossible("a one-class model needs a free intercept".into()));
             }

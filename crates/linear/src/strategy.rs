@@ -28,17 +28,24 @@ pub fn solve(
     let meter = Meter::new(settings, control);
     if settings.penalty == Penalty::L1 {
         let columns = lasso::Columns::new(&design, settings.intercept);
-        return parallel::try_map(objectives, |objective| lasso::minimise(objective, &columns, meter));
+        return parallel::try_map(objectives, |objective| {
+            lasso::minimise(objective, &columns, meter)
+        });
     }
 
     let pass = design.rows() as f64 * (2.0 * design.row_cycles() + 40.0);
     let (steps, builds) = if settings.loss.is_smooth() { (6.0, 1.5) } else { (20.0, 3.0) };
     let rival = |share: f64| {
-        let exact = |(building, factoring): (f64, f64)| steps * (pass / 2.0 + factoring) + builds * share * building;
+        let exact = |(building, factoring): (f64, f64)| {
+            steps * (pass / 2.0 + factoring) + builds * share * building
+        };
         curvature::exact_cycles(&design).map_or(MANY_PASSES * pass * share.max(0.2), exact)
     };
-    let only_weights = problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
-    let Some(piece) = settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights) else {
+    let only_weights =
+        problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
+    let Some(piece) =
+        settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights)
+    else {
         return parallel::try_map(objectives, |objective| {
             newton::minimise(objective, Some(&design), objective.starting_model(), None, meter)
         });
@@ -52,30 +59,54 @@ pub fn solve(
             true => coordinate::descend::<LANES>(&design, objectives, piece, &rival, &mut meter)?,
             false => coordinate::descend::<1>(&design, objectives, piece, &rival, &mut meter)?,
         };
-        parallel::try_map(objectives.iter().zip(outcomes), |(objective, Outcome { model, duals, report })| match report {
-            Some(report) => Ok(objective.solution(model, duals, report)),
-            None => newton::minimise(*objective, Some(&design), model, Some(duals), meter),
-        })
+        parallel::try_map(
+            objectives.iter().zip(outcomes),
+            |(objective, Outcome { model, duals, report })| match report {
+                Some(report) => Ok(objective.solution(model, duals, report)),
+                None => newton::minimise(*objective, Some(&design), model, Some(duals), meter),
+            },
+        )
     })?;
     Ok(groups.into_iter().flatten().collect())
 }
 
 /// Solves each of `problems` over features that are computed on demand, under an L2 penalty.
-pub fn solve_mapped(features: &dyn FeatureMap, problems: &[Problem<'_>], settings: &Settings, control: &Control) -> Result<Vec<Solution>> {
+pub fn solve_mapped(
+    features: &dyn FeatureMap,
+    problems: &[Problem<'_>],
+    settings: &Settings,
+    control: &Control,
+) -> Result<Vec<Solution>> {
     if settings.penalty == Penalty::L1 {
         return Err(Error::parameter("penalty", "l1", "needs stored features"));
     }
     // Each has a Hessian of its own and keeps every thread busy, so they go one at a time.
-    let solve = |objective: Objective<'_>| newton::minimise(objective, None, objective.starting_model(), None, Meter::new(settings, control));
+    let solve = |objective: Objective<'_>| {
+        newton::minimise(
+            objective,
+            None,
+            objective.starting_model(),
+            None,
+            Meter::new(settings, control),
+        )
+    };
     objectives(features, problems, settings)?.into_iter().map(solve).collect()
 }
 
-fn objectives<'a>(features: &'a dyn FeatureMap, problems: &[Problem<'a>], settings: &'a Settings) -> Result<Vec<Objective<'a>>> {
+fn objectives<'a>(
+    features: &'a dyn FeatureMap,
+    problems: &[Problem<'a>],
+    settings: &'a Settings,
+) -> Result<Vec<Objective<'a>>> {
     settings.check()?;
     for Problem { targets, costs, .. } in problems {
-        let sound = targets.iter().zip(*costs).all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
+        let sound = targets
+            .iter()
+            .zip(*costs)
+            .all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
         if targets.len() != features.rows() || costs.len() != features.rows() || !sound {
-            let cause = "each row needs a target and a positive cost (C x weight), both below 1e150";
+            let cause =
+                "each row needs a target and a positive cost (C x weight), both below 1e150";
             return Err(Error::Data(cause.into()));
         }
     }

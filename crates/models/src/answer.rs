@@ -76,7 +76,9 @@ impl Task {
             Self::Classification(_, Scheme::PerClass) => first_highest(scores) as f64,
             Self::Classification(classes, Scheme::Pairs) => {
                 tally.resize(classes.count(), 0.0);
-                count_pairs(scores, tally, |score| (f64::from(score > 0.0), f64::from(score <= 0.0)));
+                count_pairs(scores, tally, |score| {
+                    (f64::from(score > 0.0), f64::from(score <= 0.0))
+                });
                 let winner = first_highest(tally);
                 if rules == Rules::Original || !tally[winner + 1..].contains(&tally[winner]) {
                     return winner as f64;
@@ -93,7 +95,9 @@ impl Task {
     pub fn class_scores(&self, scores: &[f64], out: &mut Vec<f64>) {
         out.clear();
         match self {
-            Self::Classification(classes, Scheme::Pairs) => rank_pairs(scores, classes.count(), out),
+            Self::Classification(classes, Scheme::Pairs) => {
+                rank_pairs(scores, classes.count(), out)
+            }
             Self::Classification(_, Scheme::Binary) => out.extend([-scores[0], scores[0]]),
             _ => out.extend_from_slice(scores),
         }
@@ -126,7 +130,10 @@ fn rank_pairs(scores: &[f64], classes: usize, out: &mut Vec<f64>) {
     let (votes, margins) = out.split_at_mut(classes);
     count_pairs(scores, votes, |score| (f64::from(score > 0.0), f64::from(score <= 0.0)));
     count_pairs(scores, margins, |score| (score, -score));
-    votes.iter_mut().zip(margins).for_each(|(votes, margin)| *votes += *margin / (3.0 * (margin.abs() + 1.0)));
+    votes
+        .iter_mut()
+        .zip(margins)
+        .for_each(|(votes, margin)| *votes += *margin / (3.0 * (margin.abs() + 1.0)));
     out.truncate(classes);
 }
 
@@ -160,7 +167,10 @@ impl Model {
                 out.extend([1.0 - marks.probability(scores[0]), marks.probability(scores[0])]);
             }
             (Some(Calibration::Sigmoids(sigmoids)), Task::Classification(classes, scheme)) => {
-                scores.iter_mut().zip(sigmoids).for_each(|(score, sigmoid)| *score = sigmoid.probability(*score));
+                scores
+                    .iter_mut()
+                    .zip(sigmoids)
+                    .for_each(|(score, sigmoid)| *score = sigmoid.probability(*score));
                 out.resize(classes.count(), 0.0);
                 match scheme {
                     Scheme::Binary if !self.params.algorithm.is_linear() => {
@@ -171,7 +181,9 @@ impl Model {
                     Scheme::Pairs => couple(scores, classes.count(), out),
                     Scheme::PerClass => {
                         let total: f64 = scores.iter().map(|share| share.max(1e-300)).sum();
-                        out.iter_mut().zip(scores).for_each(|(out, share)| *out = share.max(1e-300) / total);
+                        out.iter_mut()
+                            .zip(scores)
+                            .for_each(|(out, share)| *out = share.max(1e-300) / total);
                     }
                 }
             }
@@ -181,7 +193,10 @@ impl Model {
 
     /// The prediction that one row's scores give, which it may overwrite. `tally` is working space.
     pub fn answer(&self, scores: &mut [f64], tally: &mut Vec<f64>) -> f64 {
-        if self.params.rules == Rules::Own && self.params.probability && self.task.classes().is_some() {
+        if self.params.rules == Rules::Own
+            && self.params.probability
+            && self.task.classes().is_some()
+        {
             self.probabilities_of(scores, tally);
             if !tally.is_empty() {
                 return first_highest(tally) as f64;

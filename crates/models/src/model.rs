@@ -71,11 +71,16 @@ impl Gate {
     /// The gate's class for one row, and its lead over the next class.
     pub fn opinion_of(&self, rows: &Matrix<'_>, row: usize) -> Result<(usize, f64)> {
         let mut products = vec![0.0; self.intercepts.len()];
-        self.weights.products(rows, row..row + 1, &mut products).map(|()| self.opinion(&mut products))
+        self.weights
+            .products(rows, row..row + 1, &mut products)
+            .map(|()| self.opinion(&mut products))
     }
 
     fn opinion(&self, products: &mut [f64]) -> (usize, f64) {
-        products.iter_mut().zip(&self.intercepts).for_each(|(product, constant)| *product += constant);
+        products
+            .iter_mut()
+            .zip(&self.intercepts)
+            .for_each(|(product, constant)| *product += constant);
         if let [score] = products {
             return (usize::from(*score > 0.0), score.abs());
         }
@@ -160,14 +165,18 @@ impl Model {
         let finite = |values: &[f64]| values.iter().all(|value| value.is_finite());
         let algorithm = self.params.algorithm;
         let task = match &self.task {
-            Task::Classification(all, Scheme::Binary) => algorithm.is_classifier() && all.count() == 2,
+            Task::Classification(all, Scheme::Binary) => {
+                algorithm.is_classifier() && all.count() == 2
+            }
             Task::Classification(all, _) => algorithm.is_classifier() && all.count() > 0,
             Task::Regression => algorithm.is_regressor(),
             Task::Novelty => !algorithm.is_classifier() && !algorithm.is_regressor(),
         };
         let calibration = match &self.calibration {
             Some(Calibration::Sigmoids(all)) => {
-                classes.is_some() && all.len() == outputs && all.iter().all(|one| finite(&[one.a, one.b]))
+                classes.is_some()
+                    && all.len() == outputs
+                    && all.iter().all(|one| finite(&[one.a, one.b]))
             }
             Some(Calibration::Density(_)) => self.task == Task::Novelty,
             Some(Calibration::ErrorScale(_)) => self.task == Task::Regression,
@@ -181,7 +190,8 @@ impl Model {
                 && gate.weights.is_sound(outputs, self.features)
         };
         #[cfg(feature = "kernel-predict")]
-        let support = self.support.as_ref().map(|support| support.is_sound(outputs, self.features, classes));
+        let support =
+            self.support.as_ref().map(|support| support.is_sound(outputs, self.features, classes));
         #[cfg(not(feature = "kernel-predict"))]
         let support = None;
         let weights = self.weights.as_ref().map(|weights| weights.is_sound(outputs, self.features));
@@ -194,7 +204,9 @@ impl Model {
             ("cascade", self.gate.as_ref().is_none_or(gate)),
         ];
         parts.iter().find(|(_, sound)| !sound).map_or(Ok(()), |(part, _)| {
-            Err(Error::Data(format!("the model's {part} are not finite, or do not fit the rest of it")))
+            Err(Error::Data(format!(
+                "the model's {part} are not finite, or do not fit the rest of it"
+            )))
         })
     }
 }

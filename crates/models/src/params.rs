@@ -106,8 +106,11 @@ pub enum Multiclass {
 
 impl Multiclass {
     /// Every scheme, with its name in the command.
-    pub const NAMES: [(&str, Self); 3] =
-        [("ovo", Self::OneVsOne), ("ovr", Self::OneVsRest), ("crammer-singer", Self::CrammerSinger)];
+    pub const NAMES: [(&str, Self); 3] = [
+        ("ovo", Self::OneVsOne),
+        ("ovr", Self::OneVsRest),
+        ("crammer-singer", Self::CrammerSinger),
+    ];
 }
 
 /// A factor on the weight of each class's rows.
@@ -207,7 +210,11 @@ impl Params {
 
     /// The multiclass scheme: by default one-vs-one, or one-vs-rest for a linear solver.
     pub fn multiclass(&self) -> Multiclass {
-        self.multiclass.unwrap_or(if self.is_primal() { Multiclass::OneVsRest } else { Multiclass::OneVsOne })
+        self.multiclass.unwrap_or(if self.is_primal() {
+            Multiclass::OneVsRest
+        } else {
+            Multiclass::OneVsOne
+        })
     }
 
     /// The loss: by default the plain one, but squared for a classifier on a linear solver.
@@ -228,7 +235,9 @@ impl Params {
 
     /// Checks each range, and that the choices go together.
     pub fn check(&self) -> Result<()> {
-        let hard_margin = matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr) && !self.is_primal() && self.c == f64::INFINITY;
+        let hard_margin = matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr)
+            && !self.is_primal()
+            && self.c == f64::INFINITY;
         if self.algorithm.has_c() && !hard_margin {
             check::positive("C", self.c)?;
         }
@@ -239,27 +248,47 @@ impl Params {
         check::positive("tol", self.tolerance())?;
         self.kernel.check()?;
         if let ClassWeight::Given(weights) = &self.class_weight {
-            weights.iter().try_for_each(|(_, weight)| check::non_negative("a class weight", *weight))?;
+            weights
+                .iter()
+                .try_for_each(|(_, weight)| check::non_negative("a class weight", *weight))?;
         }
         let refuse = |name, value: &str, problem: &str| Err(Error::parameter(name, value, problem));
         if let Some(count) = self.landmarks {
             if !(1..=MOST_LANDMARKS).contains(&count) {
-                return refuse("landmarks", &count.to_string(), "is out of range: it must be 1 to 10000");
+                return refuse(
+                    "landmarks",
+                    &count.to_string(),
+                    "is out of range: it must be 1 to 10000",
+                );
             }
-            if !matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr | Algorithm::OneClass) || self.is_precomputed() {
-                return refuse("landmarks", &count.to_string(), "needs svc, svr or one-class, and a built-in kernel");
+            if !matches!(self.algorithm, Algorithm::Svc | Algorithm::Svr | Algorithm::OneClass)
+                || self.is_precomputed()
+            {
+                return refuse(
+                    "landmarks",
+                    &count.to_string(),
+                    "needs svc, svr or one-class, and a built-in kernel",
+                );
             }
         }
         let joint = self.multiclass == Some(Multiclass::CrammerSinger);
         match self.loss() {
-            _ if joint && (self.algorithm != Algorithm::LinearSvc || self.penalty == Penalty::L1) => {
+            _ if joint
+                && (self.algorithm != Algorithm::LinearSvc || self.penalty == Penalty::L1) =>
+            {
                 refuse("multiclass", "crammer-singer", "needs linear-svc with the l2 penalty")
             }
-            LinearLoss::Logistic if !self.algorithm.is_classifier() => refuse("loss", "logistic", "needs a classifier"),
-            LinearLoss::Logistic | LinearLoss::Squared if !self.is_primal() || !self.algorithm.has_c() => {
+            LinearLoss::Logistic if !self.algorithm.is_classifier() => {
+                refuse("loss", "logistic", "needs a classifier")
+            }
+            LinearLoss::Logistic | LinearLoss::Squared
+                if !self.is_primal() || !self.algorithm.has_c() =>
+            {
                 refuse("loss", "squared or logistic", "needs linear-svc, linear-svr or landmarks")
             }
-            _ if self.penalty == Penalty::L1 && !self.algorithm.is_linear() => refuse("penalty", "l1", "needs a linear model"),
+            _ if self.penalty == Penalty::L1 && !self.algorithm.is_linear() => {
+                refuse("penalty", "l1", "needs a linear model")
+            }
             _ => Ok(()),
         }
     }

@@ -7,6 +7,9 @@ use widemargin_data::{Element, Matrix};
 
 use crate::{Device, Model};
 
+/// Takes some rows and their scores, and gives its results for them.
+type Visit<'a> = dyn Fn(Range<usize>, &mut [f64]) -> Vec<f64> + Sync + 'a;
+
 /// Multiplications that make one task of a linear model. Its rows stay in cache between outputs.
 const TASK_VALUES: f64 = 3e4;
 
@@ -39,17 +42,27 @@ impl Model {
     /// Checks the number of columns. Sparse rows may have any, since an absent column is zero.
     pub fn check_width(&self, rows: &Matrix<'_>) -> Result<()> {
         let (given, wanted) = (rows.columns(), self.features);
-        let lenient = rows.pattern().is_some() || self.history.origin == crate::Origin::Imported && given > wanted;
+        let lenient = rows.pattern().is_some()
+            || self.history.origin == crate::Origin::Imported && given > wanted;
         if given == wanted || lenient && (given > wanted || !self.params.is_precomputed()) {
             return Ok(());
         }
-        let what = if self.params.is_precomputed() { "kernel values, one for each training row" } else { "features" };
-        Err(Error::Data(format!("the rows have {given} columns, but the model needs {wanted} {what}")))
+        let what = if self.params.is_precomputed() {
+            "kernel values, one for each training row"
+        } else {
+            "features"
+        };
+        Err(Error::Data(format!(
+            "the rows have {given} columns, but the model needs {wanted} {what}"
+        )))
     }
 
     fn add_intercepts(&self, scores: &mut [f64]) {
         for scores in scores.chunks_mut(self.intercepts.len().max(1)) {
-            scores.iter_mut().zip(&self.intercepts).for_each(|(score, constant)| *score += constant);
+            scores
+                .iter_mut()
+                .zip(&self.intercepts)
+                .for_each(|(score, constant)| *score += constant);
         }
     }
 }
@@ -92,14 +105,16 @@ impl Predictor<'_> {
         Ok(self.visit_scores(rows, &visit)?.concat())
     }
 
-    fn visit_scores(
-        &self,
-        rows: &Matrix<'_>,
-        visit: &(dyn Fn(Range<usize>, &mut [f64]) -> Vec<f64> + Sync),
-    ) -> Result<Vec<Vec<f64>>> {
+    fn visit_scores(&self, rows: &Matrix<'_>, visit: &Visit<'_>) -> Result<Vec<Vec<f64>>> {
         let (model, outputs) = (self.model, self.model.intercepts.len());
         if let Some(weights) = &model.weights {
-            return in_runs(rows, outputs, self.control, |range, out| weights.products(rows, range, out), visit);
+            return in_runs(
+                rows,
+                outputs,
+                self.control,
+                |range, out| weights.products(rows, range, out),
+                visit,
+            );
         }
         #[cfg(feature = "kernel-predict")]
         if let Some(support) = model.support.as_ref().filter(|support| support.count() > 0) {
@@ -108,7 +123,11 @@ impl Predictor<'_> {
                     for (row, out) in range.zip(out.chunks_mut(outputs)) {
                         support.combine(|vector| rows.get(row, support.rows[vector] as usize), out);
                     }
-                    if out.iter().all(|score| score.is_finite()) { Ok(()) } else { rows.check_finite() }
+                    if out.iter().all(|score| score.is_finite()) {
+                        Ok(())
+                    } else {
+                        rows.check_finite()
+                    }
                 };
                 return in_runs(rows, outputs, self.control, fill, visit);
             }
@@ -157,7 +176,10 @@ impl Predictor<'_> {
             products.chunks_mut(outputs).map(|row| gate.answer(row)).collect::<Vec<_>>()
         })?
         .concat();
-        let unsure: Vec<u32> = (0..).zip(&answers).filter_map(|(row, answer)| answer.is_none().then_some(row)).collect();
+        let unsure: Vec<u32> = (0..)
+            .zip(&answers)
+            .filter_map(|(row, answer)| answer.is_none().then_some(row))
+            .collect();
         let mut rest = self.predict_ungated(&rows.select(&unsure))?.into_iter();
         Ok(answers.into_iter().filter_map(|answer| answer.or_else(|| rest.next())).collect())
     }
@@ -186,7 +208,9 @@ impl<'a> RowPredictor<'a> {
             model,
             control: Control::default(),
             scores: vec![0.0; model.intercepts.len()],
-            tally: Vec::with_capacity(classes * if model.calibration.is_some() { classes + 2 } else { 2 }),
+            tally: Vec::with_capacity(
+                classes * if model.calibration.is_some() { classes + 2 } else { 2 },
+            ),
             #[cfg(feature = "kernel-predict")]
             workspace: match &model.support {
                 Some(support) if model.weights.is_none() && !support.is_precomputed() => {
@@ -228,8 +252,14 @@ impl<'a> RowPredictor<'a> {
         if let (None, Some(support)) = (&self.model.weights, &self.model.support) {
             row.check_finite()?;
             match support.is_precomputed() {
-                true => support.combine(|vector| row.get(0, support.rows[vector] as usize), &mut self.scores),
-                false => support.expansion.evaluate_row(row, &mut self.workspace, &mut self.scores, &self.control)?,
+                true => support
+                    .combine(|vector| row.get(0, support.rows[vector] as usize), &mut self.scores),
+                false => support.expansion.evaluate_row(
+                    row,
+                    &mut self.workspace,
+                    &mut self.scores,
+                    &self.control,
+                )?,
             }
         }
         self.model.add_intercepts(&mut self.scores);

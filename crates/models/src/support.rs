@@ -34,7 +34,9 @@ impl Support {
     pub fn largest_coefficient(&self) -> f64 {
         let mut largest = f64::MIN_POSITIVE;
         for (vector, weight) in self.weights.iter().enumerate() {
-            self.expansion.coefficients().for_each(vector, |_, value| largest = largest.max(value.abs() / weight));
+            self.expansion
+                .coefficients()
+                .for_each(vector, |_, value| largest = largest.max(value.abs() / weight));
         }
         largest
     }
@@ -58,16 +60,24 @@ impl Support {
     pub fn paired_coefficients(&self, task: &Task) -> Option<Vec<Vec<f64>>> {
         let (pairs, rows): (Vec<_>, _) = match task {
             Task::Classification(_, Scheme::PerClass) => return None,
-            Task::Classification(classes, Scheme::Pairs) => (pairs(classes.count()).collect(), classes.count() - 1),
+            Task::Classification(classes, Scheme::Pairs) => {
+                (pairs(classes.count()).collect(), classes.count() - 1)
+            }
             _ => (Vec::new(), 1),
         };
         let (mut table, mut fits) = (vec![vec![0.0; self.count()]; rows], true);
         for (vector, &class) in self.targets.iter().enumerate() {
-            self.expansion.coefficients().for_each(vector, |output, coefficient| match pairs.get(output) {
-                None => table[0][vector] = coefficient,
-                Some(&(first, second)) if class == first as f64 => table[second - 1][vector] = coefficient,
-                Some(&(first, second)) if class == second as f64 => table[first][vector] = coefficient,
-                Some(_) => fits = false,
+            self.expansion.coefficients().for_each(vector, |output, coefficient| {
+                match pairs.get(output) {
+                    None => table[0][vector] = coefficient,
+                    Some(&(first, second)) if class == first as f64 => {
+                        table[second - 1][vector] = coefficient
+                    }
+                    Some(&(first, second)) if class == second as f64 => {
+                        table[first][vector] = coefficient
+                    }
+                    Some(_) => fits = false,
+                }
             });
         }
         fits.then_some(table)
@@ -78,7 +88,9 @@ impl Support {
         out.fill(0.0);
         for vector in 0..self.count() {
             let value = value(vector);
-            self.expansion.coefficients().for_each(vector, |output, coefficient| out[output] += coefficient * value);
+            self.expansion
+                .coefficients()
+                .for_each(vector, |output, coefficient| out[output] += coefficient * value);
         }
     }
 
@@ -88,7 +100,10 @@ impl Support {
 
     pub(crate) fn is_sound(&self, outputs: usize, features: usize, classes: Option<usize>) -> bool {
         let (vectors, coefficients) = (self.expansion.vectors(), self.expansion.coefficients());
-        let is_class = |&target: &f64| classes.is_none_or(|count| target.fract() == 0.0 && (0.0..count as f64).contains(&target));
+        let is_class = |&target: &f64| {
+            classes
+                .is_none_or(|count| target.fract() == 0.0 && (0.0..count as f64).contains(&target))
+        };
         [vectors.rows(), self.targets.len(), self.weights.len()] == [self.count(); 3]
             && coefficients.columns() == outputs
             && vectors.columns() <= features
@@ -115,9 +130,20 @@ impl Support {
             let kernel = device.bind(self.expansion.kernel(), &both, &all)?;
             let mut out = vec![0.0; range.len() * terms.len()];
             for (output, (vectors, weights)) in terms.iter().enumerate() {
-                let (sources, mut sums) = (Combination { rows: vectors, weights }, vec![0.0; range.len()]);
-                kernel.apply(sources, &all[self.count()..], &mut sums, Precision::Double, control)?;
-                out[output..].iter_mut().step_by(terms.len()).zip(sums).for_each(|(out, sum)| *out = sum);
+                let (sources, mut sums) =
+                    (Combination { rows: vectors, weights }, vec![0.0; range.len()]);
+                kernel.apply(
+                    sources,
+                    &all[self.count()..],
+                    &mut sums,
+                    Precision::Double,
+                    control,
+                )?;
+                out[output..]
+                    .iter_mut()
+                    .step_by(terms.len())
+                    .zip(sums)
+                    .for_each(|(out, sum)| *out = sum);
             }
             results.push(visit(range, &mut out));
         }
@@ -131,10 +157,19 @@ const MOST_WEIGHTS: usize = 1 << 24;
 
 impl Model {
     /// Turns a model that was fitted on kernel values into one that computes them from its vectors.
-    pub fn attach_vectors(&mut self, kernel: widemargin_core::Kernel, vectors: Matrix<'static>) -> Result<()> {
+    pub fn attach_vectors(
+        &mut self,
+        kernel: widemargin_core::Kernel,
+        vectors: Matrix<'static>,
+    ) -> Result<()> {
         (self.params.kernel, self.features) = (kernel, vectors.columns());
         if let Some(Support { expansion, .. }) = &mut self.support {
-            *expansion = Expansion::new(kernel, vectors, expansion.coefficients().clone(), expansion.resolution())?;
+            *expansion = Expansion::new(
+                kernel,
+                vectors,
+                expansion.coefficients().clone(),
+                expansion.resolution(),
+            )?;
         }
         self.collapse_linear_kernel(&[]);
         Ok(())
@@ -143,29 +178,41 @@ impl Model {
     /// Gives a model with the linear kernel its weight vectors. Its intercepts are taken to be for
     /// rows less `offsets`, and become those for the rows themselves.
     pub fn collapse_linear_kernel(&mut self, offsets: &[(u32, f64)]) {
-        let Some(support) = self.support.as_ref().filter(|_| self.params.kernel.kind == KernelKind::Linear) else {
+        let Some(support) =
+            self.support.as_ref().filter(|_| self.params.kernel.kind == KernelKind::Linear)
+        else {
             return;
         };
-        let (vectors, coefficients) = (support.expansion.vectors(), support.expansion.coefficients());
+        let (vectors, coefficients) =
+            (support.expansion.vectors(), support.expansion.coefficients());
         let columns = vectors.pattern().filter(|_| vectors.is_oversized()).map(|pattern| {
-            ColumnIndex::new(pattern.indices.iter().copied().chain(offsets.iter().map(|at| at.0)).collect())
+            ColumnIndex::new(
+                pattern.indices.iter().copied().chain(offsets.iter().map(|at| at.0)).collect(),
+            )
         });
         let width = columns.as_ref().map_or(vectors.columns(), |kept| kept.columns().len());
-        if offsets.is_empty() && width * self.intercepts.len() > MOST_WEIGHTS.max(vectors.stored()) {
+        if offsets.is_empty() && width * self.intercepts.len() > MOST_WEIGHTS.max(vectors.stored())
+        {
             return;
         }
-        let mut weights = Weights { columns, vectors: vec![vec![0.0; width]; self.intercepts.len()] };
+        let mut weights =
+            Weights { columns, vectors: vec![vec![0.0; width]; self.intercepts.len()] };
         let mut entries = Vec::new();
         for vector in 0..support.count() {
             vectors.centred_entries(vector, offsets, &mut entries);
-            entries.iter_mut().for_each(|entry| entry.0 = weights.position(entry.0 as usize).unwrap_or(0) as u32);
+            entries
+                .iter_mut()
+                .for_each(|entry| entry.0 = weights.position(entry.0 as usize).unwrap_or(0) as u32);
             coefficients.for_each(vector, |output, coefficient| {
                 let sums = &mut weights.vectors[output];
                 entries.iter().for_each(|&(at, value)| sums[at as usize] += coefficient * value);
             });
         }
         for (output, intercept) in self.intercepts.iter_mut().enumerate() {
-            *intercept -= offsets.iter().map(|&(at, offset)| offset * weights.get(output, at as usize)).sum::<f64>();
+            *intercept -= offsets
+                .iter()
+                .map(|&(at, offset)| offset * weights.get(output, at as usize))
+                .sum::<f64>();
         }
         self.weights = Some(weights);
     }

@@ -43,12 +43,20 @@ impl Weights {
     pub(crate) fn is_sound(&self, outputs: usize, features: usize) -> bool {
         let width = self.columns.as_ref().map_or(self.width(), |kept| kept.columns().len());
         self.vectors.len() == outputs
-            && self.vectors.iter().all(|vector| vector.len() == width && vector.iter().all(|w| w.is_finite()))
+            && self
+                .vectors
+                .iter()
+                .all(|vector| vector.len() == width && vector.iter().all(|w| w.is_finite()))
             && (self.width() == 0 || self.column(width - 1) < features)
     }
 
     /// Writes the dot products of `range` of the rows to `out`, row after row.
-    pub(crate) fn products(&self, matrix: &Matrix<'_>, range: Range<usize>, out: &mut [f64]) -> Result<()> {
+    pub(crate) fn products(
+        &self,
+        matrix: &Matrix<'_>,
+        range: Range<usize>,
+        out: &mut [f64],
+    ) -> Result<()> {
         let outputs = self.vectors.len();
         let direct = self.columns.is_none() && matrix.columns() <= self.width();
         for (output, vector) in self.vectors.iter().enumerate() {
@@ -67,7 +75,10 @@ impl Weights {
         match out.iter().position(|score| !score.is_finite()) {
             None => Ok(()),
             Some(at) => matrix.check_finite().and_then(|()| {
-                Err(Error::Data(format!("the score of row {} overflows", range.start + at / outputs)))
+                Err(Error::Data(format!(
+                    "the score of row {} overflows",
+                    range.start + at / outputs
+                )))
             }),
         }
     }

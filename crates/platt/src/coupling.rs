@@ -35,7 +35,10 @@ fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [
     out.fill(1.0 / classes as f64);
     let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
     for _ in 0..classes.max(100) {
-        products.iter_mut().zip(matrix.chunks(classes)).for_each(|(product, row)| *product = dot(row, out));
+        products
+            .iter_mut()
+            .zip(matrix.chunks(classes))
+            .for_each(|(product, row)| *product = dot(row, out));
         let mut value = dot(products, out);
         if products.iter().all(|product| (product - value).abs() < 0.005 / classes as f64) {
             break;
@@ -43,10 +46,14 @@ fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [
         for (class, row) in matrix.chunks(classes).enumerate() {
             let change = (value - products[class]) / row[class];
             let shrink = 1.0 / (1.0 + change);
-            value = (value + change * (change * row[class] + 2.0 * products[class])) * shrink * shrink;
+            value =
+                (value + change * (change * row[class] + 2.0 * products[class])) * shrink * shrink;
             out[class] += change;
             out.iter_mut().for_each(|probability| *probability *= shrink);
-            products.iter_mut().zip(row).for_each(|(product, q)| *product = (*product + change * q) * shrink);
+            products
+                .iter_mut()
+                .zip(row)
+                .for_each(|(product, q)| *product = (*product + change * q) * shrink);
         }
     }
 }

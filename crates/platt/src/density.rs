@@ -12,8 +12,10 @@ impl DensityMarks {
         let mut sorted = scores.to_vec();
         sorted.sort_by(|left, right| left.0.total_cmp(&right.0));
         let mut total = 0.0;
-        let running: Vec<f64> = sorted.iter().map(|(_, weight)| (total += weight, total).1).collect();
-        let below: f64 = sorted.iter().filter(|(score, _)| *score < 0.0).map(|(_, weight)| weight).sum();
+        let running: Vec<f64> =
+            sorted.iter().map(|(_, weight)| (total += weight, total).1).collect();
+        let below: f64 =
+            sorted.iter().filter(|(score, _)| *score < 0.0).map(|(_, weight)| weight).sum();
         let above = total - below;
         if below.min(above) < 5.0 {
             return Err(Error::Impossible(format!(
@@ -21,7 +23,8 @@ impl DensityMarks {
                  {below} are outside and {above} inside; change nu, or add rows"
             )));
         }
-        let at = |rank: f64| sorted[running.partition_point(|&sum| sum <= rank).min(sorted.len() - 1)].0;
+        let at =
+            |rank: f64| sorted[running.partition_point(|&sum| sum <= rank).min(sorted.len() - 1)].0;
         let edge = |index: usize| match index {
             0..5 => at((index as f64 * below / 5.0).floor()),
             5 => 0.0,

@@ -36,16 +36,25 @@ impl Sigmoid {
     ///
     /// Scores that say nothing, or the opposite of the truth, give the share of positives.
     pub fn fit(samples: &[Sample]) -> Result<Self> {
-        if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight)) {
-            return Err(Error::Data("a sigmoid needs finite scores and weights of 0 or more".into()));
+        if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight))
+        {
+            return Err(Error::Data(
+                "a sigmoid needs finite scores and weights of 0 or more".into(),
+            ));
         }
-        let sum = |term: &dyn Fn(&Sample) -> f64| samples.iter().map(|s| s.weight * term(s)).sum::<f64>();
-        let (positives, negatives) = (sum(&|s| f64::from(s.positive)), sum(&|s| f64::from(!s.positive)));
+        let sum =
+            |term: &dyn Fn(&Sample) -> f64| samples.iter().map(|s| s.weight * term(s)).sum::<f64>();
+        let (positives, negatives) =
+            (sum(&|s| f64::from(s.positive)), sum(&|s| f64::from(!s.positive)));
         let total = positives + negatives;
         if total <= 0.0 {
-            return Err(Error::Data("a sigmoid needs at least one score of positive weight".into()));
+            return Err(Error::Data(
+                "a sigmoid needs at least one score of positive weight".into(),
+            ));
         }
-        let target = |s: &Sample| if s.positive { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) };
+        let target = |s: &Sample| {
+            if s.positive { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
+        };
         let mean = sum(&|s| s.score) / total;
         let spread = (sum(&|s| (s.score - mean).powi(2)) / total).sqrt();
         let offset = (total / sum(&target) - 1.0).ln();
@@ -53,8 +62,10 @@ impl Sigmoid {
         if spread <= 1e-9 * mean.abs().max(1e-3) {
             return Ok(Self { a: -LEAST_SLOPE, b: offset + LEAST_SLOPE * mean });
         }
-        let points: Vec<[f64; 3]> =
-            samples.iter().map(|s| [(s.score - mean) / spread, target(s), s.weight / total]).collect();
+        let points: Vec<[f64; 3]> = samples
+            .iter()
+            .map(|s| [(s.score - mean) / spread, target(s), s.weight / total])
+            .collect();
         let [slope, offset] = match newton(&points, [0.0, offset]) {
             fitted if fitted[0] < -LEAST_SLOPE => fitted,
             _ => [-LEAST_SLOPE, offset],

@@ -30,12 +30,18 @@ pub(crate) type Readings = [Option<f64>; 2];
 
 /// Whether a cell says that it has no value, in a column of any kind.
 pub(crate) fn is_blank(cell: &str) -> bool {
-    cell.is_empty() || ["NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "NaT"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+    cell.is_empty()
+        || ["NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "NaT"]
+            .iter()
+            .any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
 /// Whether a cell is blank among numbers or dates. These marks could be real categories.
 pub(crate) fn is_blank_figure(cell: &str) -> bool {
-    is_blank(cell) || ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"].iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+    is_blank(cell)
+        || ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"]
+            .iter()
+            .any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
 /// What the spellings of one category share: all but letter case, spacing, a final full stop and
@@ -50,8 +56,13 @@ pub(crate) fn category_key(cell: &str) -> String {
 
 /// `names`, with each that is another spelling of a `known` one replaced by it.
 pub fn respelled(names: Vec<String>, known: &[String]) -> Vec<String> {
-    let keys: rustc_hash::FxHashMap<String, &String> = known.iter().map(|name| (category_key(name), name)).collect();
-    let respell = |name: String| keys.get(&category_key(&name)).filter(|_| !known.contains(&name)).map_or(name, |&known| known.clone());
+    let keys: rustc_hash::FxHashMap<String, &String> =
+        known.iter().map(|name| (category_key(name), name)).collect();
+    let respell = |name: String| {
+        keys.get(&category_key(&name))
+            .filter(|_| !known.contains(&name))
+            .map_or(name, |&known| known.clone())
+    };
     names.into_iter().map(respell).collect()
 }
 
@@ -62,7 +73,9 @@ pub(crate) fn number(cell: &str) -> Readings {
         Ok(value) if !value.is_finite() => [None; 2],
         Ok(value) if !cell.as_bytes().contains(&b'.') => [Some(value); 2],
         // Only a point before exactly three digits could also be a thousands mark.
-        Ok(value) if cell.len() < 5 || cell.as_bytes()[cell.len() - 4] != b'.' => [Some(value), None],
+        Ok(value) if cell.len() < 5 || cell.as_bytes()[cell.len() - 4] != b'.' => {
+            [Some(value), None]
+        }
         _ if cell.starts_with(|letter: char| letter.is_ascii_alphabetic()) => [None; 2],
         _ => dressed_number(cell),
     }
@@ -82,11 +95,19 @@ fn dressed_number(cell: &str) -> Readings {
     [('.', ','), (',', '.')].map(|(decimal, thousands)| {
         let (whole, fraction) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));
         let mut groups = whole.split([thousands, ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}']);
-        let (first, digits) = (groups.next()?, |group: &str| group.bytes().all(|byte| byte.is_ascii_digit()));
+        let (first, digits) =
+            (groups.next()?, |group: &str| group.bytes().all(|byte| byte.is_ascii_digit()));
         let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
-        let grouped = digits(first) && groups.clone().all(|group| leads && group.len() == 3 && digits(group));
-        let plain = format!("{sign}{first}{}{}", groups.collect::<String>(), fraction.replacen(decimal, ".", 1));
-        let value = fast_float2::parse::<f64, _>(&plain).ok().filter(|_| grouped && !fraction.contains(thousands))?;
+        let grouped =
+            digits(first) && groups.clone().all(|group| leads && group.len() == 3 && digits(group));
+        let plain = format!(
+            "{sign}{first}{}{}",
+            groups.collect::<String>(),
+            fraction.replacen(decimal, ".", 1)
+        );
+        let value = fast_float2::parse::<f64, _>(&plain)
+            .ok()
+            .filter(|_| grouped && !fraction.contains(thousands))?;
         Some(value / divisor).filter(|value| value.is_finite())
     })
 }
@@ -101,10 +122,14 @@ pub(crate) fn date(cell: &str) -> Readings {
         return [read(&["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]); 2];
     }
     // A two-digit year is tried first, since `%Y` would take it for the first century.
-    let named = ["%d %B %y", "%d-%B-%y", "%d %B %Y", "%d-%B-%Y", "%d. %B %Y", "%B %d, %Y", "%B %d %Y"];
+    let named =
+        ["%d %B %y", "%d-%B-%y", "%d %B %Y", "%d-%B-%Y", "%d. %B %Y", "%B %d, %Y", "%B %d %Y"];
     match read(&["%d.%m.%y", "%d.%m.%Y"]).or_else(|| read(&named)) {
         Some(days) => [Some(days); 2],
-        None => [read(&["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"]), read(&["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"])],
+        None => [
+            read(&["%d/%m/%y", "%d/%m/%Y", "%d-%m-%y", "%d-%m-%Y"]),
+            read(&["%m/%d/%y", "%m/%d/%Y", "%m-%d-%y", "%m-%d-%Y"]),
+        ],
     }
 }
 
@@ -115,7 +140,8 @@ fn days(cell: &str, format: &str) -> Option<f64> {
     if !rest.is_empty() {
         let rest = rest.strip_prefix([' ', 'T', ','])?.trim_start();
         let formats = ["%I:%M:%S %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
-        let (time, zone) = formats.iter().find_map(|format| NaiveTime::parse_and_remainder(rest, format).ok())?;
+        let (time, zone) =
+            formats.iter().find_map(|format| NaiveTime::parse_and_remainder(rest, format).ok())?;
         let offset = match zone.trim() {
             "" | "Z" | "UTC" => 0,
             zone => zone.parse::<chrono::FixedOffset>().ok()?.local_minus_utc(),

@@ -35,13 +35,17 @@ impl Column {
         match self {
             Self::Figures(_, values) => {
                 let any = values.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
-                let filled: Vec<f64> = values.iter().map(|&value| if value.is_nan() { any } else { value }).collect();
+                let filled: Vec<f64> =
+                    values.iter().map(|&value| if value.is_nan() { any } else { value }).collect();
                 Ok((Labels::new(&filled)?, values.iter().map(|value| !value.is_nan()).collect()))
             }
             Self::Categories(names, codes) => {
                 let blanks = u32::from(names.first().is_some_and(String::is_empty));
                 let classes = Classes::Text(names[blanks as usize..].to_vec());
-                let labels = Labels { classes, codes: codes.iter().map(|code| code.saturating_sub(blanks)).collect() };
+                let labels = Labels {
+                    classes,
+                    codes: codes.iter().map(|code| code.saturating_sub(blanks)).collect(),
+                };
                 Ok((labels, codes.iter().map(|&code| code >= blanks).collect()))
             }
         }
@@ -80,20 +84,37 @@ impl Evidence {
 pub(crate) fn kind_of(batches: &[Batch], column: usize) -> Option<Kind> {
     let stride = batches.iter().map(Batch::rows).sum::<usize>() / KIND_SAMPLE + 1;
     let filled = |stride: usize| -> Vec<&str> {
-        let cells = batches.iter().flat_map(|batch| (0..batch.rows()).step_by(stride).map(move |row| batch.cell(row, column)));
+        let cells = batches.iter().flat_map(|batch| {
+            (0..batch.rows()).step_by(stride).map(move |row| batch.cell(row, column))
+        });
         cells.filter(|cell| !cells::is_blank(cell)).take(2 * KIND_SAMPLE).collect()
     };
-    let mut sample = Some(filled(stride)).filter(|sample| sample.len() >= 50).unwrap_or_else(|| filled(1));
+    let mut sample =
+        Some(filled(stride)).filter(|sample| sample.len() >= 50).unwrap_or_else(|| filled(1));
     if sample.is_empty() {
         return None;
     }
     sample.retain(|cell| !cells::is_blank_figure(cell));
-    let mostly = |read: fn(&str) -> Readings| 2 * sample.iter().filter(|cell| read(cell) != [None; 2]).count() >= sample.len().max(1);
-    Some(if mostly(cells::number) { Kind::Number } else if mostly(cells::date) { Kind::Date } else { Kind::Category })
+    let mostly = |read: fn(&str) -> Readings| {
+        2 * sample.iter().filter(|cell| read(cell) != [None; 2]).count() >= sample.len().max(1)
+    };
+    Some(if mostly(cells::number) {
+        Kind::Number
+    } else if mostly(cells::date) {
+        Kind::Date
+    } else {
+        Kind::Category
+    })
 }
 
 /// Appends a column of one batch under one convention, or under whichever can read each cell.
-fn read_batch(batch: &Batch, place: usize, (column, kind): (usize, Kind), side: usize, out: &mut [f64]) -> Evidence {
+fn read_batch(
+    batch: &Batch,
+    place: usize,
+    (column, kind): (usize, Kind),
+    side: usize,
+    out: &mut [f64],
+) -> Evidence {
     let mut evidence = Evidence::default();
     for (row, out) in out.iter_mut().enumerate() {
         let cell = batch.cell(row, column);
@@ -136,8 +157,14 @@ impl Reader {
     }
 
     /// Reads each wanted column as its kind. `advice` says what to do about a cell that is not.
-    pub fn read(&mut self, batches: &[Batch], wanted: &[(usize, Kind)], advice: &str) -> Result<Vec<Column>> {
-        let figures: Vec<(usize, Kind)> = wanted.iter().copied().filter(|&(_, kind)| kind != Kind::Category).collect();
+    pub fn read(
+        &mut self,
+        batches: &[Batch],
+        wanted: &[(usize, Kind)],
+        advice: &str,
+    ) -> Result<Vec<Column>> {
+        let figures: Vec<(usize, Kind)> =
+            wanted.iter().copied().filter(|&(_, kind)| kind != Kind::Category).collect();
         let (mut values, evidence) = read_figures(batches, &figures, 0);
         let separator = batches[0].header.separator;
         for (slot, kind) in [Kind::Number, Kind::Date].into_iter().enumerate() {
@@ -151,23 +178,57 @@ impl Reader {
             let general = stated.or(typed).or(settled).or(table.shown());
             for at in own() {
                 let (column, evidence) = (figures[at].0, evidence[at]);
-                let fail = |(batch, row): Place, problem: &str| Err(batches[batch].error(row, column, problem));
-                let [what, flag] = [["number", "--decimal point or --decimal comma"], ["date", "--dates dmy or --dates mdy"]][slot];
+                let fail = |(batch, row): Place, problem: &str| {
+                    Err(batches[batch].error(row, column, problem))
+                };
+                let [what, flag] = [
+                    ["number", "--decimal point or --decimal comma"],
+                    ["date", "--dates dmy or --dates mdy"],
+                ][slot];
                 if let Some(place) = evidence.unreadable {
-                    return fail(place, &format!("is not a {what}, unlike the rest of the column; correct it or leave it blank{advice}"));
+                    return fail(
+                        place,
+                        &format!(
+                            "is not a {what}, unlike the rest of the column; correct it or leave it blank{advice}"
+                        ),
+                    );
                 }
                 let pointed = |(batch, row): Place| !batches[batch].cell(row, column).contains(',');
-                let usual = (kind == Kind::Number && separator != Some(b';') && evidence.ambiguous.is_some_and(pointed)).then_some(0);
-                let side = stated.or(settled).or(evidence.shown()).or(general).or(usual).or(self.known[slot]);
-                let clash = side.map_or(evidence.only[0].and(evidence.only[0].max(evidence.only[1]).filter(|_| evidence.only[1].is_some())), |side| {
-                    evidence.only[1 - side]
-                });
-                if let Some(place) = clash.filter(|_| stated.is_some() || settled.is_some() || evidence.shown().is_none()) {
-                    return fail(place, &format!("is a {what} written in another way than the others; write them all alike, or give {flag}"));
+                let usual = (kind == Kind::Number
+                    && separator != Some(b';')
+                    && evidence.ambiguous.is_some_and(pointed))
+                .then_some(0);
+                let side = stated
+                    .or(settled)
+                    .or(evidence.shown())
+                    .or(general)
+                    .or(usual)
+                    .or(self.known[slot]);
+                let clash = side.map_or(
+                    evidence.only[0].and(
+                        evidence.only[0]
+                            .max(evidence.only[1])
+                            .filter(|_| evidence.only[1].is_some()),
+                    ),
+                    |side| evidence.only[1 - side],
+                );
+                if let Some(place) = clash
+                    .filter(|_| stated.is_some() || settled.is_some() || evidence.shown().is_none())
+                {
+                    return fail(
+                        place,
+                        &format!(
+                            "is a {what} written in another way than the others; write them all alike, or give {flag}"
+                        ),
+                    );
                 }
                 match (evidence.ambiguous, side) {
-                    (Some(place), None) => return fail(place, &format!("is an ambiguous {what}; give {flag}")),
-                    (Some(_), Some(1)) => values[at] = read_figures(batches, &figures[at..=at], 1).0.remove(0),
+                    (Some(place), None) => {
+                        return fail(place, &format!("is an ambiguous {what}; give {flag}"));
+                    }
+                    (Some(_), Some(1)) => {
+                        values[at] = read_figures(batches, &figures[at..=at], 1).0.remove(0)
+                    }
                     _ => {}
                 }
                 if evidence.ambiguous.is_some() {
@@ -190,17 +251,33 @@ fn sides(conventions: Conventions) -> [Option<usize>; 2] {
 }
 
 /// Reads several columns in one parallel pass over the batches.
-fn read_figures(batches: &[Batch], wanted: &[(usize, Kind)], side: usize) -> (Vec<Vec<f64>>, Vec<Evidence>) {
+fn read_figures(
+    batches: &[Batch],
+    wanted: &[(usize, Kind)],
+    side: usize,
+) -> (Vec<Vec<f64>>, Vec<Evidence>) {
     let rows = batches.iter().map(Batch::rows).sum();
     let mut values: Vec<Vec<f64>> = wanted.iter().map(|_| vec![0.0; rows]).collect();
     let mut rests: Vec<&mut [f64]> = values.iter_mut().map(|column| &mut column[..]).collect();
     let shares = batches.iter().enumerate().map(|(place, batch)| {
-        (place, batch, rests.iter_mut().filter_map(|rest| rest.split_off_mut(..batch.rows())).collect::<Vec<_>>())
+        (
+            place,
+            batch,
+            rests
+                .iter_mut()
+                .filter_map(|rest| rest.split_off_mut(..batch.rows()))
+                .collect::<Vec<_>>(),
+        )
     });
     let parts = parallel::map(shares, |(place, batch, outs)| {
-        wanted.iter().zip(outs).map(|(&column, out)| read_batch(batch, place, column, side, out)).collect::<Vec<_>>()
+        wanted
+            .iter()
+            .zip(outs)
+            .map(|(&column, out)| read_batch(batch, place, column, side, out))
+            .collect::<Vec<_>>()
     });
-    let evidence = (0..wanted.len()).map(|at| parts.iter().fold(Evidence::default(), |all, part| all.merge(part[at])));
+    let evidence = (0..wanted.len())
+        .map(|at| parts.iter().fold(Evidence::default(), |all, part| all.merge(part[at])));
     (values, evidence.collect())
 }
 
@@ -223,11 +300,18 @@ fn read_categories(batches: &[Batch], column: usize) -> Column {
         codes.iter().for_each(|&code| tallies[code as usize] += 1);
         own.iter().zip(tallies).for_each(|(name, tally)| *counts.entry(name).or_default() += tally);
     }
-    let mut spellings: Vec<_> = counts.into_iter().map(|(name, count)| (cells::category_key(name), std::cmp::Reverse(count), name)).collect();
+    let mut spellings: Vec<_> = counts
+        .into_iter()
+        .map(|(name, count)| (cells::category_key(name), std::cmp::Reverse(count), name))
+        .collect();
     spellings.sort_unstable();
     let mut groups: Vec<_> = spellings.chunk_by(|left, right| left.0 == right.0).collect();
     groups.sort_unstable_by_key(|group| group[0].2);
-    let numbers: FxHashMap<&str, u32> = groups.iter().zip(0..).flat_map(|(group, number)| group.iter().map(move |entry| (entry.2, number))).collect();
+    let numbers: FxHashMap<&str, u32> = groups
+        .iter()
+        .zip(0..)
+        .flat_map(|(group, number)| group.iter().map(move |entry| (entry.2, number)))
+        .collect();
     let codes = parallel::map(&parts, |(codes, own)| {
         let renumbered: Vec<u32> = own.iter().map(|name| numbers[name]).collect();
         codes.iter().map(|&code| renumbered[code as usize]).collect::<Vec<u32>>()

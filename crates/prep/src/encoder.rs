@@ -48,17 +48,31 @@ impl Encoding {
         match column {
             Column::Figures(kind, values) => {
                 let fill = median(values, weights);
-                let filled: Vec<f64> = values.iter().map(|&value| if value.is_nan() { fill } else { value }).collect();
-                let map = Affine::of_values(if rule == Scaling::Auto { Scaling::Standard } else { rule }, &filled, weights)?;
+                let filled: Vec<f64> =
+                    values.iter().map(|&value| if value.is_nan() { fill } else { value }).collect();
+                let map = Affine::of_values(
+                    if rule == Scaling::Auto { Scaling::Standard } else { rule },
+                    &filled,
+                    weights,
+                )?;
                 Ok(Self::Figure { kind: *kind, fill, map })
             }
             Column::Categories(all, codes) => {
                 let mut totals = vec![0.0; all.len()];
-                codes.iter().enumerate().for_each(|(row, &code)| totals[code as usize] += weight(row));
-                let (names, totals): (Vec<String>, Vec<f64>) =
-                    all.iter().zip(totals).filter(|(_, total)| *total > 0.0).map(|(name, total)| (name.clone(), total)).unzip();
-                let commonest = (0..names.len()).rev().max_by(|&a, &b| totals[a].total_cmp(&totals[b]));
-                let fill = names.iter().position(String::is_empty).or(commonest).unwrap_or(0) as u32;
+                codes
+                    .iter()
+                    .enumerate()
+                    .for_each(|(row, &code)| totals[code as usize] += weight(row));
+                let (names, totals): (Vec<String>, Vec<f64>) = all
+                    .iter()
+                    .zip(totals)
+                    .filter(|(_, total)| *total > 0.0)
+                    .map(|(name, total)| (name.clone(), total))
+                    .unzip();
+                let commonest =
+                    (0..names.len()).rev().max_by(|&a, &b| totals[a].total_cmp(&totals[b]));
+                let fill =
+                    names.iter().position(String::is_empty).or(commonest).unwrap_or(0) as u32;
                 Ok(Self::OneHot { names, fill })
             }
         }
@@ -66,7 +80,9 @@ impl Encoding {
 
     /// For each text of a category column, the feature that it sets, if any.
     pub(crate) fn lookup(&self, column: &Column) -> Vec<Option<u32>> {
-        let (Self::OneHot { names, fill }, Column::Categories(texts, _)) = (self, column) else { return Vec::new() };
+        let (Self::OneHot { names, fill }, Column::Categories(texts, _)) = (self, column) else {
+            return Vec::new();
+        };
         let mut loose = None;
         let feature = |text: &String| match names.binary_search(text) {
             Ok(at) => Some(at as u32),
@@ -74,7 +90,12 @@ impl Encoding {
             Err(_) => {
                 let loose = loose.get_or_insert_with(|| {
                     let mut keys = rustc_hash::FxHashMap::<String, Option<u32>>::default();
-                    (0..).zip(names).for_each(|(at, name)| _ = keys.entry(loose_key(name)).and_modify(|one| *one = None).or_insert(Some(at)));
+                    (0..).zip(names).for_each(|(at, name)| {
+                        _ = keys
+                            .entry(loose_key(name))
+                            .and_modify(|one| *one = None)
+                            .or_insert(Some(at))
+                    });
                     keys
                 });
                 loose.get(&loose_key(text)).copied().flatten()
@@ -86,16 +107,26 @@ impl Encoding {
 
 /// A category without its spelling, be it of a word or of a number.
 fn loose_key(name: &str) -> String {
-    name.parse::<f64>().map_or_else(|_| crate::cells::category_key(name).to_lowercase(), |number| number.to_string())
+    name.parse::<f64>().map_or_else(
+        |_| crate::cells::category_key(name).to_lowercase(),
+        |number| number.to_string(),
+    )
 }
 
 /// The weighted median of the values that are not blank, or zero if there are none.
 fn median(values: &[f64], weights: Option<&[f64]>) -> f64 {
-    let present = (0..values.len()).filter(|&row| !values[row].is_nan() && weights.is_none_or(|weights| weights[row] > 0.0));
-    let Some(weights) = weights.filter(|weights| weights.iter().any(|&weight| weight != 0.0 && weight != 1.0)) else {
+    let present = (0..values.len())
+        .filter(|&row| !values[row].is_nan() && weights.is_none_or(|weights| weights[row] > 0.0));
+    let Some(weights) =
+        weights.filter(|weights| weights.iter().any(|&weight| weight != 0.0 && weight != 1.0))
+    else {
         let mut kept: Vec<f64> = present.map(|row| values[row]).collect();
         let middle = kept.len().saturating_sub(1) / 2;
-        return if kept.is_empty() { 0.0 } else { *kept.select_nth_unstable_by(middle, f64::total_cmp).1 };
+        return if kept.is_empty() {
+            0.0
+        } else {
+            *kept.select_nth_unstable_by(middle, f64::total_cmp).1
+        };
     };
     let mut kept: Vec<(f64, f64)> = present.map(|row| (values[row], weights[row])).collect();
     kept.sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
@@ -132,7 +163,9 @@ pub struct Encoder {
 impl Encoder {
     /// Learns fills, scales and categories from the rows that have weight.
     pub fn fit(frame: &Frame, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
-        let field = |(column, cells): &(usize, Column)| Ok(Field { column: *column, encoding: Encoding::fit(cells, weights, rule)? });
+        let field = |(column, cells): &(usize, Column)| {
+            Ok(Field { column: *column, encoding: Encoding::fit(cells, weights, rule)? })
+        };
         Ok(Self {
             names: frame.header.names.clone(),
             named: frame.header.named,
@@ -145,9 +178,18 @@ impl Encoder {
 
     /// An encoder that takes the named columns as they are. A blank stays NaN.
     pub fn plain(names: Vec<String>) -> Self {
-        let encoding = Encoding::Figure { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
-        let fields = (0..names.len()).map(|column| Field { column, encoding: encoding.clone() }).collect();
-        Self { names, named: true, fields, label: None, weight: None, conventions: Conventions::default() }
+        let encoding =
+            Encoding::Figure { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
+        let fields =
+            (0..names.len()).map(|column| Field { column, encoding: encoding.clone() }).collect();
+        Self {
+            names,
+            named: true,
+            fields,
+            label: None,
+            weight: None,
+            conventions: Conventions::default(),
+        }
     }
 
     /// The number of features.
@@ -159,7 +201,9 @@ impl Encoder {
     pub fn feature_names(&self) -> Vec<String> {
         let names = |Field { column, encoding }: &Field| match encoding {
             Encoding::Figure { .. } => vec![self.names[*column].clone()],
-            Encoding::OneHot { names, .. } => names.iter().map(|name| format!("{} = {name}", self.names[*column])).collect(),
+            Encoding::OneHot { names, .. } => {
+                names.iter().map(|name| format!("{} = {name}", self.names[*column])).collect()
+            }
         };
         self.fields.iter().flat_map(names).collect()
     }
@@ -169,23 +213,37 @@ impl Encoder {
     pub fn encode(&self, columns: &[&Column], rows: usize) -> Result<Matrix<'static>> {
         let fields = || self.fields.iter().map(|field| &field.encoding).zip(columns);
         let lookups: Vec<_> = fields().map(|(encoding, column)| encoding.lookup(column)).collect();
-        crate::scaling::build(rows, self.width(), 2 * self.width() > 3 * self.fields.len(), |rows, builder| {
-            for row in rows {
-                let mut first = 0;
-                for ((encoding, column), lookup) in fields().zip(&lookups) {
-                    match (encoding, column) {
-                        (Encoding::Figure { fill, map, .. }, Column::Figures(_, values)) => {
-                            builder.push(first, map.apply(if values[row].is_nan() { *fill } else { values[row] }));
+        crate::scaling::build(
+            rows,
+            self.width(),
+            2 * self.width() > 3 * self.fields.len(),
+            |rows, builder| {
+                for row in rows {
+                    let mut first = 0;
+                    for ((encoding, column), lookup) in fields().zip(&lookups) {
+                        match (encoding, column) {
+                            (Encoding::Figure { fill, map, .. }, Column::Figures(_, values)) => {
+                                builder.push(
+                                    first,
+                                    map.apply(if values[row].is_nan() {
+                                        *fill
+                                    } else {
+                                        values[row]
+                                    }),
+                                );
+                            }
+                            (Encoding::OneHot { .. }, Column::Categories(_, codes)) => {
+                                lookup[codes[row] as usize]
+                                    .into_iter()
+                                    .for_each(|at| builder.push(first + at as usize, 1.0));
+                            }
+                            _ => {}
                         }
-                        (Encoding::OneHot { .. }, Column::Categories(_, codes)) => {
-                            lookup[codes[row] as usize].into_iter().for_each(|at| builder.push(first + at as usize, 1.0));
-                        }
-                        _ => {}
+                        first += encoding.width();
                     }
-                    first += encoding.width();
+                    builder.end_row();
                 }
-                builder.end_row();
-            }
-        })
+            },
+        )
     }
 }

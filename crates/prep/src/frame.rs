@@ -65,28 +65,60 @@ pub struct Frame {
 impl Frame {
     /// Decides what each column is, and reads it.
     pub fn new(batches: &[Batch], roles: &Roles) -> Result<Self> {
-        let header = batches.first().ok_or_else(|| Error::Data("the table has no rows".into()))?.header.clone();
-        let find = |name: &Option<String>| name.as_deref().map(|name| header.find(name)).transpose();
-        let (label, weight, group) = (find(&roles.label)?, find(&roles.weight)?, find(&roles.group)?);
+        let header = batches
+            .first()
+            .ok_or_else(|| Error::Data("the table has no rows".into()))?
+            .header
+            .clone();
+        let find =
+            |name: &Option<String>| name.as_deref().map(|name| header.find(name)).transpose();
+        let (label, weight, group) =
+            (find(&roles.label)?, find(&roles.weight)?, find(&roles.group)?);
         let mut stated = vec![None; header.names.len()];
         for (name, kind) in &roles.kinds {
             stated[header.find(name)?] = Some(*kind);
         }
-        let ignored: Vec<usize> = roles.ignore.iter().chain(&roles.group).map(|name| header.find(name)).collect::<Result<_>>()?;
-        if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label)) {
-            return Err(Error::input(&header.source, format!("column {:?} is the label, so it can have no other role", header.names[both])));
+        let ignored: Vec<usize> = roles
+            .ignore
+            .iter()
+            .chain(&roles.group)
+            .map(|name| header.find(name))
+            .collect::<Result<_>>()?;
+        if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label))
+        {
+            return Err(Error::input(
+                &header.source,
+                format!(
+                    "column {:?} is the label, so it can have no other role",
+                    header.names[both]
+                ),
+            ));
         }
         let (mut wanted, mut skipped) = (Vec::new(), Vec::new());
         for (column, &stated) in stated.iter().enumerate() {
             let special = [label, weight].contains(&Some(column));
-            match stated.or_else(|| if weight == Some(column) { Some(Kind::Number) } else { kind_of(batches, column) }) {
-                _ if ignored.contains(&column) && !special => skipped.push((column, Skipped::Ignored)),
-                Some(Kind::Date) | None if label == Some(column) => wanted.push((column, Kind::Category)),
-                Some(Kind::Number) if label == Some(column) && stated.is_none() && has_leading_zeros(&batches[0], column) => {
+            match stated.or_else(|| {
+                if weight == Some(column) { Some(Kind::Number) } else { kind_of(batches, column) }
+            }) {
+                _ if ignored.contains(&column) && !special => {
+                    skipped.push((column, Skipped::Ignored))
+                }
+                Some(Kind::Date) | None if label == Some(column) => {
+                    wanted.push((column, Kind::Category))
+                }
+                Some(Kind::Number)
+                    if label == Some(column)
+                        && stated.is_none()
+                        && has_leading_zeros(&batches[0], column) =>
+                {
                     wanted.push((column, Kind::Category));
                 }
                 // An identifier may mix numbers and text.
-                Some(_) if stated.is_none() && !special && names_an_identifier(&header.names[column]) => {
+                Some(_)
+                    if stated.is_none()
+                        && !special
+                        && names_an_identifier(&header.names[column]) =>
+                {
                     wanted.push((column, Kind::Category));
                 }
                 Some(kind) => wanted.push((column, kind)),
@@ -94,11 +126,24 @@ impl Frame {
             }
         }
         let mut reader = Reader::new(roles.conventions, Conventions::default());
-        let columns = reader.read(batches, &wanted, ", or name the column in --categorical or --ignore")?;
+        let columns =
+            reader.read(batches, &wanted, ", or name the column in --categorical or --ignore")?;
         let rows = batches.iter().map(Batch::rows).sum();
         let (features, conventions) = (Vec::new(), reader.conventions());
-        let mut frame = Self { header, rows, features, skipped, label: None, weights: None, groups: None, conventions };
-        if let Some(place) = group && let Some(Column::Categories(_, codes)) = reader.read(batches, &[(place, Kind::Category)], "")?.pop() {
+        let mut frame = Self {
+            header,
+            rows,
+            features,
+            skipped,
+            label: None,
+            weights: None,
+            groups: None,
+            conventions,
+        };
+        if let Some(place) = group
+            && let Some(Column::Categories(_, codes)) =
+                reader.read(batches, &[(place, Kind::Category)], "")?.pop()
+        {
             frame.groups = Some(codes);
         }
         for ((place, _), column) in wanted.into_iter().zip(columns) {
@@ -114,7 +159,8 @@ impl Frame {
         frame.drop_counter(&stated);
         frame.skipped.sort_by_key(|&(place, _)| place);
         if frame.features.is_empty() {
-            let cause = "no column is left as a feature; name one in --numeric or --categorical to keep it";
+            let cause =
+                "no column is left as a feature; name one in --numeric or --categorical to keep it";
             return Err(Error::input(&frame.header.source, cause));
         }
         Ok(frame)
@@ -133,13 +179,19 @@ impl Frame {
             }
             Column::Figures(_, values) => {
                 let mut filled = values.iter().filter(|value| !value.is_nan());
-                filled.next().is_none_or(|first| filled.all(|value| value == first)).then_some(Skipped::Constant)
+                filled
+                    .next()
+                    .is_none_or(|first| filled.all(|value| value == first))
+                    .then_some(Skipped::Constant)
             }
         };
         match (reason, &column) {
             (Some(reason), _) => self.skipped.push((place, reason)),
             (None, Column::Categories(names, _)) if names.len() > MOST_CATEGORIES => {
-                let cause = format!("column {name:?} has {} categories, past the limit of {MOST_CATEGORIES}; name it in --ignore", names.len());
+                let cause = format!(
+                    "column {name:?} has {} categories, past the limit of {MOST_CATEGORIES}; name it in --ignore",
+                    names.len()
+                );
                 return Err(Error::input(&self.header.source, cause));
             }
             _ => self.features.push((place, column)),
@@ -149,8 +201,11 @@ impl Frame {
 
     /// Leaves out a first column that counts the rows, or that holds serial numbers and has no name.
     fn drop_counter(&mut self, stated: &[Option<Kind>]) {
-        let [(0, Column::Figures(Kind::Number, values)), _, ..] = &self.features[..] else { return };
-        let counts = (0.0..=1.0).contains(&values[0]) && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
+        let [(0, Column::Figures(Kind::Number, values)), _, ..] = &self.features[..] else {
+            return;
+        };
+        let counts = (0.0..=1.0).contains(&values[0])
+            && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
         let serial = || {
             let mut sorted = values.clone();
             sorted.sort_by(f64::total_cmp);
@@ -158,7 +213,11 @@ impl Frame {
             10 * sorted.len() >= 9 * values.len() && sorted[sorted.len() / 10] >= 1e4
         };
         let whole = values.iter().all(|value| value.fract() == 0.0);
-        if stated[0].is_none() && self.rows >= ROWS_TO_JUDGE && whole && (counts || !self.header.named && serial()) {
+        if stated[0].is_none()
+            && self.rows >= ROWS_TO_JUDGE
+            && whole
+            && (counts || !self.header.named && serial())
+        {
             self.features.remove(0);
             self.skipped.push((0, Skipped::Identifier));
         }
@@ -167,17 +226,25 @@ impl Frame {
 
 /// Whether a column has codes such as `007`, which would not survive being read as numbers.
 fn has_leading_zeros(batch: &Batch, column: usize) -> bool {
-    (0..batch.rows()).any(|row| matches!(batch.cell(row, column).as_bytes(), [b'0', b'0'..=b'9', ..]))
+    (0..batch.rows())
+        .any(|row| matches!(batch.cell(row, column).as_bytes(), [b'0', b'0'..=b'9', ..]))
 }
 
 fn names_an_identifier(name: &str) -> bool {
     let key = column_key(&name.replace(['-', '.', ':'], " "));
-    let camel = ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(|start| start.ends_with(char::is_lowercase)));
-    camel || key.starts_with("id ") || key.starts_with("index level ") || ["id", "uuid", "guid"].contains(&key.rsplit(' ').next().unwrap_or(""))
+    let camel = ["Id", "ID"]
+        .iter()
+        .any(|end| name.strip_suffix(end).is_some_and(|start| start.ends_with(char::is_lowercase)));
+    camel
+        || key.starts_with("id ")
+        || key.starts_with("index level ")
+        || ["id", "uuid", "guid"].contains(&key.rsplit(' ').next().unwrap_or(""))
 }
 
 pub(crate) fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -> Result<()> {
     let places = batches.iter().flat_map(|batch| (0..batch.rows()).map(move |row| (batch, row)));
     let mut bad = places.zip(weights).filter(|(_, weight)| !(0.0..).contains(*weight));
-    bad.next().map_or(Ok(()), |((batch, row), _)| Err(batch.error(row, column, "is not a weight: it must be a number, and not negative")))
+    bad.next().map_or(Ok(()), |((batch, row), _)| {
+        Err(batch.error(row, column, "is not a weight: it must be a number, and not negative"))
+    })
 }

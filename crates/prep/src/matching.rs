@@ -33,15 +33,30 @@ impl<'a> Matched<'a> {
     /// Matches columns by name, or by position if either table has no header.
     pub fn new(encoder: &'a Encoder, header: &Header, roles: &Roles) -> Result<Self> {
         let (count, given) = (encoder.names.len(), header.names.len());
-        let alike = || encoder.fields.iter().all(|field| header.names.contains(&encoder.names[field.column]));
- let places = if encoder.named && (header.named || alike()) {
-            let exact: rustc_hash::FxHashMap<&String, usize> = header.names.iter().zip(0..).collect();
-            encoder.names.iter().map(|name| exact.get(name).copied().or_else(|| header.position(name))).collect()
+        let alike = || {
+            encoder.fields.iter().all(|field| header.names.contains(&encoder.names[field.column]))
+        };
+        let places = if encoder.named && (header.named || alike()) {
+            let exact: rustc_hash::FxHashMap<&String, usize> =
+                header.names.iter().zip(0..).collect();
+            encoder
+                .names
+                .iter()
+                .map(|name| exact.get(name).copied().or_else(|| header.position(name)))
+                .collect()
         } else {
-            let used = |column: &usize| encoder.fields.binary_search_by_key(column, |field| field.column).is_ok();
-            let without = |absent: &[Option<usize>]| (0..count).filter(|&column| !absent.contains(&Some(column))).collect();
-            let layouts: [Vec<usize>; 4] =
-                [without(&[]), without(&[encoder.label]), without(&[encoder.label, encoder.weight]), (0..count).filter(used).collect()];
+            let used = |column: &usize| {
+                encoder.fields.binary_search_by_key(column, |field| field.column).is_ok()
+            };
+            let without = |absent: &[Option<usize>]| {
+                (0..count).filter(|&column| !absent.contains(&Some(column))).collect()
+            };
+            let layouts: [Vec<usize>; 4] = [
+                without(&[]),
+                without(&[encoder.label]),
+                without(&[encoder.label, encoder.weight]),
+                (0..count).filter(used).collect(),
+            ];
             let layout = layouts.iter().find(|layout| layout.len() == given).ok_or_else(|| {
                 let cause = format!(
                     "columns are matched by position when a table has no header, but this one has {given} and the training table had {count}"
@@ -52,38 +67,71 @@ impl<'a> Matched<'a> {
         };
         if let Some(field) = encoder.fields.iter().find(|field| places[field.column].is_none()) {
             let (name, line) = (&encoder.names[field.column], header.title_lines + 1);
-            return Err(Error::input(format!("{}, line {line}", header.source), format!("column {name:?} is missing, and the model needs it")));
+            return Err(Error::input(
+                format!("{}, line {line}", header.source),
+                format!("column {name:?} is missing, and the model needs it"),
+            ));
         }
-        let tally = |field: &crate::Field| Tally { column: encoder.names[field.column].clone(), ..Tally::default() };
+        let tally = |field: &crate::Field| Tally {
+            column: encoder.names[field.column].clone(),
+            ..Tally::default()
+        };
         let tallies = encoder.fields.iter().map(tally).collect();
         let place = |stated: &Option<String>, own: Option<usize>| {
-            stated.as_ref().map_or(Ok(own.and_then(|column| places[column])), |name| header.find(name).map(Some))
+            stated.as_ref().map_or(Ok(own.and_then(|column| places[column])), |name| {
+                header.find(name).map(Some)
+            })
         };
-        let (label, weight) = (place(&roles.label, encoder.label)?, place(&roles.weight, encoder.weight)?);
-        Ok(Self { encoder, places, label, weight, reader: Reader::new(roles.conventions, encoder.conventions), tallies })
+        let (label, weight) =
+            (place(&roles.label, encoder.label)?, place(&roles.weight, encoder.weight)?);
+        Ok(Self {
+            encoder,
+            places,
+            label,
+            weight,
+            reader: Reader::new(roles.conventions, encoder.conventions),
+            tallies,
+        })
     }
 
     /// The features of these rows.
     pub fn encode(&mut self, batches: &[Batch]) -> Result<Matrix<'static>> {
         let fields = &self.encoder.fields;
-        let wanted: Vec<_> = fields.iter().filter_map(|field| Some((self.places[field.column]?, field.encoding.kind()))).collect();
+        let wanted: Vec<_> = fields
+            .iter()
+            .filter_map(|field| Some((self.places[field.column]?, field.encoding.kind())))
+            .collect();
         let columns = self.reader.read(batches, &wanted, "")?;
         for ((field, column), tally) in fields.iter().zip(&columns).zip(&mut self.tallies) {
-            if let (lookup, Column::Categories(names, codes)) = (field.encoding.lookup(column), column)
+            if let (lookup, Column::Categories(names, codes)) =
+                (field.encoding.lookup(column), column)
                 && let Some(first) = lookup.iter().position(Option::is_none)
             {
-                tally.unseen += codes.iter().filter(|&&code| lookup[code as usize].is_none()).count();
+                tally.unseen +=
+                    codes.iter().filter(|&&code| lookup[code as usize].is_none()).count();
                 tally.example.clone_from(&names[first]);
             }
         }
-        self.encoder.encode(&columns.iter().collect::<Vec<_>>(), batches.iter().map(Batch::rows).sum())
+        self.encoder
+            .encode(&columns.iter().collect::<Vec<_>>(), batches.iter().map(Batch::rows).sum())
     }
 
     /// The label column of these rows. Its absence is an error if it is `required`.
-    pub fn label(&mut self, batches: &[Batch], kind: Kind, required: bool) -> Result<Option<Column>> {
+    pub fn label(
+        &mut self,
+        batches: &[Batch],
+        kind: Kind,
+        required: bool,
+    ) -> Result<Option<Column>> {
         let Some(place) = self.label else {
-            let name = self.encoder.label.map_or(String::new(), |column| format!(" {:?}", self.encoder.names[column]));
-            let missing = Error::input(&batches[0].header.source, format!("the label column{name} is missing; add it, or name it in --label"));
+            let name = self
+                .encoder
+                .label
+                .map_or(String::new(), |column| format!(" {:?}", self.encoder.names[column]));
+            let missing = Error::input(
+                &batches[0].header.source,
+                format!("the label column{name} is missing; add it, or name it in --label"),
+            );
             return if required { Err(missing) } else { Ok(None) };
         };
         Ok(self.reader.read(batches, &[(place, kind)], "")?.pop())
@@ -93,7 +141,9 @@ impl<'a> Matched<'a> {
     pub fn weights(&mut self, batches: &[Batch]) -> Result<Option<Vec<f64>>> {
         let Some(place) = self.weight else { return Ok(None) };
         match self.reader.read(batches, &[(place, Kind::Number)], "")?.pop() {
-            Some(Column::Figures(_, weights)) => crate::frame::check_weights(batches, place, &weights).map(|()| Some(weights)),
+            Some(Column::Figures(_, weights)) => {
+                crate::frame::check_weights(batches, place, &weights).map(|()| Some(weights))
+            }
             _ => Ok(None),
         }
     }

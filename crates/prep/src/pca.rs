@@ -40,7 +40,10 @@ impl Pca {
             let mut coordinates = vec![0.0; self.components()];
             for row in rows {
                 self.project(matrix, row, &mut coordinates);
-                coordinates.iter().enumerate().for_each(|(column, &value)| builder.push(column, value));
+                coordinates
+                    .iter()
+                    .enumerate()
+                    .for_each(|(column, &value)| builder.push(column, value));
                 builder.end_row();
             }
         })

@@ -32,19 +32,38 @@ struct Sample<'a> {
 
 impl Pca {
     /// The first `components` principal components of the rows that have weight.
-    pub fn fit(matrix: &Matrix<'_>, weights: Option<&[f64]>, components: usize, control: &Control) -> Result<Self> {
+    pub fn fit(
+        matrix: &Matrix<'_>,
+        weights: Option<&[f64]>,
+        components: usize,
+        control: &Control,
+    ) -> Result<Self> {
         matrix.check_finite()?;
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let total: f64 = (0..matrix.rows()).map(weight).sum();
-        let rows: Vec<_> = (0..matrix.rows()).map(|row| (row, weight(row) / total)).filter(|row| row.1 > 0.0).collect();
+        let rows: Vec<_> = (0..matrix.rows())
+            .map(|row| (row, weight(row) / total))
+            .filter(|row| row.1 > 0.0)
+            .collect();
         let columns = ColumnIndex::covering(matrix);
         let most = columns.columns().len().min(rows.len());
         if !(1..=most).contains(&components) {
-            return Err(Error::parameter("pca", components, format!("is out of range: this data has 1 to {most} components")));
+            return Err(Error::parameter(
+                "pca",
+                components,
+                format!("is out of range: this data has 1 to {most} components"),
+            ));
         }
         let summaries = matrix.summarise(&columns, weights);
-        let variance = summaries.iter().map(|column| column.variance).sum::<f64>().max(f64::MIN_POSITIVE);
-        let sample = Sample { matrix, rows, columns, means: summaries.iter().map(|column| column.mean).collect(), control };
+        let variance =
+            summaries.iter().map(|column| column.variance).sum::<f64>().max(f64::MIN_POSITIVE);
+        let sample = Sample {
+            matrix,
+            rows,
+            columns,
+            means: summaries.iter().map(|column| column.mean).collect(),
+            control,
+        };
         let (values, mut loadings) = match sample.means.len() {
             ..=EXACT_COLUMNS => sample.exact(components),
             width => sample.iterate(components, (components + OVERSAMPLING).min(width)),
@@ -52,16 +71,24 @@ impl Pca {
         // A component's sign is arbitrary, so its largest loading is made positive.
         for component in 0..components {
             let own = loadings.iter().skip(component).step_by(components);
-            let sign = own.fold(0.0f64, |most, &value| if value.abs() > most.abs() { value } else { most }).signum();
-            loadings.iter_mut().skip(component).step_by(components).for_each(|value| *value *= sign);
+            let sign = own
+                .fold(0.0f64, |most, &value| if value.abs() > most.abs() { value } else { most })
+                .signum();
+            loadings
+                .iter_mut()
+                .skip(component)
+                .step_by(components)
+                .for_each(|value| *value *= sign);
         }
-        let explained = values[..components].iter().map(|value| value.max(0.0) / variance).collect();
+        let explained =
+            values[..components].iter().map(|value| value.max(0.0) / variance).collect();
         Ok(Self { explained, ..sample.projection(loadings) })
     }
 }
 
 fn eigen(matrix: &[f64], size: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-    symmetric_eigen(matrix, size).ok_or_else(|| Error::Data("the features' covariance overflows; scale them".into()))
+    symmetric_eigen(matrix, size)
+        .ok_or_else(|| Error::Data("the features' covariance overflows; scale them".into()))
 }
 
 /// The first `count` of some row vectors of `size`, as the columns of a row-major matrix.
@@ -83,7 +110,11 @@ impl Sample<'_> {
     }
 
     /// The sum of what `add` makes of each block of rows.
-    fn sum(&self, len: usize, add: impl Fn(&[(usize, f64)], &mut [f64]) + Sync) -> Result<Vec<f64>> {
+    fn sum(
+        &self,
+        len: usize,
+        add: impl Fn(&[(usize, f64)], &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>> {
         let parts = parallel::try_map(self.rows.chunks(self.rows.len().div_ceil(PARTS)), |part| {
             let mut sum = vec![0.0; len];
             for block in part.chunks(BLOCK_ROWS) {
@@ -103,26 +134,42 @@ impl Sample<'_> {
                 let (start, root) = (block.len(), share.sqrt());
                 block.extend(self.means.iter().map(|mean| -mean * root));
                 self.matrix.for_each(row, |column, value| {
-                    self.columns.position(column).into_iter().for_each(|at| block[start + at] = (value - self.means[at]) * root);
+                    self.columns
+                        .position(column)
+                        .into_iter()
+                        .for_each(|at| block[start + at] = (value - self.means[at]) * root);
                 });
             }
             View::new(&block, width).add_gram(1.0, sum);
         })?;
-        eigen(&covariance, width).map(|(values, vectors)| (values, as_columns(&vectors, width, components)))
+        eigen(&covariance, width)
+            .map(|(values, vectors)| (values, as_columns(&vectors, width, components)))
     }
 
     fn iterate(&self, components: usize, count: usize) -> Result<(Vec<f64>, Vec<f64>)> {
         let (width, mut random) = (self.means.len(), fastrand::Rng::with_seed(0));
-        let (mut image, mut captured) = ((0..width * count).map(|_| random.f64() - 0.5).collect::<Vec<_>>(), 0.0);
+        let (mut image, mut captured) =
+            ((0..width * count).map(|_| random.f64() - 0.5).collect::<Vec<_>>(), 0.0);
         for iteration in 1.. {
             let basis = self.projection(orthonormal(&orthonormal(&image, count)?, count)?);
             image = self.covariance_times(&basis)?;
-            let small = product(View::new(&basis.loadings, count).transposed(), View::new(&image, count), count * count);
+            let small = product(
+                View::new(&basis.loadings, count).transposed(),
+                View::new(&image, count),
+                count * count,
+            );
             let (values, vectors) = eigen(&small, count)?;
             let before = std::mem::replace(&mut captured, values[..components].iter().sum());
             if captured - before <= SETTLED * captured || iteration == MOST_ITERATIONS {
                 let rotation = as_columns(&vectors, count, components);
-                return Ok((values, product(View::new(&basis.loadings, count), View::new(&rotation, components), width * components)));
+                return Ok((
+                    values,
+                    product(
+                        View::new(&basis.loadings, count),
+                        View::new(&rotation, components),
+                        width * components,
+                    ),
+                ));
             }
         }
         unreachable!("the iterations do not run out")

@@ -60,7 +60,11 @@ impl Preparation {
     /// The same, for a matrix that is no longer needed as it is.
     pub fn apply_owned<'a>(&self, mut matrix: Matrix<'a>) -> Result<Matrix<'a>> {
         if self.scaler.is_some() || self.pca.is_some() {
-            self.check_width(if matrix.pattern().is_none() { matrix.columns() } else { self.columns })?;
+            self.check_width(if matrix.pattern().is_none() {
+                matrix.columns()
+            } else {
+                self.columns
+            })?;
             matrix.check_finite()?;
         }
         if let Some(scaler) = &self.scaler {
@@ -75,33 +79,60 @@ impl Preparation {
     pub(crate) fn check_width(&self, given: usize) -> Result<()> {
         match self.columns {
             wanted if wanted == given => Ok(()),
-            wanted => Err(Error::Data(format!("the rows have {given} columns, but the model needs {wanted} features"))),
+            wanted => Err(Error::Data(format!(
+                "the rows have {given} columns, but the model needs {wanted} features"
+            ))),
         }
     }
 
     /// Checks that the steps fit together and give `features` columns.
     pub fn check(&self, features: usize) -> Result<()> {
-        let map = |map: &Affine| map.shift.is_finite() && map.factor.is_finite() && map.factor != 0.0;
-        let within = |columns: &widemargin_data::ColumnIndex| columns.columns().last().is_none_or(|&last| (last as usize) < self.columns);
+        let map =
+            |map: &Affine| map.shift.is_finite() && map.factor.is_finite() && map.factor != 0.0;
+        let within = |columns: &widemargin_data::ColumnIndex| {
+            columns.columns().last().is_none_or(|&last| (last as usize) < self.columns)
+        };
         let encoder = |encoder: &Encoder| {
             let field = |field: &crate::Field| match &field.encoding {
-                Encoding::Figure { fill, map: own, kind } => fill.is_finite() && map(own) && *kind != crate::Kind::Category,
-                Encoding::OneHot { names, fill } => (*fill as usize) < names.len() && names.is_sorted(),
+                Encoding::Figure { fill, map: own, kind } => {
+                    fill.is_finite() && map(own) && *kind != crate::Kind::Category
+                }
+                Encoding::OneHot { names, fill } => {
+                    (*fill as usize) < names.len() && names.is_sorted()
+                }
             };
-            let mut places = encoder.fields.iter().map(|field| field.column).chain(encoder.label).chain(encoder.weight);
-            places.all(|place| place < encoder.names.len()) && encoder.fields.iter().all(field) && encoder.width() == self.columns
+            let mut places = encoder
+                .fields
+                .iter()
+                .map(|field| field.column)
+                .chain(encoder.label)
+                .chain(encoder.weight);
+            places.all(|place| place < encoder.names.len())
+                && encoder.fields.iter().all(field)
+                && encoder.width() == self.columns
         };
         let pca = |pca: &Pca| {
             let count = pca.components();
-            count == features && count > 0 && pca.explained.len() == count && within(&pca.columns)
+            count == features
+                && count > 0
+                && pca.explained.len() == count
+                && within(&pca.columns)
                 && Some(pca.loadings.len()) == count.checked_mul(pca.columns.columns().len())
         };
         let sound = self.encoder().is_none_or(encoder)
             && !matches!(self.input, Input::Indexed(2..))
- && !matches!(&self.input, Input::Named(names) if names.len() != self.columns)
+            && !matches!(&self.input, Input::Named(names) if names.len() != self.columns)
             && self.target.as_ref().is_none_or(map)
-            && self.scaler.as_ref().is_none_or(|s| s.maps.len() == s.columns.columns().len() && s.maps.iter().all(map) && within(&s.columns))
+            && self.scaler.as_ref().is_none_or(|s| {
+                s.maps.len() == s.columns.columns().len()
+                    && s.maps.iter().all(map)
+                    && within(&s.columns)
+            })
             && self.pca.as_ref().map_or(self.columns == features, pca);
-        if sound { Ok(()) } else { Err(Error::Data("the model's preparation does not fit the rest of it".into())) }
+        if sound {
+            Ok(())
+        } else {
+            Err(Error::Data("the model's preparation does not fit the rest of it".into()))
+        }
     }
 }

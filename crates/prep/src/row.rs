@@ -17,12 +17,18 @@ impl<'a> RowSteps<'a> {
     /// Fails if the preparation reads anything but numbers.
     pub fn new(preparation: &'a Preparation) -> Result<Self> {
         let encoder = preparation.encoder();
-        if encoder.is_some_and(|encoder| encoder.fields.iter().any(|field| field.encoding.kind() != Kind::Number)) {
+        if encoder.is_some_and(|encoder| {
+            encoder.fields.iter().any(|field| field.encoding.kind() != Kind::Number)
+        }) {
             return Err(Error::Impossible("this model reads categories or dates, so a row of numbers cannot stand for its input".into()));
         }
         let any = encoder.is_some() || preparation.scaler.is_some() || preparation.pca.is_some();
         let projected = vec![0.0; preparation.pca.as_ref().map_or(0, |pca| pca.components())];
-        Ok(Self { preparation, scaled: vec![0.0; if any { preparation.columns } else { 0 }], projected })
+        Ok(Self {
+            preparation,
+            scaled: vec![0.0; if any { preparation.columns } else { 0 }],
+            projected,
+        })
     }
 
     /// The prepared row, or `None` if there are no steps.
@@ -32,9 +38,17 @@ impl<'a> RowSteps<'a> {
         }
         self.preparation.check_width(row.len())?;
         for (column, (out, value)) in self.scaled.iter_mut().zip(row).enumerate() {
-            *out = match self.preparation.encoder().map(|encoder| &encoder.fields[column].encoding) {
-                Some(Encoding::Figure { fill, map, .. }) => map.apply(if value.wide().is_nan() { *fill } else { value.wide() }),
-                _ => self.preparation.scaler.as_ref().map_or(Affine::IDENTITY, |scaler| scaler.map(column)).apply(value.wide()),
+            *out = match self.preparation.encoder().map(|encoder| &encoder.fields[column].encoding)
+            {
+                Some(Encoding::Figure { fill, map, .. }) => {
+                    map.apply(if value.wide().is_nan() { *fill } else { value.wide() })
+                }
+                _ => self
+                    .preparation
+                    .scaler
+                    .as_ref()
+                    .map_or(Affine::IDENTITY, |scaler| scaler.map(column))
+                    .apply(value.wide()),
             };
         }
         let Some(pca) = &self.preparation.pca else { return Ok(Some(&self.scaled)) };

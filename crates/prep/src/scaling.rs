@@ -54,17 +54,21 @@ impl Affine {
         let (shift, spread) = match rule {
             Scaling::None => return Self::IDENTITY,
             Scaling::Auto if column.has_zero => return Self::fit(Scaling::MaxAbs, column),
-            Scaling::Standard if column.variance.is_finite() => (column.mean, column.variance.sqrt()),
+            Scaling::Standard if column.variance.is_finite() => {
+                (column.mean, column.variance.sqrt())
+            }
             Scaling::MaxAbs => (0.0, column.most.abs().max(column.least.abs())),
             _ => (column.least.midpoint(column.most), column.most / 2.0 - column.least / 2.0),
         };
-        let spread_out = spread.is_normal() && (rule == Scaling::MaxAbs || column.most > column.least);
+        let spread_out =
+            spread.is_normal() && (rule == Scaling::MaxAbs || column.most > column.least);
         Self { shift, factor: if spread_out { 1.0 / spread } else { 1.0 } }
     }
 
     /// The map that a rule gives for these values.
     pub fn of_values(rule: Scaling, values: &[f64], weights: Option<&[f64]>) -> Result<Self> {
-        let summary = Matrix::dense(values, values.len(), 1)?.summarise(&ColumnIndex::new(vec![0]), weights);
+        let summary =
+            Matrix::dense(values, values.len(), 1)?.summarise(&ColumnIndex::new(vec![0]), weights);
         Ok(Self::fit(rule, &summary[0]))
     }
 
@@ -94,7 +98,11 @@ pub struct Scaler {
 
 impl Scaler {
     /// Fits a rule to the rows that have weight. `None` if it would change nothing.
-    pub fn fit(rule: Scaling, matrix: &Matrix<'_>, weights: Option<&[f64]>) -> Result<Option<Self>> {
+    pub fn fit(
+        rule: Scaling,
+        matrix: &Matrix<'_>,
+        weights: Option<&[f64]>,
+    ) -> Result<Option<Self>> {
         let tame = |value: f64| value.abs() <= TAME_VALUE;
         if rule == Scaling::None || rule == Scaling::Auto && matrix.check_values(tame, "").is_ok() {
             return Ok(None);
@@ -102,8 +110,13 @@ impl Scaler {
         matrix.check_finite()?;
         let columns = ColumnIndex::covering(matrix);
         let summaries = matrix.summarise(&columns, weights);
-        let wanted = rule != Scaling::Auto || summaries.iter().any(|at| !tame(at.least) || !tame(at.most));
-        Ok(wanted.then(|| Self { rule, columns, maps: summaries.iter().map(|column| Affine::fit(rule, column)).collect() }))
+        let wanted =
+            rule != Scaling::Auto || summaries.iter().any(|at| !tame(at.least) || !tame(at.most));
+        Ok(wanted.then(|| Self {
+            rule,
+            columns,
+            maps: summaries.iter().map(|column| Affine::fit(rule, column)).collect(),
+        }))
     }
 
     /// The map of one column.
@@ -114,7 +127,8 @@ impl Scaler {
 
     /// The scaled matrix. A sparse one stays sparse, apart from the columns that are shifted.
     pub fn apply(&self, matrix: &Matrix<'_>) -> Result<Matrix<'static>> {
-        let shifts = self.columns.columns().iter().zip(&self.maps).map(|(&column, map)| (column, map.shift));
+        let shifts =
+            self.columns.columns().iter().zip(&self.maps).map(|(&column, map)| (column, map.shift));
         let shifts: Vec<(u32, f64)> = shifts.filter(|&(_, shift)| shift != 0.0).collect();
         let width = matrix.columns().max(shifts.last().map_or(0, |last| last.0 as usize + 1));
         build(matrix.rows(), width, matrix.pattern().is_some(), |rows, builder| {
@@ -137,7 +151,10 @@ pub(crate) fn build(
     sparse: bool,
     write: impl Fn(std::ops::Range<usize>, &mut MatrixBuilder) + Sync,
 ) -> Result<Matrix<'static>> {
-    let (mut whole, runs) = (MatrixBuilder::new(columns, sparse), parallel::ranges(rows, TASK_ROWS).collect::<Vec<_>>());
+    let (mut whole, runs) = (
+        MatrixBuilder::new(columns, sparse),
+        parallel::ranges(rows, TASK_ROWS).collect::<Vec<_>>(),
+    );
     // A few runs at a time, so that the parts never add up to a second copy.
     for runs in runs.chunks(4 * parallel::threads()) {
         let parts = parallel::map(runs, |run| {

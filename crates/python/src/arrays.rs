@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods, ToPyArray};
+use numpy::{
+    IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+    ToPyArray,
+};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList};
@@ -27,28 +30,45 @@ pub enum Rows<'py> {
     SparseSingle(Vector<'py, f32>, Vector<'py, u32>, Vector<'py, usize>, usize),
 }
 
-pub fn slice<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(array: &'a numpy::PyReadonlyArray<'_, T, D>) -> Result<&'a [T]> {
+pub fn slice<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(
+    array: &'a numpy::PyReadonlyArray<'_, T, D>,
+) -> Result<&'a [T]> {
     // `as_slice` alone would also accept Fortran order.
-    array.as_slice().ok().filter(|_| array.is_c_contiguous()).ok_or_else(|| Error::Data("an array is not aligned and in C order".into()))
+    array
+        .as_slice()
+        .ok()
+        .filter(|_| array.is_c_contiguous())
+        .ok_or_else(|| Error::Data("an array is not aligned and in C order".into()))
 }
 
 impl Rows<'_> {
     /// A function that checks and borrows the rows. It can run without the interpreter's lock.
     pub fn borrow<'a>(&'a self) -> Box<dyn Fn() -> Result<Matrix<'a>> + Send + Sync + 'a> {
         type Lend<'a> = Box<dyn Fn() -> Result<Matrix<'a>> + Send + Sync + 'a>;
-        fn dense<'a, T: Element + numpy::Element>(array: &'a PyReadonlyArray2<'_, T>) -> Result<Lend<'a>> {
+        fn dense<'a, T: Element + numpy::Element>(
+            array: &'a PyReadonlyArray2<'_, T>,
+        ) -> Result<Lend<'a>> {
             let (values, rows, columns) = (slice(array)?, array.shape()[0], array.shape()[1]);
             Ok(Box::new(move || Matrix::dense(values, rows, columns)))
         }
-        fn sparse<'a, T: Element>(values: &'a [T], indices: &'a Vector<'_, u32>, offsets: &'a Vector<'_, usize>, columns: usize) -> Result<Lend<'a>> {
+        fn sparse<'a, T: Element>(
+            values: &'a [T],
+            indices: &'a Vector<'_, u32>,
+            offsets: &'a Vector<'_, usize>,
+            columns: usize,
+        ) -> Result<Lend<'a>> {
             let (indices, offsets) = (slice(indices)?, slice(offsets)?);
             Ok(Box::new(move || Matrix::sparse(offsets, indices, values, columns)))
         }
         let lend = match self {
             Self::Double(array) => dense(array),
             Self::Single(array) => dense(array),
-            Self::SparseDouble(values, indices, offsets, columns) => slice(values).and_then(|values| sparse(values, indices, offsets, *columns)),
-            Self::SparseSingle(values, indices, offsets, columns) => slice(values).and_then(|values| sparse(values, indices, offsets, *columns)),
+            Self::SparseDouble(values, indices, offsets, columns) => {
+                slice(values).and_then(|values| sparse(values, indices, offsets, *columns))
+            }
+            Self::SparseSingle(values, indices, offsets, columns) => {
+                slice(values).and_then(|values| sparse(values, indices, offsets, *columns))
+            }
         };
         lend.unwrap_or_else(|error| {
             let cause = error.to_string();
@@ -60,12 +80,17 @@ impl Rows<'_> {
 /// A copy of a matrix in f64: an array, or the parts that [`Rows`] takes.
 pub fn to_python<'py>(py: Python<'py>, matrix: &Matrix<'_>) -> PyResult<Bound<'py, PyAny>> {
     let values = match matrix.values() {
-        Values::Single(values) => values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>().into_pyarray(py),
+        Values::Single(values) => {
+            values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>().into_pyarray(py)
+        }
         Values::Double(values) => values.to_pyarray(py),
     };
     match matrix.pattern() {
         None => values.reshape([matrix.rows(), matrix.columns()])?.into_bound_py_any(py),
-        Some(at) => (values, at.indices.to_pyarray(py), at.offsets.to_pyarray(py), matrix.columns()).into_bound_py_any(py),
+        Some(at) => {
+            (values, at.indices.to_pyarray(py), at.offsets.to_pyarray(py), matrix.columns())
+                .into_bound_py_any(py)
+        }
     }
 }
 
@@ -81,7 +106,11 @@ pub fn classes(labels: &Bound<'_, PyList>) -> PyResult<Classes> {
 
 /// The labels with each row's place among them, the values of a regression, and the weights.
 #[derive(FromPyObject)]
-pub struct Targets<'py>(Option<(Bound<'py, PyList>, Vector<'py, u32>)>, Option<Vector<'py, f64>>, Option<Vector<'py, f64>>);
+pub struct Targets<'py>(
+    Option<(Bound<'py, PyList>, Vector<'py, u32>)>,
+    Option<Vector<'py, f64>>,
+    Option<Vector<'py, f64>>,
+);
 
 /// [`Targets`] that no longer need the interpreter.
 pub struct OwnedTargets {
@@ -92,18 +121,33 @@ pub struct OwnedTargets {
 
 impl Targets<'_> {
     pub fn owned(&self) -> PyResult<OwnedTargets> {
-        let labels = self.0.as_ref().map(|(labels, codes)| PyResult::Ok(Labels { classes: classes(labels)?, codes: codes.as_array().to_vec() }));
-        let copy = |array: &Option<Vector<'_, f64>>| array.as_ref().map(|array| array.as_array().to_vec());
-        Ok(OwnedTargets { labels: labels.transpose()?, values: copy(&self.1), weights: copy(&self.2) })
+        let labels = self.0.as_ref().map(|(labels, codes)| {
+            PyResult::Ok(Labels { classes: classes(labels)?, codes: codes.as_array().to_vec() })
+        });
+        let copy =
+            |array: &Option<Vector<'_, f64>>| array.as_ref().map(|array| array.as_array().to_vec());
+        Ok(OwnedTargets {
+            labels: labels.transpose()?,
+            values: copy(&self.1),
+            weights: copy(&self.2),
+        })
     }
 }
 
 /// Reads a LIBSVM-format file, given as a path or as bytes. Returns its rows and its labels.
 #[pyfunction]
-pub fn read_libsvm<'py>(py: Python<'py>, path: PathBuf, bytes: Option<&[u8]>, first_index: Option<u32>) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
+pub fn read_libsvm<'py>(
+    py: Python<'py>,
+    path: PathBuf,
+    bytes: Option<&[u8]>,
+    first_index: Option<u32>,
+) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
     let (matrix, labels, words) = Means::default().run(py, |resources, _| {
         resources.execution.run(f64::INFINITY, |control| {
-            let source = bytes.map_or_else(|| Source::open(&path), |bytes| Source::new(&path.display().to_string(), bytes))?;
+            let source = bytes.map_or_else(
+                || Source::open(&path),
+                |bytes| Source::new(&path.display().to_string(), bytes),
+            )?;
             let rows = widemargin::io::read_libsvm(source, control)?;
             let first_index = first_index.unwrap_or(rows.first_index());
             let (matrix, labels) = rows.into_parts(first_index)?;
@@ -112,7 +156,11 @@ pub fn read_libsvm<'py>(py: Python<'py>, path: PathBuf, bytes: Option<&[u8]>, fi
         })
     })?;
     let labels = match words {
-        Some(Labels { classes, codes }) => codes.iter().map(|&code| classes.name(code as usize)).collect::<Vec<_>>().into_bound_py_any(py)?,
+        Some(Labels { classes, codes }) => codes
+            .iter()
+            .map(|&code| classes.name(code as usize))
+            .collect::<Vec<_>>()
+            .into_bound_py_any(py)?,
         None => labels.into_pyarray(py).into_any(),
     };
     Ok((to_python(py, &matrix)?, labels))

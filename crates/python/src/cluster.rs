@@ -46,12 +46,32 @@ impl Partition {
     }
 
     /// The weighted sum of the kernel rows of `sources`, at this partition's `targets`.
-    fn apply<'py>(&self, sources: Rows<'py>, weights: PyReadonlyArray1<'py, f64>, targets: PyReadonlyArray1<'py, u32>, double: bool) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (py, matrix, precision) = (weights.py(), sources.borrow(), if double { Precision::Double } else { Precision::Single });
-        let (weights, targets) = (slice(&weights).map_err(to_python)?, slice(&targets).map_err(to_python)?);
+    fn apply<'py>(
+        &self,
+        sources: Rows<'py>,
+        weights: PyReadonlyArray1<'py, f64>,
+        targets: PyReadonlyArray1<'py, u32>,
+        double: bool,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (py, matrix, precision) = (
+            weights.py(),
+            sources.borrow(),
+            if double { Precision::Double } else { Precision::Single },
+        );
+        let (weights, targets) =
+            (slice(&weights).map_err(to_python)?, slice(&targets).map_err(to_python)?);
         let mut sums = vec![0.0; targets.len()];
         // Dask owns the worker's threads, so this starts none.
-        Means::default().run(py, |_, _| self.0.apply_foreign(&matrix()?, weights, targets, &mut sums, precision, &Control::default()))?;
+        Means::default().run(py, |_, _| {
+            self.0.apply_foreign(
+                &matrix()?,
+                weights,
+                targets,
+                &mut sums,
+                precision,
+                &Control::default(),
+            )
+        })?;
         Ok(sums.into_pyarray(py))
     }
 }
@@ -74,7 +94,8 @@ impl Remote<'_> {
 
 fn fetch(cluster: &Py<PyAny>, watcher: &Watcher, rows: &[u32]) -> Result<Matrix<'static>> {
     let fetched = Python::attach(|py| {
-        let values: Rows<'_> = cluster.bind(py).call_method1("fetch", (rows.to_pyarray(py),))?.extract()?;
+        let values: Rows<'_> =
+            cluster.bind(py).call_method1("fetch", (rows.to_pyarray(py),))?.extract()?;
         Ok(values.borrow()().map(Matrix::into_owned))
     });
     fetched.map_err(|exception| watcher.raise(exception))?
@@ -89,17 +110,47 @@ impl KernelOperator for Remote<'_> {
         self.profile
     }
 
-    fn block(&self, rows: &[u32], columns: &[u32], out: Block<'_>, stride: usize, control: &Control) -> Result<()> {
+    fn block(
+        &self,
+        rows: &[u32],
+        columns: &[u32],
+        out: Block<'_>,
+        stride: usize,
+        control: &Control,
+    ) -> Result<()> {
         let wanted = rows.iter().chain(if rows == columns { &[] } else { columns });
-        let matrix = fetch(self.cluster, self.watcher, &wanted.map(|&row| self.rows[row as usize]).collect::<Vec<_>>())?;
+        let matrix = fetch(
+            self.cluster,
+            self.watcher,
+            &wanted.map(|&row| self.rows[row as usize]).collect::<Vec<_>>(),
+        )?;
         let all = all_rows(&matrix);
-        TiledKernel::new(&self.kernel, matrix, all.clone())?.block(&all[..rows.len()], &all[all.len() - columns.len()..], out, stride, control)
+        TiledKernel::new(&self.kernel, matrix, all.clone())?.block(
+            &all[..rows.len()],
+            &all[all.len() - columns.len()..],
+            out,
+            stride,
+            control,
+        )
     }
 
-    fn apply(&self, sources: Combination<'_>, targets: &[u32], out: &mut [f64], precision: Precision, _: &Control) -> Result<()> {
+    fn apply(
+        &self,
+        sources: Combination<'_>,
+        targets: &[u32],
+        out: &mut [f64],
+        precision: Precision,
+        _: &Control,
+    ) -> Result<()> {
         let applied = Python::attach(|py| {
-            let arguments = (self.numbers(py, sources.rows), sources.weights.to_pyarray(py), self.numbers(py, targets), precision == Precision::Double);
-            let sums: PyReadonlyArray1<'_, f64> = self.cluster.bind(py).call_method1("apply", arguments)?.extract()?;
+            let arguments = (
+                self.numbers(py, sources.rows),
+                sources.weights.to_pyarray(py),
+                self.numbers(py, targets),
+                precision == Precision::Double,
+            );
+            let sums: PyReadonlyArray1<'_, f64> =
+                self.cluster.bind(py).call_method1("apply", arguments)?.extract()?;
             out.iter_mut().zip(sums.as_array()).for_each(|(out, sum)| *out += sum);
             Ok(())
         });
@@ -109,19 +160,39 @@ impl KernelOperator for Remote<'_> {
 
 /// Fits a model to the rows of a cluster. `profile` is the worst of its partitions'.
 #[pyfunction]
-pub fn fit_remote(cluster: Py<PyAny>, profile: [f64; 4], targets: Targets<'_>, params: &Bound<'_, PyDict>, means: Means, names: Option<Vec<String>>) -> PyResult<Model> {
-    let (py, targets, [cycles, magnitude, single_error, double_error]) = (params.py(), targets.owned()?, profile);
+pub fn fit_remote(
+    cluster: Py<PyAny>,
+    profile: [f64; 4],
+    targets: Targets<'_>,
+    params: &Bound<'_, PyDict>,
+    means: Means,
+    names: Option<Vec<String>>,
+) -> PyResult<Model> {
+    let (py, targets, [cycles, magnitude, single_error, double_error]) =
+        (params.py(), targets.owned()?, profile);
     let params = settings::params(params, targets.labels.as_ref().map(|labels| &labels.classes))?;
     let (single_error, double_error) = (ERROR_GROWTH * single_error, ERROR_GROWTH * double_error);
-    let profile = Profile { cycles, magnitude, single_error, double_error, working_set: Some(WORKING_SET) };
+    let profile =
+        Profile { cycles, magnitude, single_error, double_error, working_set: Some(WORKING_SET) };
     means.run(py, |resources, watcher| {
         let (target, count) = match (&targets.labels, &targets.values) {
             (Some(labels), _) => (Target::Classes(labels), labels.codes.len()),
             (_, Some(values)) => (Target::Values(values), values.len()),
             _ => return Err(Error::Data("a fit on a cluster needs labels".into())),
         };
-        let remote = |rows, _: &[usize]| Ok(Box::new(Remote { cluster: &cluster, watcher, kernel: params.kernel, profile, rows }) as _);
-        let mut model = resources.train(f64::INFINITY, |context| fit_operator(count, remote, (target, targets.weights.as_deref()), &params, context))?;
+        let remote =
+            |rows, _: &[usize]| {
+                Ok(Box::new(Remote {
+                    cluster: &cluster,
+                    watcher,
+                    kernel: params.kernel,
+                    profile,
+                    rows,
+                }) as _)
+            };
+        let mut model = resources.train(f64::INFINITY, |context| {
+            fit_operator(count, remote, (target, targets.weights.as_deref()), &params, context)
+        })?;
         let rows = model.support.as_ref().map_or(Vec::new(), |support| support.rows.clone());
         model.attach_vectors(params.kernel, fetch(&cluster, watcher, &rows)?)?;
         let mut pipeline = Pipeline::from(model);

@@ -16,22 +16,40 @@ use crate::run::{Means, to_python};
 use crate::settings;
 
 fn recipe(params: &Bound<'_, PyDict>, targets: &OwnedTargets) -> PyResult<Recipe> {
-    settings::params(params, targets.labels.as_ref().map(|labels| &labels.classes)).map(Recipe::from)
+    settings::params(params, targets.labels.as_ref().map(|labels| &labels.classes))
+        .map(Recipe::from)
 }
 
-fn dataset(matrix: widemargin::Matrix<'_>, names: Option<Vec<String>>, targets: OwnedTargets) -> Dataset<'_> {
-    let (OwnedTargets { labels, values, weights }, input) = (targets, names.map_or(Input::Matrix, Input::Named));
+fn dataset(
+    matrix: widemargin::Matrix<'_>,
+    names: Option<Vec<String>>,
+    targets: OwnedTargets,
+) -> Dataset<'_> {
+    let (OwnedTargets { labels, values, weights }, input) =
+        (targets, names.map_or(Input::Matrix, Input::Named));
     Dataset { samples: Samples::Matrix(matrix, input), labels, values, weights, unlabelled: 0 }
 }
 
 /// Fits a model, from `start` if there is one.
 #[pyfunction]
-pub fn fit(rows: Rows<'_>, targets: Targets<'_>, params: &Bound<'_, PyDict>, means: Means, names: Option<Vec<String>>, start: Option<&Model>) -> PyResult<Model> {
+pub fn fit(
+    rows: Rows<'_>,
+    targets: Targets<'_>,
+    params: &Bound<'_, PyDict>,
+    means: Means,
+    names: Option<Vec<String>>,
+    start: Option<&Model>,
+) -> PyResult<Model> {
     let (matrix, targets) = (rows.borrow(), targets.owned()?);
     let recipe = recipe(params, &targets)?;
     means.run(params.py(), |resources, _| {
-        let (dataset, start) = (dataset(matrix()?, names, targets), start.map(|start| &start.0.model));
-        resources.train(recipe.cycles(&dataset), |context| recipe.fit(&dataset, Context { start, ..context })).map(Model)
+        let (dataset, start) =
+            (dataset(matrix()?, names, targets), start.map(|start| &start.0.model));
+        resources
+            .train(recipe.cycles(&dataset), |context| {
+                recipe.fit(&dataset, Context { start, ..context })
+            })
+            .map(Model)
     })
 }
 
@@ -56,7 +74,15 @@ pub fn search<'py>(
     let tuning = Tuning {
         grid: grid.map(|(c, gamma, epsilon)| Grid { c, gamma, epsilon, nu: None }),
         metric: Some(named("scoring", &Metric::NAMES, metric).map_err(to_python)?),
-        splits: Some(splits.iter().map(|(train, test)| Split { train: train.as_array().to_vec(), test: test.as_array().to_vec() }).collect()),
+        splits: Some(
+            splits
+                .iter()
+                .map(|(train, test)| Split {
+                    train: train.as_array().to_vec(),
+                    test: test.as_array().to_vec(),
+                })
+                .collect(),
+        ),
         ..Tuning::default()
     };
     let search = means.run(py, |resources, _| {
@@ -65,7 +91,12 @@ pub fn search<'py>(
     })?;
     let trials = search.trials.iter().map(|trial| {
         let merits = trial.scores.iter().map(|&score| search.metric.merit(score)).collect();
-        Ok((settings::dictionary(py, &trial.params)?, merits, trial.support_vectors(), trial.skipped.clone()))
+        Ok((
+            settings::dictionary(py, &trial.params)?,
+            merits,
+            trial.support_vectors(),
+            trial.skipped.clone(),
+        ))
     });
     Ok((trials.collect::<PyResult<_>>()?, search.chosen))
 }

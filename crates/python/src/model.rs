@@ -18,6 +18,9 @@ use crate::arrays::{self, OwnedTargets, Prepared, Rows, Targets};
 use crate::run::{Means, to_python};
 use crate::settings;
 
+/// Each column with unseen categories: its name, their count and one of them.
+type Unseen = Vec<(String, usize, String)>;
+
 #[pyclass(frozen, module = "widemargin._native")]
 pub struct Model(pub Pipeline);
 
@@ -39,14 +42,21 @@ fn ask(question: &str, predictor: Predictor<'_>, rows: &Matrix<'_>) -> Result<Ve
         "scores" => predictor.scores(rows),
         "class_scores" => predictor.class_scores(rows),
         "probabilities" => predictor.probabilities(rows),
-        "votes" => predictor.map_scores(rows, |scores, tally, out| out.push(predictor.model.task.answer(scores, Rules::Original, tally))),
+        "votes" => predictor.map_scores(rows, |scores, tally, out| {
+            out.push(predictor.model.task.answer(scores, Rules::Original, tally))
+        }),
         _ => predictor.predict(rows),
     }
 }
 
 impl Model {
     fn label(&self, matrix: &Matrix<'_>, targets: &OwnedTargets) -> Result<Labelled> {
-        self.0.label(matrix, targets.labels.as_ref(), targets.values.as_deref().unwrap_or_default(), targets.weights.as_deref())
+        self.0.label(
+            matrix,
+            targets.labels.as_ref(),
+            targets.values.as_deref().unwrap_or_default(),
+            targets.weights.as_deref(),
+        )
     }
 }
 
@@ -80,39 +90,77 @@ impl Model {
     }
 
     /// One kind of answer for every row, row after row.
-    fn ask<'py>(&self, py: Python<'py>, question: &str, rows: Queries<'py>, means: Means) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    fn ask<'py>(
+        &self,
+        py: Python<'py>,
+        question: &str,
+        rows: Queries<'py>,
+        means: Means,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let answers = match &rows {
             Queries::Rows(rows) => {
                 let matrix = rows.borrow();
-                means.run(py, |resources, _| resources.predict(&self.0, &matrix()?, |predictor, rows| ask(question, predictor, rows)))
+                means.run(py, |resources, _| {
+                    resources.predict(&self.0, &matrix()?, |predictor, rows| {
+                        ask(question, predictor, rows)
+                    })
+                })
             }
             Queries::Prepared(rows) => {
                 let rows = &rows.get().0;
-                let run = |resources: &widemargin::Resources, control: &_| ask(question, self.0.predictor(resources.device.as_deref(), control), rows);
-                let answers = means.run(py, |resources, _| resources.execution.run(self.0.model.prediction_cycles(rows), |control| run(resources, control)));
+                let run = |resources: &widemargin::Resources, control: &_| {
+                    ask(question, self.0.predictor(resources.device.as_deref(), control), rows)
+                };
+                let answers = means.run(py, |resources, _| {
+                    resources.execution.run(self.0.model.prediction_cycles(rows), |control| {
+                        run(resources, control)
+                    })
+                });
                 answers.map(|answers| self.0.restore(answers))
             }
         };
         Ok(answers?.into_pyarray(py))
     }
 
-    /// Prepares a table. Also returns each column with unseen categories: its name, a count and one.
-    fn read(&self, py: Python<'_>, table: Table) -> PyResult<(Prepared, Vec<(String, usize, String)>)> {
+    /// Prepares a table.
+    fn read(&self, py: Python<'_>, table: Table) -> PyResult<(Prepared, Unseen)> {
         let (options, mut parts) = (ReadOptions::default(), Vec::new());
         let reading = Means::default().run(py, |resources, _| {
             resources.execution.run(f64::INFINITY, |control| {
-                let mut keep = |chunk: Chunk<'_>| Ok(parts.push(chunk.features));
+                let mut keep = |chunk: Chunk<'_>| {
+                    parts.push(chunk.features);
+                    Ok(())
+                };
                 let (names, columns) = match table {
-                    Table::File(path) => return self.0.stream(Source::open(path)?, &options, false, control, &mut keep),
+                    Table::File(path) => {
+                        return self.0.stream(
+                            Source::open(path)?,
+                            &options,
+                            false,
+                            control,
+                            &mut keep,
+                        );
+                    }
                     Table::Cells(names, columns) => (names, columns),
                 };
-                let mut batch = Batch::new(Arc::new(Header { source: "the data frame".into(), names, named: true, ..Header::default() }));
+                let mut batch = Batch::new(Arc::new(Header {
+                    source: "the data frame".into(),
+                    names,
+                    named: true,
+                    ..Header::default()
+                }));
                 let rows = columns.iter().map(Vec::len).min().unwrap_or(0);
-                (0..rows).for_each(|row| batch.push(row as u64 + 1, columns.iter().map(|column| &*column[row])));
+                (0..rows).for_each(|row| {
+                    batch.push(row as u64 + 1, columns.iter().map(|column| &*column[row]))
+                });
                 self.0.stream_batches(&options, false, &mut keep, |take| take(batch))
             })
         })?;
-        let unseen = reading.unseen.into_iter().map(|tally| (tally.column, tally.unseen, tally.example)).collect();
+        let unseen = reading
+            .unseen
+            .into_iter()
+            .map(|tally| (tally.column, tally.unseen, tally.example))
+            .collect();
         Ok((Prepared(Matrix::stack(&parts.iter().collect::<Vec<_>>()).map_err(to_python)?), unseen))
     }
 
@@ -130,7 +178,13 @@ impl Model {
             Classes::Booleans(labels) => labels.into_bound_py_any(py),
             Classes::Text(labels) => labels.into_bound_py_any(py),
         });
-        let fields = encoder.map(|encoder| encoder.fields.iter().map(|field| encoder.names[field.column].clone()).collect::<Vec<_>>());
+        let fields = encoder.map(|encoder| {
+            encoder
+                .fields
+                .iter()
+                .map(|field| encoder.names[field.column].clone())
+                .collect::<Vec<_>>()
+        });
         macro_rules! set {
             ($($key:literal => $value:expr,)*) => { $(facts.set_item($key, $value)?;)* };
         }
@@ -161,10 +215,14 @@ impl Model {
 
     /// The weights, with a row for each output, if the model has them.
     fn weights<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
-        let (model, Some(weights)) = (&self.0.model, &self.0.model.weights) else { return Ok(None) };
+        let (model, Some(weights)) = (&self.0.model, &self.0.model.weights) else {
+            return Ok(None);
+        };
         let dense = PyArray2::zeros(py, [model.intercepts.len(), model.features], false);
         let mut writable = numpy::PyArrayMethods::readwrite(&dense);
-        for (mut row, vector) in writable.as_array_mut().rows_mut().into_iter().zip(&weights.vectors) {
+        for (mut row, vector) in
+            writable.as_array_mut().rows_mut().into_iter().zip(&weights.vectors)
+        {
             vector.iter().enumerate().for_each(|(at, &weight)| row[weights.column(at)] = weight);
         }
         drop(writable);
@@ -172,8 +230,15 @@ impl Model {
     }
 
     /// The same linear model with other weights and intercepts.
-    fn with_weights(&self, weights: PyReadonlyArray2<'_, f64>, intercepts: Vec<f64>) -> PyResult<Self> {
-        let (mut model, vectors) = (self.0.model.clone(), weights.as_array().rows().into_iter().map(|row| row.to_vec()).collect());
+    fn with_weights(
+        &self,
+        weights: PyReadonlyArray2<'_, f64>,
+        intercepts: Vec<f64>,
+    ) -> PyResult<Self> {
+        let (mut model, vectors) = (
+            self.0.model.clone(),
+            weights.as_array().rows().into_iter().map(|row| row.to_vec()).collect(),
+        );
         (model.weights, model.intercepts) = (Some(Weights { columns: None, vectors }), intercepts);
         model.check().map(|()| Self(self.0.with_model(model))).map_err(to_python)
     }
@@ -182,38 +247,94 @@ impl Model {
     fn support<'py>(&self, py: Python<'py>) -> PyResult<Option<[Bound<'py, PyAny>; 4]>> {
         let Some(support) = &self.0.model.support else { return Ok(None) };
         let by_output = || {
-            let row = |output| (0..support.count()).map(|vector| support.expansion.coefficients().get(vector, output)).collect();
+            let row = |output| {
+                (0..support.count())
+                    .map(|vector| support.expansion.coefficients().get(vector, output))
+                    .collect()
+            };
             (0..self.0.model.intercepts.len()).map(row).collect()
         };
-        let coefficients = PyArray2::from_vec2(py, &support.paired_coefficients(&self.0.model.task).unwrap_or_else(by_output))?;
+        let coefficients = PyArray2::from_vec2(
+            py,
+            &support.paired_coefficients(&self.0.model.task).unwrap_or_else(by_output),
+        )?;
         let vectors = arrays::to_python(py, support.expansion.vectors())?;
-        Ok(Some([support.rows.to_pyarray(py).into_any(), support.targets.to_pyarray(py).into_any(), vectors, coefficients.into_any()]))
+        Ok(Some([
+            support.rows.to_pyarray(py).into_any(),
+            support.targets.to_pyarray(py).into_any(),
+            vectors,
+            coefficients.into_any(),
+        ]))
     }
 
     /// The smaller model, its vectors before and after, and its scores before and after.
-    fn compress(&self, py: Python<'_>, data: (Rows<'_>, Targets<'_>), keep: Option<f64>, max_loss: f64, means: Means) -> PyResult<(Self, [usize; 2], [f64; 2])> {
-        let (matrix, targets, budget) = (data.0.borrow(), data.1.owned()?, keep.map_or(Budget::MaxLoss(max_loss), Budget::Keep));
+    fn compress(
+        &self,
+        py: Python<'_>,
+        data: (Rows<'_>, Targets<'_>),
+        keep: Option<f64>,
+        max_loss: f64,
+        means: Means,
+    ) -> PyResult<(Self, [usize; 2], [f64; 2])> {
+        let (matrix, targets, budget) = (
+            data.0.borrow(),
+            data.1.owned()?,
+            keep.map_or(Budget::MaxLoss(max_loss), Budget::Keep),
+        );
         let outcome = means.run(py, |resources, _| {
-            resources.train(f64::INFINITY, |context| deploy::compress(&self.0.model, self.label(&matrix()?, &targets)?.data(), budget, context))
+            resources.train(f64::INFINITY, |context| {
+                deploy::compress(
+                    &self.0.model,
+                    self.label(&matrix()?, &targets)?.data(),
+                    budget,
+                    context,
+                )
+            })
         })?;
         Ok((Self(self.0.with_model(outcome.model)), outcome.vectors, outcome.scores))
     }
 
     /// The model with a gate, the share that the gate answers, and the agreement.
-    fn cascade(&self, py: Python<'_>, rows: Rows<'_>, agreement: f64, means: Means) -> PyResult<(Self, f64, f64)> {
+    fn cascade(
+        &self,
+        py: Python<'_>,
+        rows: Rows<'_>,
+        agreement: f64,
+        means: Means,
+    ) -> PyResult<(Self, f64, f64)> {
         let matrix = rows.borrow();
         let outcome = means.run(py, |resources, _| {
-            resources.train(f64::INFINITY, |context| deploy::cascade(&self.0.model, &self.0.prepare(&matrix()?)?, agreement, context))
+            resources.train(f64::INFINITY, |context| {
+                deploy::cascade(&self.0.model, &self.0.prepare(&matrix()?)?, agreement, context)
+            })
         })?;
         Ok((Self(self.0.with_model(outcome.model)), outcome.answered, outcome.agreement))
     }
 
     /// Continues with the first of `data`. A second is the earlier data.
-    fn update(&self, py: Python<'_>, data: Vec<(Rows<'_>, Targets<'_>)>, means: Means) -> PyResult<Self> {
-        let parts: Vec<_> = data.iter().map(|(rows, targets)| Ok((rows.borrow(), targets.owned()?))).collect::<PyResult<_>>()?;
+    fn update(
+        &self,
+        py: Python<'_>,
+        data: Vec<(Rows<'_>, Targets<'_>)>,
+        means: Means,
+    ) -> PyResult<Self> {
+        let parts: Vec<_> = data
+            .iter()
+            .map(|(rows, targets)| Ok((rows.borrow(), targets.owned()?)))
+            .collect::<PyResult<_>>()?;
         means.run(py, |resources, _| {
-            let parts: Vec<Labelled> = parts.iter().map(|(matrix, targets)| self.label(&matrix()?, targets)).collect::<Result<_>>()?;
-            let model = resources.train(f64::INFINITY, |context| deploy::update(&self.0.model, parts[0].data(), parts.get(1).map(Labelled::data), context))?;
+            let parts: Vec<Labelled> = parts
+                .iter()
+                .map(|(matrix, targets)| self.label(&matrix()?, targets))
+                .collect::<Result<_>>()?;
+            let model = resources.train(f64::INFINITY, |context| {
+                deploy::update(
+                    &self.0.model,
+                    parts[0].data(),
+                    parts.get(1).map(Labelled::data),
+                    context,
+                )
+            })?;
             Ok(Self(self.0.with_model(model)))
         })
     }

@@ -18,7 +18,9 @@ const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
 pub fn to_python(error: Error) -> PyErr {
     match error {
-        Error::Io { place, cause } => std::io::Error::new(cause.kind(), format!("{place}: {cause}")).into(),
+        Error::Io { place, cause } => {
+            std::io::Error::new(cause.kind(), format!("{place}: {cause}")).into()
+        }
         Error::Backend(cause) => PyRuntimeError::new_err(cause),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         other => PyValueError::new_err(other.to_string()),
@@ -58,7 +60,10 @@ impl Watcher {
         drop(last);
         Python::attach(|py| {
             if let (Some(show), Some(at)) = (&self.show, due) {
-                show.call1(py, (at.elapsed.as_secs_f64(), at.solved, at.problems, at.violation, at.tolerance))?;
+                show.call1(
+                    py,
+                    (at.elapsed.as_secs_f64(), at.solved, at.problems, at.violation, at.tolerance),
+                )?;
             }
             py.check_signals()
         })
@@ -73,7 +78,9 @@ impl Monitor for Watcher {
     }
 
     fn cancelled(&self) -> bool {
-        if std::thread::current().id() == self.caller && let Err(exception) = self.poll() {
+        if std::thread::current().id() == self.caller
+            && let Err(exception) = self.poll()
+        {
             self.raise(exception);
         }
         self.stopped.load(Relaxed)
@@ -82,10 +89,21 @@ impl Monitor for Watcher {
 
 impl Means {
     /// Runs `job` with the interpreter released. A panic becomes a `RuntimeError`.
-    pub fn run<R: Send>(self, py: Python<'_>, job: impl FnOnce(&Resources, &Watcher) -> widemargin::Result<R> + Send) -> PyResult<R> {
+    pub fn run<R: Send>(
+        self,
+        py: Python<'_>,
+        job: impl FnOnce(&Resources, &Watcher) -> widemargin::Result<R> + Send,
+    ) -> PyResult<R> {
         let (Self(threads, device, seconds, show), now) = (self, Instant::now());
         let (progress, stopped, raised) = Default::default();
-        let watcher = Arc::new(Watcher { caller: std::thread::current().id(), show, last: Mutex::new((now, now)), progress, stopped, raised });
+        let watcher = Arc::new(Watcher {
+            caller: std::thread::current().id(),
+            show,
+            last: Mutex::new((now, now)),
+            progress,
+            stopped,
+            raised,
+        });
         let time_limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let execution = Execution { threads, time_limit, monitor: Some(watcher.clone()) };
         let work = || job(&Resources::on(device.as_deref().unwrap_or("cpu"), execution)?, &watcher);
@@ -93,7 +111,9 @@ impl Means {
         match (lock(&watcher.raised).take(), outcome) {
             (Some(exception), _) => Err(exception),
             (None, Ok(result)) => result.map_err(to_python),
-            (None, Err(())) => Err(PyRuntimeError::new_err("widemargin met an internal error; please report it")),
+            (None, Err(())) => {
+                Err(PyRuntimeError::new_err("widemargin met an internal error; please report it"))
+            }
         }
     }
 }

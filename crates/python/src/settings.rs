@@ -4,15 +4,29 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use widemargin::core::{name_of, named};
 use widemargin::data::Classes;
-use widemargin::{Algorithm, ClassWeight, Gamma, Intercept, Kernel, KernelKind, LinearLoss, Multiclass, Params, Penalty};
+use widemargin::{
+    Algorithm, ClassWeight, Gamma, Intercept, Kernel, KernelKind, LinearLoss, Multiclass, Params,
+    Penalty,
+};
 
 use crate::run::to_python;
 
-fn get<'py, T: FromPyObjectOwned<'py>>(given: &Bound<'py, PyDict>, key: &str) -> PyResult<Option<T>> {
-    given.get_item(key)?.filter(|value| !value.is_none()).map(|value| value.extract().map_err(Into::into)).transpose()
+fn get<'py, T: FromPyObjectOwned<'py>>(
+    given: &Bound<'py, PyDict>,
+    key: &str,
+) -> PyResult<Option<T>> {
+    given
+        .get_item(key)?
+        .filter(|value| !value.is_none())
+        .map(|value| value.extract().map_err(Into::into))
+        .transpose()
 }
 
-fn choice<T: Copy>(given: &Bound<'_, PyDict>, key: &'static str, names: &[(&str, T)]) -> PyResult<Option<T>> {
+fn choice<T: Copy>(
+    given: &Bound<'_, PyDict>,
+    key: &'static str,
+    names: &[(&str, T)],
+) -> PyResult<Option<T>> {
     get::<String>(given, key)?.map(|name| named(key, names, &name).map_err(to_python)).transpose()
 }
 
@@ -41,7 +55,9 @@ pub fn params(given: &Bound<'_, PyDict>, classes: Option<&Classes>) -> PyResult<
         max_iterations: get(given, "max_iter")?,
         class_weight: match (get::<Vec<f64>>(given, "class_factors")?, classes) {
             _ if get(given, "balanced")? == Some(true) => ClassWeight::Balanced,
-            (Some(factors), Some(classes)) => ClassWeight::Given(classes.names().into_iter().zip(factors).collect()),
+            (Some(factors), Some(classes)) => {
+                ClassWeight::Given(classes.names().into_iter().zip(factors).collect())
+            }
             _ => ClassWeight::Uniform,
         },
         multiclass: choice(given, "multiclass", &Multiclass::NAMES)?,

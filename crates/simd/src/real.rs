@@ -62,6 +62,7 @@ pub trait Real:
 }
 
 /// A minimax fit of 2^x on [-1/2, 1/2], exact at zero, with a relative error of 9e-8.
+#[expect(clippy::approx_constant, reason = "the fit moves it off ln 2")]
 const SINGLE_SERIES: [f32; 6] =
     [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_513, 0.001_326_473_1];
 

@@ -208,6 +208,7 @@ fn dense_group<S: Simd, T: Real, const TERM: u8, const VECTORS: usize, const ROW
             *sum += walkers[row].offset;
         }
     }
+    #[expect(clippy::needless_range_loop, reason = "the slot indexes every row and the panel")]
     for slot in 0..depth {
         let strip = load_strip::<S, T, VECTORS>(simd, panel.values, slot * width + first);
         for row in 0..ROWS {

@@ -64,7 +64,8 @@ impl Active {
         let barriers = |can_move: fn(&Variable) -> bool| {
             ids.iter().map(|&id| barrier(can_move(&variables[id as usize]))).collect()
         };
-        let (rise_barriers, fall_barriers) = (barriers(Variable::can_rise), barriers(Variable::can_fall));
+        let (rise_barriers, fall_barriers) =
+            (barriers(Variable::can_rise), barriers(Variable::can_fall));
         Self { ids, scores, rise_barriers, fall_barriers, split }
     }
 
@@ -127,7 +128,8 @@ impl Active {
             return None;
         }
         let rank = (LEAST_SHARE * sample.len() as f64) as usize;
-        let limit = sample.select_nth_unstable_by(rank, f64::total_cmp).1.clamp(0.0, f64::HUGE / 4.0);
+        let limit =
+            sample.select_nth_unstable_by(rank, f64::total_cmp).1.clamp(0.0, f64::HUGE / 4.0);
         let (mut kept, mut rest) = (vec![0; self.len()], vec![0; self.len()]);
         let mut count = 0;
         for position in 0..self.len() {

@@ -5,6 +5,7 @@ mod newton;
 mod pair;
 mod platt;
 mod problem;
+mod scores;
 mod select;
 mod solver;
 mod stall;

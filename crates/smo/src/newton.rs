@@ -42,9 +42,11 @@ pub(crate) fn polish<T: Real>(problem: &mut Subproblem<T>, credit: f64, level: L
 /// Factors the free block with the smallest ridge that outweighs its rounding.
 fn factorise<T: Real>(problem: &Subproblem<T>, free: &[usize]) -> Option<Cholesky> {
     let (size, block) = (problem.variables.len(), &problem.block[..]);
-    let entries = free.iter().flat_map(|&row| free.iter().map(move |&at| block[row * size + at].wide()));
+    let entries =
+        free.iter().flat_map(|&row| free.iter().map(move |&at| block[row * size + at].wide()));
     let matrix: Vec<f64> = entries.collect();
-    let largest = matrix.iter().step_by(free.len() + 1).fold(0.0f64, |most, &value| most.max(value));
+    let largest =
+        matrix.iter().step_by(free.len() + 1).fold(0.0f64, |most, &value| most.max(value));
     let ridge = 4.0 * T::EPSILON * largest * (free.len() as f64).sqrt();
     [1.0, 30.0, 1000.0].iter().find_map(|growth| Cholesky::new(&matrix, free.len(), growth * ridge))
 }
@@ -82,7 +84,12 @@ fn direction<T: Real>(problem: &Subproblem<T>, free: &[usize], factor: &Cholesky
 }
 
 /// Moves to the best point along `direction`. Returns false if it does not lead downhill.
-fn advance<T: Real>(problem: &mut Subproblem<T>, free: &[usize], direction: &[f64], level: Level) -> bool {
+fn advance<T: Real>(
+    problem: &mut Subproblem<T>,
+    free: &[usize],
+    direction: &[f64],
+    level: Level,
+) -> bool {
     let size = problem.variables.len();
     let mut response = vec![0.0; size];
     dispatch!(level, simd => {

@@ -8,7 +8,8 @@ use widemargin_core::{Block, Result};
 
 use crate::active::Active;
 use crate::pair;
-use crate::solver::{Solver, Targets};
+use crate::scores::Targets;
+use crate::solver::Solver;
 
 /// Sweeps after which the second-order rule takes over, since this one has no bound on them.
 const MOST_SWEEPS: usize = 10_000;
@@ -23,7 +24,8 @@ impl Solver<'_> {
                 let variable = self.variables[active.ids[first] as usize];
                 let threshold = &mut thresholds[active.group(first)];
                 let error = *threshold - active.scores[first];
-                let violates = variable.can_rise() && error < -slack || variable.can_fall() && error > slack;
+                let violates =
+                    variable.can_rise() && error < -slack || variable.can_fall() && error > slack;
                 if violates && (sweep_all || variable.is_free()) {
                     if self.limit().is_some() {
                         return Ok(());
@@ -39,13 +41,22 @@ impl Solver<'_> {
         Ok(())
     }
 
-    fn examine(&mut self, active: &mut Active, targets: &Targets, first: usize, threshold: &mut f64) -> Result<()> {
-        let is_free = |solver: &Self, active: &Active, at: usize| solver.variables[active.ids[at] as usize].is_free();
+    fn examine(
+        &mut self,
+        active: &mut Active,
+        targets: &Targets,
+        first: usize,
+        threshold: &mut f64,
+    ) -> Result<()> {
+        let is_free = |solver: &Self, active: &Active, at: usize| {
+            solver.variables[active.ids[at] as usize].is_free()
+        };
         let mut others: Vec<usize> = active.range(active.group(first)).collect();
         // The paper starts each loop at a random place, so that no rows are favoured.
         let start = (self.steps as usize).wrapping_mul(7919) % others.len();
         others.rotate_left(start);
-        let free: Vec<usize> = others.iter().copied().filter(|&at| is_free(self, active, at)).collect();
+        let free: Vec<usize> =
+            others.iter().copied().filter(|&at| is_free(self, active, at)).collect();
         let distance = |at: &usize| (active.scores[*at] - active.scores[first]).abs();
         let farthest = free.iter().copied().max_by(|a, b| distance(a).total_cmp(&distance(b)));
         for second in farthest.into_iter().chain(free).chain(others) {
@@ -59,8 +70,18 @@ impl Solver<'_> {
         Ok(())
     }
 
-    fn take_step(&mut self, active: &mut Active, targets: &Targets, first: usize, second: usize) -> Result<bool> {
-        let ordered = if active.scores[first] > active.scores[second] { [first, second] } else { [second, first] };
+    fn take_step(
+        &mut self,
+        active: &mut Active,
+        targets: &Targets,
+        first: usize,
+        second: usize,
+    ) -> Result<bool> {
+        let ordered = if active.scores[first] > active.scores[second] {
+            [first, second]
+        } else {
+            [second, first]
+        };
         let slope = active.scores[ordered[0]] - active.scores[ordered[1]];
         let mut variables = ordered.map(|at| self.variables[active.ids[at] as usize]);
         if slope <= self.tolerance() / 4.0 || !variables[0].can_rise() || !variables[1].can_fall() {

@@ -28,7 +28,11 @@ pub(crate) fn working_set(
     for (index, &(group, sign)) in sides.iter().enumerate() {
         let range = active.range(group);
         let barriers = if sign > 0.0 { &active.rise_barriers } else { &active.fall_barriers };
-        let side = Side { sign, scores: &active.scores[range.clone()], barriers: &barriers[range.clone()] };
+        let side = Side {
+            sign,
+            scores: &active.scores[range.clone()],
+            barriers: &barriers[range.clone()],
+        };
         let quota = (size - chosen.len()) / (sides.len() - index);
         for place in side.best(quota, &taken[range.clone()], level) {
             taken[range.start + place] = true;
@@ -89,7 +93,8 @@ impl Side<'_> {
         };
         let vectors = self.scores.chunks_exact(lanes).zip(self.barriers.chunks_exact(lanes));
         for (index, (scores, barriers)) in vectors.enumerate() {
-            let keys = slice::load(simd, scores, 0).mul_add(self.sign, slice::load(simd, barriers, 0));
+            let keys =
+                slice::load(simd, scores, 0).mul_add(self.sign, slice::load(simd, barriers, 0));
             let mut hits = keys.simd_ge(cutoff).to_bitmask();
             while hits != 0 {
                 consider(index * lanes + hits.trailing_zeros() as usize);

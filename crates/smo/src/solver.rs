@@ -1,22 +1,17 @@
 //! The outer loop: rounds on working sets, nested shrinking, and a verdict checked in f64.
 
 use widemargin_core::{
-    Block, Combination, Control, KernelOperator, Precision, Profile, Report, Result, Stall, Status,
+    Block, Control, KernelOperator, Precision, Profile, Report, Result, Stall, Status,
 };
 use widemargin_simd::Real;
 
 use crate::active::{Active, Extremes, pick, violation};
 use crate::pair::Variable;
+use crate::scores::Targets;
 use crate::stall::StallWatch;
 use crate::subproblem::{Subproblem, step_cycles};
 use crate::verify::Uncertainty;
 use crate::{Known, Problem, Selection, Settings, Solution, select};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static K: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    K.get_or_init(|| std::env::vars().filter(|(k, _)| k.starts_with("K_")).map(|(k, v)| (k[2..].to_string(), v.parse().unwrap())).collect())
-        .iter().find(|(k, _)| k == name).map_or(default, |e| e.1)
-}
 
 /// A working set has this many variables for the square root of those in play. Larger ones need
 /// fewer passes over the rows, and more serial work.
@@ -63,14 +58,19 @@ pub fn solve(
         let violation = violation(&active.extremes(settings.level));
         let (tolerance, single) = (solver.tolerance(), solver.precision == Precision::Single);
         let status = match stop {
-            _ if violation + doubt <= 1.5 * tolerance && solver.rounding() <= tolerance => Status::Converged,
+            _ if violation + doubt <= 1.5 * tolerance && solver.rounding() <= tolerance => {
+                Status::Converged
+            }
             Stop::Limit(status) => status,
             Stop::Stalled if !single => Status::Stalled(Stall::IllConditioned),
             _ if !single && (solver.rounding() > tolerance || attempt > 3 * SINGLE_ATTEMPTS) => {
                 Status::Stalled(Stall::Rounding)
             }
             _ => {
-                if stop == Stop::Stalled || attempt >= SINGLE_ATTEMPTS || violation > 300.0 * tolerance {
+                if stop == Stop::Stalled
+                    || attempt >= SINGLE_ATTEMPTS
+                    || violation > 300.0 * tolerance
+                {
                     (solver.precision, solver.watch) = (Precision::Double, StallWatch::new());
                 }
                 continue;
@@ -110,21 +110,20 @@ pub(crate) struct Solver<'a> {
     watch: StallWatch,
     singles: Subproblem<f32>,
     doubles: Subproblem<f64>,
-    pub stats: [f64; 6],
-}
-
-/// The distinct kernel rows of some variables.
-pub(crate) struct Targets {
-    rows: Vec<u32>,
-    /// Each variable's place in `rows`, unless that is its own position.
-    places: Option<Vec<u32>>,
 }
 
 impl<'a> Solver<'a> {
-    fn new(kernel: &'a dyn KernelOperator, problem: &'a Problem, settings: &'a Settings, control: &'a Control) -> Self {
+    fn new(
+        kernel: &'a dyn KernelOperator,
+        problem: &'a Problem,
+        settings: &'a Settings,
+        control: &'a Control,
+    ) -> Self {
         let bounds = problem.lower.iter().zip(&problem.upper);
-        let variables: Vec<Variable> =
-            bounds.zip(&problem.start).map(|((&lower, &upper), &value)| Variable { value, lower, upper }).collect();
+        let variables: Vec<Variable> = bounds
+            .zip(&problem.start)
+            .map(|((&lower, &upper), &value)| Variable { value, lower, upper })
+            .collect();
         let profile = kernel.profile();
         let widest = variables.iter().map(|at| at.upper - at.lower).fold(0.0, f64::max);
         let single = kernel.rows() > SMALL_KERNEL
@@ -147,7 +146,6 @@ impl<'a> Solver<'a> {
             watch: StallWatch::new(),
             singles: Subproblem::default(),
             doubles: Subproblem::default(),
-            stats: [0.0; 6],
         }
     }
 
@@ -160,7 +158,9 @@ impl<'a> Solver<'a> {
         ids.extend(second);
         let mut changes = self.problem.coefficients(start);
         let mut scores = pick(linear, &ids);
-        let fits = |known: &&Known| [&known.coefficients, &known.products].iter().all(|part| part.len() == rows.len());
+        let fits = |known: &&Known| {
+            [&known.coefficients, &known.products].iter().all(|part| part.len() == rows.len())
+        };
         if let Some(known) = known.filter(fits) {
             changes.iter_mut().zip(&known.coefficients).for_each(|(change, old)| *change -= old);
             let products = ids.iter().map(|&id| known.products[self.slot(id)]);
@@ -180,7 +180,8 @@ impl<'a> Solver<'a> {
 
     /// The smallest violation that f64 can tell from zero.
     fn rounding(&self) -> f64 {
-        4.0 * (self.profile.double_error * self.squares.max(0.0).sqrt() + f64::EPSILON * self.largest_linear)
+        4.0 * (self.profile.double_error * self.squares.max(0.0).sqrt()
+            + f64::EPSILON * self.largest_linear)
     }
 
     /// The violation at which a descent ends: the tolerance, if this precision can reach it.
@@ -198,7 +199,9 @@ impl<'a> Solver<'a> {
         let crawling = MOST_STEPS_PER_VARIABLE * (self.variables.len() as u64 + 1000);
         match self.settings.max_iterations {
             Some(most) if self.steps >= most => Some(Stop::Limit(Status::IterationLimit)),
-            None if self.steps >= crawling => Some(Stop::Limit(Status::Stalled(Stall::IllConditioned))),
+            None if self.steps >= crawling => {
+                Some(Stop::Limit(Status::Stalled(Stall::IllConditioned)))
+            }
             _ => self.control.out_of_time().then_some(Stop::Limit(Status::TimeLimit)),
         }
     }
@@ -211,7 +214,8 @@ impl<'a> Solver<'a> {
             let extremes = active.extremes(self.settings.level);
             let (violation, target) = (violation(&extremes), self.target(&extremes));
             self.control.report(violation, target)?;
-            let catching_up = (waiting.unwrap_or(usize::MAX) as f64) * active.len() as f64 * self.profile.cycles;
+            let catching_up =
+                (waiting.unwrap_or(usize::MAX) as f64) * active.len() as f64 * self.profile.cycles;
             let overdue = self.work - work_before > CATCH_UP_RATIO * catching_up
                 && violation < CATCH_UP_PROGRESS * *first_violation.get_or_insert(violation);
             first_violation.get_or_insert(violation);
@@ -222,14 +226,17 @@ impl<'a> Solver<'a> {
                 return Ok(stop);
             }
             let size = self.working_set_size(active.len());
-            if active.len() > size && let Some((inside, outside)) = active.shrink(&extremes) {
+            if active.len() > size
+                && let Some((inside, outside)) = active.shrink(&extremes)
+            {
                 match self.descend_shrunken(active, &inside, &outside)? {
                     Stop::Done => kept.clear(),
                     stop => return Ok(stop),
                 }
                 continue;
             }
-            let chosen = select::working_set(active, &extremes, target, &kept, size, self.settings.level);
+            let chosen =
+                select::working_set(active, &extremes, target, &kept, size, self.settings.level);
             let moves = self.solve_working_set(active, &chosen, &extremes, target)?;
             let decrease = self.commit(active, &targets, &moves)?;
             if moves.is_empty() || self.watch.stalled(violation, decrease) {
@@ -240,7 +247,12 @@ impl<'a> Solver<'a> {
     }
 
     /// Descends on the variables `inside`, then brings those `outside` up to date in one pass.
-    fn descend_shrunken(&mut self, active: &mut Active, inside: &[u32], outside: &[u32]) -> Result<Stop> {
+    fn descend_shrunken(
+        &mut self,
+        active: &mut Active,
+        inside: &[u32],
+        outside: &[u32],
+    ) -> Result<Stop> {
         let mut shrunken = active.subset(inside);
         let before = pick(&self.variables, &shrunken.ids);
         let steps_before = self.steps;
@@ -265,25 +277,29 @@ impl<'a> Solver<'a> {
                 _ => rest.push(position),
             }
         }
-        let (targets, mut scores) = (self.targets(&pick(&active.ids, &rest)), pick(&active.scores, &rest));
-        let w = self.stats[1];
+        let (targets, mut scores) =
+            (self.targets(&pick(&active.ids, &rest)), pick(&active.scores, &rest));
         self.subtract(changes, &targets, &mut scores, self.precision)?;
-        self.stats[2] += self.stats[1] - w;
-        rest.iter().zip(scores).for_each(|(&position, score)| active.scores[position as usize] = score);
+        rest.iter()
+            .zip(scores)
+            .for_each(|(&position, score)| active.scores[position as usize] = score);
         // The subset holds every violator, so taking no step there would repeat for ever.
         Ok(if stop == Stop::Done && self.steps == steps_before { Stop::Stalled } else { stop })
     }
 
     fn working_set_size(&self, active: usize) -> usize {
         let least = LEAST_WORKING_SET / (self.profile.cycles / 1.5).max(1.0).sqrt().min(3.0);
-        let usual = (knob("Q", WORKING_SET_GROWTH) * (active as f64).sqrt()).clamp(least, MOST_WORKING_SET) as usize;
+        let usual =
+            (WORKING_SET_GROWTH * (active as f64).sqrt()).clamp(least, MOST_WORKING_SET) as usize;
         self.profile.working_set.unwrap_or(usual).clamp(32, f32::TAGS - 64) / 32 * 32
     }
 
     /// The free variables of `chosen` that go on to the next round, newcomers first.
     fn retain(&self, active: &Active, chosen: &[u32], kept: &[u32], size: usize) -> Vec<u32> {
-        let free = chosen.iter().filter(|&&at| self.variables[active.ids[at as usize] as usize].is_free());
-        let (old, mut next): (Vec<u32>, Vec<u32>) = free.partition(|at| kept.binary_search(at).is_ok());
+        let free =
+            chosen.iter().filter(|&&at| self.variables[active.ids[at as usize] as usize].is_free());
+        let (old, mut next): (Vec<u32>, Vec<u32>) =
+            free.partition(|at| kept.binary_search(at).is_ok());
         next.extend(old);
         next.truncate(size / 2);
         next.sort_unstable();
@@ -308,12 +324,26 @@ impl<'a> Solver<'a> {
         let target = share.max(0.8 * if polish { self.rounding() } else { target } / unit);
         if self.precision == Precision::Single {
             let mut subproblem = std::mem::take(&mut self.singles);
-            let moves = self.solve_in(&mut subproblem, |out| Block::Single(out), active, chosen, extremes, target);
+            let moves = self.solve_in(
+                &mut subproblem,
+                |out| Block::Single(out),
+                active,
+                chosen,
+                extremes,
+                target,
+            );
             self.singles = subproblem;
             return moves;
         }
         let mut subproblem = std::mem::take(&mut self.doubles);
-        let moves = self.solve_in(&mut subproblem, |out| Block::Double(out), active, chosen, extremes, target);
+        let moves = self.solve_in(
+            &mut subproblem,
+            |out| Block::Double(out),
+            active,
+            chosen,
+            extremes,
+            target,
+        );
         self.doubles = subproblem;
         moves
     }
@@ -329,7 +359,8 @@ impl<'a> Solver<'a> {
     ) -> Result<Vec<(u32, f64)>> {
         let mut positions = Vec::new();
         subproblem.variables.clear();
-        let (first, second) = chosen.split_at(chosen.partition_point(|&at| active.group(at as usize) == 0));
+        let (first, second) =
+            chosen.split_at(chosen.partition_point(|&at| active.group(at as usize) == 0));
         for group in [first, second].into_iter().filter(|group| !group.is_empty()) {
             subproblem.split = positions.len();
             positions.extend_from_slice(group);
@@ -344,7 +375,8 @@ impl<'a> Solver<'a> {
             let centred = active.scores[at as usize] - middles[active.group(at as usize)];
             *score = T::round_from((centred / subproblem.unit).clamp(-1e15, 1e15));
         }
-        let rows: Vec<u32> = positions.iter().map(|&at| self.row(active.ids[at as usize])).collect();
+        let rows: Vec<u32> =
+            positions.iter().map(|&at| self.row(active.ids[at as usize])).collect();
         let block = as_block(subproblem.block.scratch(size * size));
         self.kernel.block(&rows, &rows, block, size, self.control)?;
 
@@ -352,14 +384,19 @@ impl<'a> Solver<'a> {
         let allowed = self.settings.max_iterations.map_or(u64::MAX, |most| most - self.steps);
         let steps = subproblem.solve(target, allowed, self.settings.level);
         self.steps += steps;
-        self.stats[0] += 1.0; self.stats[3] += (size * size) as f64;
-        self.work += (size * size) as f64 * self.profile.cycles + steps as f64 * step_cycles::<T>(size);
+        self.work +=
+            (size * size) as f64 * self.profile.cycles + steps as f64 * step_cycles::<T>(size);
         let moved = (0..size).filter(|&at| subproblem.variables[at].value != before[at].value);
         Ok(moved.map(|at| (positions[at], subproblem.variables[at].value)).collect())
     }
 
     /// Gives variables their new values and updates every score. Returns the objective's decrease.
-    pub fn commit(&mut self, active: &mut Active, targets: &Targets, moves: &[(u32, f64)]) -> Result<f64> {
+    pub fn commit(
+        &mut self,
+        active: &mut Active,
+        targets: &Targets,
+        moves: &[(u32, f64)],
+    ) -> Result<f64> {
         let mut changes = Vec::with_capacity(moves.len());
         for &(position, value) in moves {
             let id = active.ids[position as usize];
@@ -370,7 +407,11 @@ impl<'a> Solver<'a> {
             active.refresh(position as usize, variable);
         }
         let slope = |scores: &[f64]| -> f64 {
-            moves.iter().zip(&changes).map(|(&(at, _), (_, change))| change * scores[at as usize]).sum()
+            moves
+                .iter()
+                .zip(&changes)
+                .map(|(&(at, _), (_, change))| change * scores[at as usize])
+                .sum()
         };
         let before = slope(&active.scores);
         self.uncertainty.record(&changes, self.profile.error(self.precision));
@@ -378,68 +419,13 @@ impl<'a> Solver<'a> {
         Ok((before + slope(&active.scores)) / 2.0)
     }
 
-    /// The place of a variable's row among the problem's rows.
-    #[inline]
-    fn slot(&self, id: u32) -> usize {
-        let (id, rows) = (id as usize, self.problem.rows.len());
-        if id < rows { id } else { id - rows }
-    }
-
-    #[inline]
-    pub fn row(&self, id: u32) -> u32 {
-        self.problem.rows[self.slot(id)]
-    }
-
-    pub fn targets(&self, ids: &[u32]) -> Targets {
-        if self.variables.len() == self.problem.rows.len() {
-            return Targets { rows: pick(&self.problem.rows, ids), places: None };
-        }
-        let (mut rows, mut seen) = (Vec::new(), vec![u32::MAX; self.problem.rows.len()]);
-        let mut place = |&id: &u32| {
-            if seen[self.slot(id)] == u32::MAX {
-                seen[self.slot(id)] = rows.len() as u32;
-                rows.push(self.row(id));
-            }
-            seen[self.slot(id)]
-        };
-        let places = Some(ids.iter().map(&mut place).collect());
-        Targets { rows, places }
-    }
-
-    /// Subtracts from `scores` the kernel rows of variables, each times its change.
-    pub fn subtract(
-        &mut self,
-        mut changes: Vec<(u32, f64)>,
-        targets: &Targets,
-        scores: &mut [f64],
-        precision: Precision,
-    ) -> Result<()> {
-        changes.retain(|&(_, change)| change != 0.0);
-        changes.sort_by_key(|&(id, _)| self.row(id));
-        let runs = changes.chunk_by(|left, right| self.row(left.0) == self.row(right.0));
-        let (rows, weights): (Vec<u32>, Vec<f64>) =
-            runs.map(|run| (self.row(run[0].0), -run.iter().map(|change| change.1).sum::<f64>())).unzip();
-        if rows.is_empty() || targets.rows.is_empty() {
-            return Ok(());
-        }
-        self.stats[if precision == self.precision { 1 } else { 4 }] += (rows.len() * targets.rows.len()) as f64;
-        self.work += (rows.len() * targets.rows.len()) as f64 * self.profile.cycles;
-        let sources = Combination { rows: &rows, weights: &weights };
-        let Some(places) = &targets.places else {
-            return self.kernel.apply(sources, &targets.rows, scores, precision, self.control);
-        };
-        let mut sums = vec![0.0; targets.rows.len()];
-        self.kernel.apply(sources, &targets.rows, &mut sums, precision, self.control)?;
-        scores.iter_mut().zip(places).for_each(|(score, &place)| *score += sums[place as usize]);
-        Ok(())
-    }
-
     fn finish(&self, active: &Active, status: Status, violation: f64) -> Solution {
         let mut report = Report { status, violation, iterations: self.steps, ..Report::default() };
         let mut products = vec![0.0; self.problem.rows.len()];
         let mut free = [(0.0, 0.0); 2];
         for (position, (&id, &score)) in active.ids.iter().zip(&active.scores).enumerate() {
-            let (variable, linear) = (self.variables[id as usize], self.problem.linear[id as usize]);
+            let (variable, linear) =
+                (self.variables[id as usize], self.problem.linear[id as usize]);
             products[self.slot(id)] = linear - score;
             report.objective -= variable.value * (linear + score) / 2.0;
             if variable.is_free() {
@@ -448,10 +434,6 @@ impl<'a> Solver<'a> {
             } else if variable.value != 0.0 {
                 report.bound += 1;
             }
-        }
-        if knob("STATS", 0.0) > 0.0 {
-            let floor = (products.len() * (report.free + report.bound)) as f64;
-            eprintln!("n {} free {} bound {} rounds {} steps {} apply {:.2} (sync {:.2}) block {:.2} f64 {:.2} floor {:.0}M cyc {:.2} {:?}", products.len(), report.free, report.bound, self.stats[0], self.steps, self.stats[1] / floor, self.stats[2] / floor, self.stats[3] / floor, self.stats[4] / floor, floor / 1e6, self.profile.cycles, self.precision);
         }
         let extremes = active.extremes(self.settings.level);
         let thresholds = [0, 1].map(|group| match free[group] {

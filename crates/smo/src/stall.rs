@@ -20,7 +20,14 @@ pub(crate) struct StallWatch {
 impl StallWatch {
     pub fn new() -> Self {
         let (least, earlier_least) = (f64::INFINITY, f64::INFINITY);
-        Self { rounds: 0, window_end: FIRST_WINDOW, decrease: 0.0, earlier_decrease: 0.0, least, earlier_least }
+        Self {
+            rounds: 0,
+            window_end: FIRST_WINDOW,
+            decrease: 0.0,
+            earlier_decrease: 0.0,
+            least,
+            earlier_least,
+        }
     }
 
     /// Records a round, and returns whether it ends a window without progress.

@@ -61,10 +61,12 @@ impl<T: Real> Subproblem<T> {
     fn run<S: Simd>(&mut self, simd: S, target: T, allowed: usize) -> usize {
         let (size, block) = (self.variables.len(), &self.block[..]);
         let (barriers, constants) = self.arrays.scratch(4 * size).split_at_mut(2 * size);
-        let ((rises, falls), (diagonal, tags)) = (barriers.split_at_mut(size), constants.split_at_mut(size));
+        let ((rises, falls), (diagonal, tags)) =
+            (barriers.split_at_mut(size), constants.split_at_mut(size));
         let mut largest = 0.0f64;
         for (index, variable) in self.variables.iter().enumerate() {
-            (rises[index], falls[index]) = (barrier(variable.can_rise()), barrier(variable.can_fall()));
+            (rises[index], falls[index]) =
+                (barrier(variable.can_rise()), barrier(variable.can_fall()));
             (diagonal[index], tags[index]) = (block[index * size + index], T::tag(index));
             largest = largest.max(diagonal[index].wide().abs());
         }
@@ -87,7 +89,9 @@ impl<T: Real> Subproblem<T> {
                     best = Some((gain, (rising, gain.tag_index())));
                 }
             }
-            let Some((_, (rising, falling))) = best.filter(|_| steps < allowed) else { return steps };
+            let Some((_, (rising, falling))) = best.filter(|_| steps < allowed) else {
+                return steps;
+            };
             let slope = (arrays.scores[rising] - arrays.scores[falling]).wide() * self.unit;
             if slope <= 0.0 {
                 return steps;
@@ -95,7 +99,8 @@ impl<T: Real> Subproblem<T> {
             let cross = row(rising)[falling].wide();
             let curvature = diagonal[rising].wide() + diagonal[falling].wide() - 2.0 * cross;
             last = (rising, falling);
-            let amount = pair::step(&mut self.variables, last, slope, curvature.max(least_curvature.wide()));
+            let amount =
+                pair::step(&mut self.variables, last, slope, curvature.max(least_curvature.wide()));
             change = T::round_from(amount / self.unit);
             for index in [rising, falling] {
                 arrays.rises[index] = barrier(self.variables[index].can_rise());
@@ -114,7 +119,14 @@ pub(crate) fn step_cycles<T: Real>(size: usize) -> f64 {
 impl<T: Real> Arrays<'_, T> {
     /// Applies the last step to the scores in `range`. Returns the highest that can rise, tagged.
     #[inline(always)]
-    fn update<S: Simd>(&mut self, simd: S, range: Range<usize>, up: &[T], down: &[T], change: T) -> T {
+    fn update<S: Simd>(
+        &mut self,
+        simd: S,
+        range: Range<usize>,
+        up: &[T],
+        down: &[T],
+        change: T,
+    ) -> T {
         let lanes = Vector::<T, S>::LEN;
         let [up, down, rises, tags] =
             [up, down, self.rises, self.tags].map(|all| all[range.clone()].chunks_exact(lanes));
@@ -133,13 +145,17 @@ impl<T: Real> Arrays<'_, T> {
     #[inline(always)]
     fn partner<S: Simd>(&self, simd: S, range: Range<usize>, rising: usize, row: &[T]) -> (T, T) {
         let lanes = Vector::<T, S>::LEN;
-        let [scores, falls, row, diagonal, tags] = [&*self.scores, self.falls, row, self.diagonal, self.tags]
-            .map(|all| all[range.clone()].chunks_exact(lanes));
+        let [scores, falls, row, diagonal, tags] =
+            [&*self.scores, self.falls, row, self.diagonal, self.tags]
+                .map(|all| all[range.clone()].chunks_exact(lanes));
         let (score, own) = (self.scores[rising], self.diagonal[rising]);
         let (mut gain, mut gap) = (splat(simd, T::ZERO), splat(simd, T::ZERO));
-        for (((scores, falls), (row, diagonal)), tags) in scores.zip(falls).zip(row.zip(diagonal)).zip(tags) {
+        for (((scores, falls), (row, diagonal)), tags) in
+            scores.zip(falls).zip(row.zip(diagonal)).zip(tags)
+        {
             let slope = (load(simd, falls, 0) + score - load(simd, scores, 0)).max(T::ZERO);
-            let curvature = load(simd, row, 0).mul_add(T::from(-2i8), load(simd, diagonal, 0) + own);
+            let curvature =
+                load(simd, row, 0).mul_add(T::from(-2i8), load(simd, diagonal, 0) + own);
             let gains = (slope * slope / curvature.max(self.least_curvature)).min(T::HUGE);
             gain = gain.max(T::with_tags::<S>(gains, load(simd, tags, 0)));
             gap = gap.max(slope);

@@ -30,7 +30,8 @@ impl Uncertainty {
     }
 
     pub fn record(&mut self, changes: &[(u32, f64)], value_error: f64) {
-        self.variance += changes.iter().map(|(_, change)| (change * value_error).powi(2)).sum::<f64>();
+        self.variance +=
+            changes.iter().map(|(_, change)| (change * value_error).powi(2)).sum::<f64>();
     }
 
     pub fn bound(&self) -> f64 {
@@ -41,19 +42,28 @@ impl Uncertainty {
 impl Solver<'_> {
     /// Corrects the scores that matter, and returns how much the violation may still be off.
     pub(crate) fn verify(&mut self, active: &mut Active) -> Result<f64> {
-        let (value_error, harmless) = (self.profile.error(self.precision), HARMLESS * self.tolerance());
+        let (value_error, harmless) =
+            (self.profile.error(self.precision), HARMLESS * self.tolerance());
         // The rounding of a row's own offset is common to all of its kernel values.
-        let products = active.ids.iter().zip(&active.scores).map(|(&id, s)| self.problem.linear[id as usize] - s);
+        let products = active
+            .ids
+            .iter()
+            .zip(&active.scores)
+            .map(|(&id, s)| self.problem.linear[id as usize] - s);
         let largest = products.fold(0.0f64, |most, product| most.max(product.abs()));
-        let forecast = self.uncertainty.bound() + value_error * largest / self.profile.magnitude.max(1e-300);
+        let forecast =
+            self.uncertainty.bound() + value_error * largest / self.profile.magnitude.max(1e-300);
         if self.uncertainty.measured.is_none() && forecast <= harmless {
             return Ok(2.0 * forecast);
         }
 
         let all = 0..active.len() as u32;
-        let free: Vec<u32> =
-            all.clone().filter(|&at| self.variables[active.ids[at as usize] as usize].is_free()).collect();
-        let mut probes: Vec<u32> = all.clone().step_by(active.len().div_ceil(PROBES).max(1)).collect();
+        let free: Vec<u32> = all
+            .clone()
+            .filter(|&at| self.variables[active.ids[at as usize] as usize].is_free())
+            .collect();
+        let mut probes: Vec<u32> =
+            all.clone().step_by(active.len().div_ceil(PROBES).max(1)).collect();
         probes.extend(free.iter().step_by(free.len().div_ceil(PROBES).max(1)));
         probes.sort_unstable();
         probes.dedup();
@@ -68,7 +78,8 @@ impl Solver<'_> {
             .filter(|&at| {
                 let (at, group) = (at as usize, extremes[active.group(at as usize)]);
                 active.rise_barriers[at] == 0.0 && active.scores[at] >= group.rising - 2.0 * drift
-                    || active.fall_barriers[at] == 0.0 && active.scores[at] <= group.falling + 2.0 * drift
+                    || active.fall_barriers[at] == 0.0
+                        && active.scores[at] <= group.falling + 2.0 * drift
             })
             .collect();
         let support = self.variables.iter().filter(|variable| variable.value != 0.0).count();

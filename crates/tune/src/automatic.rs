@@ -39,15 +39,30 @@ impl Study<'_> {
         let mut search = Search::new(self.climb(base, control)?, self.metric, control)?;
         let best = &search.trials[search.best];
         let floor = self.metric.merit(best.score()) - best.standard_error();
-        let close = |trial: &Trial| trial.skipped.is_none() && trial.converged && self.metric.merit(trial.score()) >= floor;
-        let sparsest = (0..search.trials.len())
-            .filter(|&at| close(&search.trials[at]))
-            .min_by(|&left, &right| search.trials[left].support_vectors().total_cmp(&search.trials[right].support_vectors()));
+        let close = |trial: &Trial| {
+            trial.skipped.is_none() && trial.converged && self.metric.merit(trial.score()) >= floor
+        };
+        let sparsest = (0..search.trials.len()).filter(|&at| close(&search.trials[at])).min_by(
+            |&left, &right| {
+                search.trials[left]
+                    .support_vectors()
+                    .total_cmp(&search.trials[right].support_vectors())
+            },
+        );
         search.chosen = sparsest.unwrap_or(search.best);
         if cfg!(feature = "linear") && !base.algorithm.is_linear() && !base.is_precomputed() {
-            let algorithm = if base.algorithm.is_classifier() { Algorithm::LinearSvc } else { Algorithm::LinearSvr };
-            let linear = Params { class_weight: base.class_weight.clone(), tolerance: Some(1e-3), ..Params::new(algorithm) };
-            let mut trials = [0.01, 0.1, 1.0, 10.0].map(|c| Trial::new(Params { c, ..linear.clone() }));
+            let algorithm = if base.algorithm.is_classifier() {
+                Algorithm::LinearSvc
+            } else {
+                Algorithm::LinearSvr
+            };
+            let linear = Params {
+                class_weight: base.class_weight.clone(),
+                tolerance: Some(1e-3),
+                ..Params::new(algorithm)
+            };
+            let mut trials =
+                [0.01, 0.1, 1.0, 10.0].map(|c| Trial::new(Params { c, ..linear.clone() }));
             self.run(&mut trials.each_mut(), 0..self.folds(), control)?;
             search.baseline = leader(&trials, self.metric).map(|at| trials[at].clone());
         }
@@ -57,16 +72,30 @@ impl Study<'_> {
     fn climb(&self, base: &Params, control: &Control) -> Result<Vec<Trial>> {
         base.check()?;
         let gamma = has_gamma(base).then(|| self.natural_gamma(base)).transpose()?;
-        let mut lattice = Lattice { study: self, base, gamma, places: Vec::new(), trials: Vec::new() };
+        let mut lattice =
+            Lattice { study: self, base, gamma, places: Vec::new(), trials: Vec::new() };
         // The centre goes first, so that even a short time limit has something to return.
         lattice.visit([[0; 3]], control)?;
-        lattice.visit(GAMMA_STEPS.iter().flat_map(|&gamma| COST_STEPS.map(|cost| [gamma, cost, 0])), control)?;
+        lattice.visit(
+            GAMMA_STEPS.iter().flat_map(|&gamma| COST_STEPS.map(|cost| [gamma, cost, 0])),
+            control,
+        )?;
         for stride in [2, 1] {
             for _ in 0..if stride == 1 { 1 } else { MOST_ROUNDS } {
-                let Some([gamma, cost, tube]) = leader(&lattice.trials, self.metric).map(|at| lattice.places[at]) else { break };
+                let Some([gamma, cost, tube]) =
+                    leader(&lattice.trials, self.metric).map(|at| lattice.places[at])
+                else {
+                    break;
+                };
                 let around = [-stride, 0, stride];
-                let plane = around.iter().flat_map(|by_gamma| around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube]));
-                if lattice.visit(plane.chain(around.map(|by_tube| [gamma, cost, tube + by_tube])), control)? == 0 {
+                let plane = around.iter().flat_map(|by_gamma| {
+                    around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube])
+                });
+                if lattice.visit(
+                    plane.chain(around.map(|by_tube| [gamma, cost, tube + by_tube])),
+                    control,
+                )? == 0
+                {
                     break;
                 }
             }
@@ -95,21 +124,35 @@ impl Lattice<'_> {
     }
 
     /// Tries those of `places` that are new, and returns their number.
-    fn visit(&mut self, places: impl IntoIterator<Item = Place>, control: &Control) -> Result<usize> {
+    fn visit(
+        &mut self,
+        places: impl IntoIterator<Item = Place>,
+        control: &Control,
+    ) -> Result<usize> {
         let (first, algorithm) = (self.trials.len(), self.base.algorithm);
-        let has_tube = algorithm == Algorithm::NuSvr || algorithm.has_epsilon() && self.base.epsilon > 0.0;
+        let has_tube =
+            algorithm == Algorithm::NuSvr || algorithm.has_epsilon() && self.base.epsilon > 0.0;
         for [gamma, cost, tube] in places {
-            let place = [if self.gamma.is_some() { gamma } else { 0 }, cost, if has_tube { tube } else { 0 }];
+            let place = [
+                if self.gamma.is_some() { gamma } else { 0 },
+                cost,
+                if has_tube { tube } else { 0 },
+            ];
             if place.iter().all(|step| step.abs() <= REACH) && !self.places.contains(&place) {
                 self.trials.push(Trial::new(self.params(place)));
                 self.places.push(place);
             }
         }
         let (folds, screening) = (self.study.folds(), SCREENING_FOLDS.min(self.study.folds()));
-        self.study.run(&mut self.trials[first..].iter_mut().collect::<Vec<_>>(), 0..screening, control)?;
+        self.study.run(
+            &mut self.trials[first..].iter_mut().collect::<Vec<_>>(),
+            0..screening,
+            control,
+        )?;
         if screening < folds {
             self.drop_hopeless(first);
-            let mut kept: Vec<_> = self.trials[first..].iter_mut().filter(|trial| trial.skipped.is_none()).collect();
+            let mut kept: Vec<_> =
+                self.trials[first..].iter_mut().filter(|trial| trial.skipped.is_none()).collect();
             self.study.run(&mut kept, screening..folds, control)?;
         }
         Ok(self.trials.len() - first)
@@ -118,7 +161,11 @@ impl Lattice<'_> {
     /// Drops the trials from `first` on that trail the front-runner by more than chance explains.
     fn drop_hopeless(&mut self, first: usize) {
         let metric = self.study.metric;
-        let early = |trial: &Trial| Some(metric.merit(trial.scores.get(..SCREENING_FOLDS)?.iter().sum::<f64>() / SCREENING_FOLDS as f64));
+        let early = |trial: &Trial| {
+            Some(metric.merit(
+                trial.scores.get(..SCREENING_FOLDS)?.iter().sum::<f64>() / SCREENING_FOLDS as f64,
+            ))
+        };
         let front = self.trials.iter().filter_map(early).fold(f64::NEG_INFINITY, f64::max);
         let rows = (SCREENING_FOLDS * self.study.test_rows()) as f64;
         let noise = match metric {
@@ -126,7 +173,10 @@ impl Lattice<'_> {
             Metric::R2 => 2.0 * (1.0 - front) / rows.sqrt(),
             _ => ((front * (1.0 - front)).max(1.0 / rows) / rows).sqrt(),
         };
-        for trial in self.trials[first..].iter_mut().filter(|trial| early(trial).is_some_and(|score| score < front - 2.5 * noise)) {
+        for trial in self.trials[first..]
+            .iter_mut()
+            .filter(|trial| early(trial).is_some_and(|score| score < front - 2.5 * noise))
+        {
             trial.skipped = Some(format!("dropped after {SCREENING_FOLDS} folds"));
         }
     }

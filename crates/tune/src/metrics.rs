@@ -42,7 +42,11 @@ impl Metric {
     pub fn check(self, classifier: bool) -> Result<()> {
         let kind = if classifier { "a regression" } else { "a classifier" };
         match classifier == matches!(self, Self::Rmse | Self::Mae | Self::R2) {
-            true => Err(Error::parameter("metric", name_of(&Self::NAMES, self), format!("is for {kind}"))),
+            true => Err(Error::parameter(
+                "metric",
+                name_of(&Self::NAMES, self),
+                format!("is for {kind}"),
+            )),
             false => Ok(()),
         }
     }
@@ -80,7 +84,8 @@ impl Outcomes {
 
     fn mean_by_row(&self, term: impl Fn(usize) -> f64) -> f64 {
         let weighted = self.weights.iter().enumerate().filter(|(_, weight)| **weight > 0.0);
-        weighted.map(|(row, weight)| weight * term(row)).sum::<f64>() / self.weights.iter().sum::<f64>()
+        weighted.map(|(row, weight)| weight * term(row)).sum::<f64>()
+            / self.weights.iter().sum::<f64>()
     }
 
     /// The value of a metric. It is NaN where undefined, as AUC is for one class.
@@ -95,12 +100,21 @@ impl Outcomes {
             }
             Metric::F1 => match confusion() {
                 confusion if confusion.classes() <= 2 => self.confusion(2).f1(1),
-                confusion => mean_defined((0..confusion.classes()).map(|class| confusion.f1(class))),
+                confusion => {
+                    mean_defined((0..confusion.classes()).map(|class| confusion.f1(class)))
+                }
             },
             Metric::Auc => {
                 let classes = self.class_scores.len() / self.truth.len().max(1);
-                let area = |curve: Vec<(f64, f64)>| curve.windows(2).map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1)).sum();
-                mean_defined((usize::from(classes == 2)..classes).map(|class| area(roc_curve(self, class))))
+                let area = |curve: Vec<(f64, f64)>| {
+                    curve
+                        .windows(2)
+                        .map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1))
+                        .sum()
+                };
+                mean_defined(
+                    (usize::from(classes == 2)..classes).map(|class| area(roc_curve(self, class))),
+                )
             }
             Metric::Rmse => squared_error().sqrt(),
             Metric::Mae => self.mean(|truth, predicted| (truth - predicted).abs()),
@@ -114,15 +128,23 @@ impl Outcomes {
     /// The mean of minus the logarithm of the true class's probability, if there are probabilities.
     pub fn log_loss(&self) -> Option<f64> {
         let classes = self.probabilities.len() / self.truth.len().max(1);
-        let of_truth = |row: usize| self.probabilities[row * classes..][..classes].get(self.truth[row] as usize).copied();
+        let of_truth = |row: usize| {
+            self.probabilities[row * classes..][..classes].get(self.truth[row] as usize).copied()
+        };
         (classes > 0).then(|| self.mean_by_row(|row| -of_truth(row).unwrap_or(0.0).max(1e-15).ln()))
     }
 
     /// The confusion matrix, with at least `classes` classes.
     pub fn confusion(&self, classes: usize) -> Confusion {
-        let classes = self.truth.iter().chain(&self.predicted).fold(classes, |most, &class| most.max(class as usize + 1));
+        let classes = self
+            .truth
+            .iter()
+            .chain(&self.predicted)
+            .fold(classes, |most, &class| most.max(class as usize + 1));
         let mut counts = vec![vec![0.0; classes]; classes];
-        for ((&truth, &predicted), weight) in self.truth.iter().zip(&self.predicted).zip(&self.weights) {
+        for ((&truth, &predicted), weight) in
+            self.truth.iter().zip(&self.predicted).zip(&self.weights)
+        {
             counts[truth as usize][predicted as usize] += weight;
         }
         Confusion(counts)
@@ -143,7 +165,8 @@ pub fn roc_curve(outcomes: &Outcomes, class: usize) -> Vec<(f64, f64)> {
     let (mut curve, mut reached) = (vec![(0.0, 0.0)], (0.0, 0.0));
     for tied in rows.chunk_by(|left, right| left.0 == right.0) {
         for &(_, row) in tied {
-            *if outcomes.truth[row] == class as f64 { &mut reached.1 } else { &mut reached.0 } += outcomes.weights[row];
+            *if outcomes.truth[row] == class as f64 { &mut reached.1 } else { &mut reached.0 } +=
+                outcomes.weights[row];
         }
         curve.push(reached);
     }

@@ -5,6 +5,9 @@ use widemargin_models::Params;
 
 use crate::{Metric, Study};
 
+/// Sets one parameter.
+type Setter = fn(&mut Params, f64);
+
 /// The most points in a grid.
 const MOST_POINTS: usize = 100_000;
 
@@ -25,20 +28,34 @@ impl Grid {
     /// Every combination, with C changing slowest.
     pub fn points(&self, base: &Params) -> Result<Vec<Params>> {
         let algorithm = base.algorithm;
-        let axes: [(_, _, _, fn(&mut Params, f64)); 4] = [
+        let axes: [(_, _, _, Setter); 4] = [
             ("C", &self.c, algorithm.has_c(), |params, value| params.c = value),
-            ("epsilon", &self.epsilon, algorithm.has_epsilon(), |params, value| params.epsilon = value),
-            ("gamma", &self.gamma, has_gamma(base), |params, value| params.kernel.gamma = value.into()),
+            ("epsilon", &self.epsilon, algorithm.has_epsilon(), |params, value| {
+                params.epsilon = value
+            }),
+            ("gamma", &self.gamma, has_gamma(base), |params, value| {
+                params.kernel.gamma = value.into()
+            }),
             ("nu", &self.nu, algorithm.has_nu(), |params, value| params.nu = value),
         ];
         let mut points = vec![base.clone()];
         for (name, values, applies, set) in axes {
             let Some(values) = values else { continue };
-            let refuse = |problem: &str| Err(Error::parameter(name, format!("{:?}", &values[..values.len().min(9)]), problem));
+            let refuse = |problem: &str| {
+                Err(Error::parameter(
+                    name,
+                    format!("{:?}", &values[..values.len().min(9)]),
+                    problem,
+                ))
+            };
             match values.len() {
                 0 => return refuse("is an empty grid; give one or more values, or leave it out"),
-                _ if !applies => return refuse("is not a parameter of this model; leave it out of the grid"),
-                count if count * points.len() > MOST_POINTS => return refuse("takes the grid past the limit of 100000 points"),
+                _ if !applies => {
+                    return refuse("is not a parameter of this model; leave it out of the grid");
+                }
+                count if count * points.len() > MOST_POINTS => {
+                    return refuse("takes the grid past the limit of 100000 points");
+                }
                 _ => {}
             }
             let with = |point: &Params, value| {
@@ -46,7 +63,10 @@ impl Grid {
                 set(&mut point, value);
                 point
             };
-            points = points.iter().flat_map(|point| values.iter().map(move |&value| with(point, value))).collect();
+            points = points
+                .iter()
+                .flat_map(|point| values.iter().map(move |&value| with(point, value)))
+                .collect();
         }
         points.iter().try_for_each(Params::check)?;
         Ok(points)
@@ -103,7 +123,9 @@ impl Trial {
     pub fn standard_error(&self) -> f64 {
         let (scores, mean) = (self.defined(), self.score());
         let count = scores.len() as f64;
-        (scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>() / (count * (count - 1.0)).max(1.0)).sqrt()
+        (scores.iter().map(|score| (score - mean).powi(2)).sum::<f64>()
+            / (count * (count - 1.0)).max(1.0))
+        .sqrt()
     }
 
     /// The mean number of support vectors.
@@ -132,17 +154,25 @@ pub struct Search {
 /// The first trial with the best score among those that ran in full, or failing those, on the
 /// most folds.
 pub(crate) fn leader(trials: &[Trial], metric: Metric) -> Option<usize> {
-    let rank = |at: &usize| (trials[*at].skipped.is_none(), trials[*at].scores.len(), metric.merit(trials[*at].score()));
+    let rank = |at: &usize| {
+        (trials[*at].skipped.is_none(), trials[*at].scores.len(), metric.merit(trials[*at].score()))
+    };
     let scored = (0..trials.len()).rev().filter(|&at| !trials[at].score().is_nan());
-    scored.max_by(|left, right| rank(left).partial_cmp(&rank(right)).unwrap_or(std::cmp::Ordering::Equal))
+    scored.max_by(|left, right| {
+        rank(left).partial_cmp(&rank(right)).unwrap_or(std::cmp::Ordering::Equal)
+    })
 }
 
 impl Search {
     pub(crate) fn new(trials: Vec<Trial>, metric: Metric, control: &Control) -> Result<Self> {
         let cut_short = control.out_of_time() && trials.iter().any(|trial| trial.skipped.is_some());
-        let usable = leader(&trials, metric).filter(|&at| cut_short || trials[at].skipped.is_none());
+        let usable =
+            leader(&trials, metric).filter(|&at| cut_short || trials[at].skipped.is_none());
         let best = usable.or(cut_short.then_some(0)).ok_or_else(|| {
-            let cause = trials.iter().find_map(|trial| trial.skipped.as_deref()).unwrap_or("the metric is undefined on every fold");
+            let cause = trials
+                .iter()
+                .find_map(|trial| trial.skipped.as_deref())
+                .unwrap_or("the metric is undefined on every fold");
             Error::Impossible(format!("no point of the grid could be scored: {cause}"))
         })?;
         Ok(Self { metric, trials, best, chosen: best, baseline: None, cut_short })

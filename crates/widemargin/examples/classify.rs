@@ -3,8 +3,10 @@
 use widemargin::{Kernel, Model, Svc};
 
 fn main() -> widemargin::Result<()> {
-    let x: Vec<[f64; 2]> = (0..400).map(|at| [at / 20, at % 20].map(|step| f64::from(step) / 10.0 - 1.0)).collect();
-    let y: Vec<&str> = x.iter().map(|[a, b]| if a.hypot(*b) < 0.65 { "inside" } else { "outside" }).collect();
+    let x: Vec<[f64; 2]> =
+        (0..400).map(|at| [at / 20, at % 20].map(|step| f64::from(step) / 10.0 - 1.0)).collect();
+    let y: Vec<&str> =
+        x.iter().map(|[a, b]| if a.hypot(*b) < 0.65 { "inside" } else { "outside" }).collect();
 
     let model = Svc::new().c(10.0).kernel(Kernel::rbf(0.5)).fit(&x, &y)?;
     let path = std::env::temp_dir().join(format!("circle-{}.wm", std::process::id()));

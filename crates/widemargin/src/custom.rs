@@ -31,30 +31,58 @@ impl Setup {
         target: Target<'_>,
     ) -> Result<CustomModel<Item, Kernel, Output>> {
         let params = &self.recipe.params;
-        let model = self.resources.train(VALUE_CYCLES * (items.len() as f64).powi(2), |context| {
-            let bind = |rows, groups: &[usize]| Ok(Cached::wrap(widemargin_kernel::custom(&kernel, items, rows)?, groups, params.cache_bytes));
-            fit_operator(items.len(), bind, (target, self.weights.as_deref()), params, context)
-        })?;
+        let model =
+            self.resources.train(VALUE_CYCLES * (items.len() as f64).powi(2), |context| {
+                let bind = |rows, groups: &[usize]| {
+                    Ok(Cached::wrap(
+                        widemargin_kernel::custom(&kernel, items, rows)?,
+                        groups,
+                        params.cache_bytes,
+                    ))
+                };
+                fit_operator(items.len(), bind, (target, self.weights.as_deref()), params, context)
+            })?;
         let mut rows = model.support.as_ref().map_or(Vec::new(), |support| support.rows.clone());
         rows.sort_unstable();
         let support = rows.into_iter().map(|row| (row, items[row as usize].clone())).collect();
-        Ok(CustomModel { model: Model::new(model.into(), self.resources.clone())?, kernel, support })
+        Ok(CustomModel {
+            model: Model::new(model.into(), self.resources.clone())?,
+            kernel,
+            support,
+        })
     }
 }
 
-impl<Item: Sync, Kernel: Similarity<Item>, Output: Label<Owned = Output>> CustomModel<Item, Kernel, Output> {
+impl<Item: Sync, Kernel: Similarity<Item>, Output: Label<Owned = Output>>
+    CustomModel<Item, Kernel, Output>
+{
     /// Calls `ask` with the kernel values of runs of items against the support items.
-    fn in_batches<T>(&self, items: &[Item], ask: impl Fn(&Matrix<'_>) -> Result<Vec<T>>) -> Result<Vec<T>> {
+    fn in_batches<T>(
+        &self,
+        items: &[Item],
+        ask: impl Fn(&Matrix<'_>) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         let (kernel, support, mut answers) = (&self.kernel, &self.support, Vec::new());
         for batch in items.chunks(BATCH_VALUES / support.len().max(1) + 1) {
-            let rows = self.model.resources.execution.run(VALUE_CYCLES * (batch.len() * support.len()) as f64, |control| {
-                parallel::try_map(batch, |item| {
-                    control.check().map(|()| support.iter().map(|(_, other)| kernel.evaluate(other, item)).collect::<Vec<f64>>())
-                })
-            })?;
+            let rows = self.model.resources.execution.run(
+                VALUE_CYCLES * (batch.len() * support.len()) as f64,
+                |control| {
+                    parallel::try_map(batch, |item| {
+                        control.check().map(|()| {
+                            support
+                                .iter()
+                                .map(|(_, other)| kernel.evaluate(other, item))
+                                .collect::<Vec<f64>>()
+                        })
+                    })
+                },
+            )?;
             let mut builder = MatrixBuilder::new(self.model.pipeline().model.features, true);
             for values in rows {
-                support.iter().zip(values).for_each(|((row, _), value)| builder.push(*row as usize, value));
+                support
+                    .iter()
+                    .zip(values)
+                    .for_each(|((row, _), value)| builder.push(*row as usize, value));
                 builder.end_row();
             }
             answers.extend(ask(&builder.finish()?)?);

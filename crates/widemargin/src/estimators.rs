@@ -23,14 +23,23 @@ pub(crate) struct Setup {
 
 impl Setup {
     fn fit<Output: Label<Owned = Output>>(&self, dataset: Dataset<'_>) -> Result<Model<Output>> {
-        let (dataset, start) = (Dataset { weights: self.weights.clone(), ..dataset }, self.start.as_ref().map(|start| &start.model));
+        let (dataset, start) = (
+            Dataset { weights: self.weights.clone(), ..dataset },
+            self.start.as_ref().map(|start| &start.model),
+        );
         let fit = |context: Context<'_>| self.recipe.fit(&dataset, Context { start, ..context });
         Model::new(self.resources.train(self.recipe.cycles(&dataset), fit)?, self.resources.clone())
     }
 
-    fn tune<Output: Label<Owned = Output>>(&self, dataset: Dataset<'_>, tuning: &Tuning) -> Result<(Model<Output>, Search)> {
+    fn tune<Output: Label<Owned = Output>>(
+        &self,
+        dataset: Dataset<'_>,
+        tuning: &Tuning,
+    ) -> Result<(Model<Output>, Search)> {
         let dataset = Dataset { weights: self.weights.clone(), ..dataset };
-        let (pipeline, search) = self.resources.train(f64::INFINITY, |context| self.recipe.tune(&dataset, tuning, context))?;
+        let (pipeline, search) = self
+            .resources
+            .train(f64::INFINITY, |context| self.recipe.tune(&dataset, tuning, context))?;
         Ok((Model::new(pipeline, self.resources.clone())?, search))
     }
 }

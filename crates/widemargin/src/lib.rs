@@ -26,7 +26,8 @@ pub use pipeline::Pipeline;
 pub use recipe::{Recipe, Tuning};
 pub use stream::{Chunk, Labelled, ReadOptions, Reading};
 pub use widemargin_core::{
-    Control, Error, Execution, Gamma, Intercept, Kernel, KernelKind, Monitor, Penalty, Progress, Report, Result, Stall, Status,
+    Control, Error, Execution, Gamma, Intercept, Kernel, KernelKind, Monitor, Penalty, Progress,
+    Report, Result, Stall, Status,
 };
 #[cfg(feature = "cuda")]
 pub use widemargin_cuda::Gpu;
@@ -46,6 +47,7 @@ pub use widemargin_smo as smo;
 #[cfg(feature = "train")]
 pub use widemargin_tune as tune;
 pub use {
-    widemargin_core as core, widemargin_data as data, widemargin_format as format, widemargin_io as io,
-    widemargin_models as models, widemargin_platt as platt, widemargin_prep as prep,
+    widemargin_core as core, widemargin_data as data, widemargin_format as format,
+    widemargin_io as io, widemargin_models as models, widemargin_platt as platt,
+    widemargin_prep as prep,
 };

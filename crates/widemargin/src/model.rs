@@ -24,17 +24,33 @@ impl Resources {
     pub fn on(device: &str, execution: Execution) -> Result<Self> {
         let device: Option<Arc<dyn Device>> = match device {
             "cpu" => None,
-#[cfg(feature = "cuda")]
-"cuda" => Some(Arc::new(widemargin_cuda::Gpu::open()?)),
-            other => return Err(Error::parameter("device", other, "is not known to this build; use cpu or cuda")),
+            #[cfg(feature = "cuda")]
+            "cuda" => Some(Arc::new(widemargin_cuda::Gpu::open()?)),
+            other => {
+                return Err(Error::parameter(
+                    "device",
+                    other,
+                    "is not known to this build; use cpu or cuda",
+                ));
+            }
         };
         Ok(Self { execution, device })
     }
 
     /// Runs a training job of about `cycles`.
     #[cfg(feature = "train")]
-    pub fn train<R: Send>(&self, cycles: f64, job: impl FnOnce(widemargin_models::train::Context<'_>) -> Result<R> + Send) -> Result<R> {
-        self.execution.run(cycles, |control| job(widemargin_models::train::Context { control, device: self.device.as_deref(), start: None }))
+    pub fn train<R: Send>(
+        &self,
+        cycles: f64,
+        job: impl FnOnce(widemargin_models::train::Context<'_>) -> Result<R> + Send,
+    ) -> Result<R> {
+        self.execution.run(cycles, |control| {
+            job(widemargin_models::train::Context {
+                control,
+                device: self.device.as_deref(),
+                start: None,
+            })
+        })
     }
 
     /// Runs `job` on a pipeline's predictor and the prepared rows.
@@ -44,8 +60,12 @@ impl Resources {
         rows: &Matrix<'_>,
         job: impl FnOnce(Predictor<'_>, &Matrix<'_>) -> Result<Vec<f64>> + Send,
     ) -> Result<Vec<f64>> {
-        let run = |control: &Control| job(pipeline.predictor(self.device.as_deref(), control), &pipeline.prepare(rows)?);
-        self.execution.run(pipeline.model.prediction_cycles(rows), run).map(|outputs| pipeline.restore(outputs))
+        let run = |control: &Control| {
+            job(pipeline.predictor(self.device.as_deref(), control), &pipeline.prepare(rows)?)
+        };
+        self.execution
+            .run(pipeline.model.prediction_cycles(rows), run)
+            .map(|outputs| pipeline.restore(outputs))
     }
 }
 
@@ -73,7 +93,9 @@ impl<Output: Label<Owned = Output>> Model<Output> {
 
     /// Fails if `Output` cannot hold the pipeline's predictions.
     pub fn new(pipeline: Pipeline, resources: Resources) -> Result<Self> {
-        let labels = |classes: &Classes| (0..classes.count()).map(|class| Output::restore(classes, class)).collect::<Option<_>>();
+        let labels = |classes: &Classes| {
+            (0..classes.count()).map(|class| Output::restore(classes, class)).collect::<Option<_>>()
+        };
         let answers = match &pipeline.model.task {
             Task::Classification(classes, _) => labels(classes).map(Answers::Labels),
             Task::Novelty => labels(&Classes::Integers(vec![-1, 1])).map(Answers::Labels),
@@ -81,7 +103,10 @@ impl<Output: Label<Owned = Output>> Model<Output> {
         };
         let mismatch = || {
             let fitting = if pipeline.model.task == Task::Regression { "f64" } else { "String" };
-            Error::Data(format!("this model's predictions do not fit {}; ask for {fitting}", std::any::type_name::<Output>()))
+            Error::Data(format!(
+                "this model's predictions do not fit {}; ask for {fitting}",
+                std::any::type_name::<Output>()
+            ))
         };
         Ok(Self { answers: answers.ok_or_else(mismatch)?, pipeline, resources })
     }
@@ -115,7 +140,9 @@ impl<Output: Label<Owned = Output>> Model<Output> {
 
     /// A prediction for each row.
     pub fn predict(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<Output>> {
-        let answers = self.resources.predict(&self.pipeline, &rows.matrix()?, |model, rows| model.predict(rows))?;
+        let answers = self
+            .resources
+            .predict(&self.pipeline, &rows.matrix()?, |model, rows| model.predict(rows))?;
         Ok(answers.into_iter().map(|answer| self.output(answer)).collect())
     }
 
@@ -129,7 +156,8 @@ impl<Output: Label<Owned = Output>> Model<Output> {
 
     /// The probability of each of the [`classes`](Self::classes), row after row.
     pub fn predict_proba(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<f64>> {
-        self.resources.predict(&self.pipeline, &rows.matrix()?, |model, rows| model.probabilities(rows))
+        self.resources
+            .predict(&self.pipeline, &rows.matrix()?, |model, rows| model.probabilities(rows))
     }
 
     /// A prediction for each row of a table or a LIBSVM-format file, and what reading it showed.
@@ -137,9 +165,17 @@ impl<Output: Label<Owned = Output>> Model<Output> {
         let (path, mut answers) = (path.as_ref(), Vec::new());
         let reading = self.resources.execution.run(f64::INFINITY, |control| {
             let predictor = self.pipeline.predictor(self.resources.device.as_deref(), control);
-            self.pipeline.stream(Source::open(path)?, &ReadOptions::default(), false, control, &mut |chunk| {
-                predictor.predict(&chunk.features).map(|more| answers.extend(self.pipeline.restore(more)))
-            })
+            self.pipeline.stream(
+                Source::open(path)?,
+                &ReadOptions::default(),
+                false,
+                control,
+                &mut |chunk| {
+                    predictor
+                        .predict(&chunk.features)
+                        .map(|more| answers.extend(self.pipeline.restore(more)))
+                },
+            )
         })?;
         Ok((answers.into_iter().map(|answer| self.output(answer)).collect(), reading))
     }
@@ -166,7 +202,9 @@ impl<Output: Label<Owned = Output>> RowModel<'_, Output> {
             None => self.predictor.predict(row),
         }?;
         Ok(match self.model.pipeline.model.task {
-            Task::Regression => self.model.pipeline.preparation.target.map_or(answer, |map| map.invert(answer)),
+            Task::Regression => {
+                self.model.pipeline.preparation.target.map_or(answer, |map| map.invert(answer))
+            }
             _ => answer.max(0.0),
         })
     }

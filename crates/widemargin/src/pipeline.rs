@@ -18,7 +18,10 @@ pub struct Pipeline {
 
 impl From<widemargin_models::Model> for Pipeline {
     fn from(model: widemargin_models::Model) -> Self {
-        Self { preparation: Preparation { columns: model.features, ..Preparation::default() }, model }
+        Self {
+            preparation: Preparation { columns: model.features, ..Preparation::default() },
+            model,
+        }
     }
 }
 
@@ -30,7 +33,8 @@ impl Pipeline {
 
     /// Like [`load`](Self::load), from memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        widemargin_format::from_bytes(bytes, "the model").map(|(preparation, model)| Self { preparation, model })
+        widemargin_format::from_bytes(bytes, "the model")
+            .map(|(preparation, model)| Self { preparation, model })
     }
 
     /// Writes our model file. It appears whole or not at all.
@@ -64,17 +68,33 @@ impl Pipeline {
     /// and NaN is a blank.
     pub fn prepare<'a>(&self, rows: &'a Matrix<'_>) -> Result<Matrix<'a>> {
         let Some(encoder) = self.preparation.encoder() else { return self.preparation.apply(rows) };
-        if encoder.fields.len() != rows.columns() || encoder.fields.iter().any(|field| field.encoding.kind() != Kind::Number) {
-            let names: Vec<&str> = encoder.fields.iter().map(|field| &*encoder.names[field.column]).collect();
-            return Err(Error::Data(format!("this model needs a table with the columns {}", names.join(", "))));
+        if encoder.fields.len() != rows.columns()
+            || encoder.fields.iter().any(|field| field.encoding.kind() != Kind::Number)
+        {
+            let names: Vec<&str> =
+                encoder.fields.iter().map(|field| &*encoder.names[field.column]).collect();
+            return Err(Error::Data(format!(
+                "this model needs a table with the columns {}",
+                names.join(", ")
+            )));
         }
-        let column = |column| Column::Figures(Kind::Number, (0..rows.rows()).map(|row| rows.get(row, column)).collect());
+        let column = |column| {
+            Column::Figures(
+                Kind::Number,
+                (0..rows.rows()).map(|row| rows.get(row, column)).collect(),
+            )
+        };
         let columns: Vec<Column> = (0..rows.columns()).map(column).collect();
-        self.preparation.apply_owned(encoder.encode(&columns.iter().collect::<Vec<_>>(), rows.rows())?)
+        self.preparation
+            .apply_owned(encoder.encode(&columns.iter().collect::<Vec<_>>(), rows.rows())?)
     }
 
     /// A predictor for features that are already [prepared](Self::prepare).
-    pub fn predictor<'a>(&'a self, device: Option<&'a dyn Device>, control: &'a Control) -> Predictor<'a> {
+    pub fn predictor<'a>(
+        &'a self,
+        device: Option<&'a dyn Device>,
+        control: &'a Control,
+    ) -> Predictor<'a> {
         Predictor { model: &self.model, device, control }
     }
 

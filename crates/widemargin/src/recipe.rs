@@ -64,7 +64,16 @@ impl Dataset<'_> {
     pub fn splits(&self, tuning: &Tuning, seed: u64) -> Result<Vec<Split>> {
         Plan::check_lengths(self.rows(), self.target(), self.weights.as_deref())?;
         let folds = Folds { count: tuning.folds.unwrap_or(5), seed };
-        tuning.splits.clone().map_or_else(|| widemargin_tune::splits(self.beside(&self.outline()?), folds, tuning.groups.as_deref()), Ok)
+        tuning.splits.clone().map_or_else(
+            || {
+                widemargin_tune::splits(
+                    self.beside(&self.outline()?),
+                    folds,
+                    tuning.groups.as_deref(),
+                )
+            },
+            Ok,
+        )
     }
 }
 
@@ -75,17 +84,29 @@ impl Recipe {
     }
 
     /// Fits the steps to the rows that have weight, and applies them to all rows.
-    pub fn prepare<'a>(&self, dataset: &'a Dataset<'_>, weights: Option<&[f64]>, control: &Control) -> Result<(Preparation, Prepared<'a>)> {
+    pub fn prepare<'a>(
+        &self,
+        dataset: &'a Dataset<'_>,
+        weights: Option<&[f64]>,
+        control: &Control,
+    ) -> Result<(Preparation, Prepared<'a>)> {
         let (mut steps, mut values) = (Preparation::default(), None);
-        let scaling = if self.params.is_precomputed() && self.scaling == Scaling::Auto { Scaling::None } else { self.scaling };
+        let scaling = if self.params.is_precomputed() && self.scaling == Scaling::Auto {
+            Scaling::None
+        } else {
+            self.scaling
+        };
         if scaling != Scaling::None || self.pca.is_some() {
             Plan::check_lengths(dataset.rows(), dataset.target(), weights)?;
             if self.params.is_precomputed() {
-                return Err(Error::Impossible("a precomputed kernel cannot be scaled or projected".into()));
+                return Err(Error::Impossible(
+                    "a precomputed kernel cannot be scaled or projected".into(),
+                ));
             }
         }
         // Centring would make features negative, which the chi-squared kernel cannot take.
-        let keeps_sign = scaling == Scaling::Auto && self.params.kernel.kind == widemargin_core::KernelKind::ChiSquared;
+        let keeps_sign = scaling == Scaling::Auto
+            && self.params.kernel.kind == widemargin_core::KernelKind::ChiSquared;
         let mut features = match &dataset.samples {
             Samples::Matrix(matrix, input) => {
                 steps.scaler = Scaler::fit(scaling, matrix, weights)?;
@@ -96,77 +117,133 @@ impl Recipe {
                 steps.apply(matrix)?
             }
             Samples::Table(frame) => {
-                let encoder = Encoder::fit(frame, weights, if keeps_sign { Scaling::MaxAbs } else { scaling })?;
-                let encoded = encoder.encode(&frame.features.iter().map(|feature| &feature.1).collect::<Vec<_>>(), frame.rows)?;
+                let encoder = Encoder::fit(
+                    frame,
+                    weights,
+                    if keeps_sign { Scaling::MaxAbs } else { scaling },
+                )?;
+                let encoded = encoder.encode(
+                    &frame.features.iter().map(|feature| &feature.1).collect::<Vec<_>>(),
+                    frame.rows,
+                )?;
                 if let Some(own) = dataset.values.as_ref().filter(|_| scaling != Scaling::None) {
-                    let map = *steps.target.insert(Affine::of_values(Scaling::Standard, own, weights)?);
-                    values = Some((own.iter().map(|&value| map.apply(value)).collect(), map.factor));
+                    let map =
+                        *steps.target.insert(Affine::of_values(Scaling::Standard, own, weights)?);
+                    values =
+                        Some((own.iter().map(|&value| map.apply(value)).collect(), map.factor));
                 }
                 (steps.input, steps.columns) = (Input::Table(encoder), encoded.columns());
                 encoded
             }
         };
         if let Some(components) = self.pca {
-            features = steps.pca.insert(Pca::fit(&features, weights, components, control)?).apply(&features)?;
+            features = steps
+                .pca
+                .insert(Pca::fit(&features, weights, components, control)?)
+                .apply(&features)?;
         }
         Ok((steps, Prepared { features, values }))
     }
 
     /// Fits the preparation and the model.
     pub fn fit(&self, dataset: &Dataset<'_>, context: Context<'_>) -> Result<Pipeline> {
-        self.fit_weighted(dataset, dataset.weights.as_deref(), context).map(|(pipeline, _)| pipeline)
+        self.fit_weighted(dataset, dataset.weights.as_deref(), context)
+            .map(|(pipeline, _)| pipeline)
     }
 
-    fn fit_weighted<'a>(&self, dataset: &'a Dataset<'_>, weights: Option<&[f64]>, context: Context<'_>) -> Result<(Pipeline, Matrix<'a>)> {
+    fn fit_weighted<'a>(
+        &self,
+        dataset: &'a Dataset<'_>,
+        weights: Option<&[f64]>,
+        context: Context<'_>,
+    ) -> Result<(Pipeline, Matrix<'a>)> {
         self.params.check()?;
-        let (preparation, Prepared { features, values }) = self.prepare(dataset, weights, context.control)?;
+        let (preparation, Prepared { features, values }) =
+            self.prepare(dataset, weights, context.control)?;
         let target = values.as_ref().map_or(dataset.target(), |(values, _)| Target::Values(values));
-        let model = train::fit(Data { features: &features, target, weights }, &self.params, context)?;
+        let model =
+            train::fit(Data { features: &features, target, weights }, &self.params, context)?;
         Ok((Pipeline { preparation, model }, features))
     }
 
     /// Predicts each split's test rows from a fit, preparation included, on its training rows alone.
     ///
     /// Also returns whether every fit converged.
-    pub fn cross_validate(&self, dataset: &Dataset<'_>, splits: &[Split], context: Context<'_>) -> Result<(Outcomes, bool)> {
+    pub fn cross_validate(
+        &self,
+        dataset: &Dataset<'_>,
+        splits: &[Split],
+        context: Context<'_>,
+    ) -> Result<(Outcomes, bool)> {
         let small = dataset.outline()?.stored().max(20 * dataset.rows()) <= SMALL_DATA;
         let mut recipe = self.clone();
-        recipe.params.cache_bytes = self.params.cache_bytes.map(|bytes| if small { bytes / splits.len().max(1) } else { bytes });
+        recipe.params.cache_bytes = self
+            .params
+            .cache_bytes
+            .map(|bytes| if small { bytes / splits.len().max(1) } else { bytes });
         let fold = |split: &Split| {
             let weights = split.training_weights(dataset.rows(), dataset.weights.as_deref());
             let (pipeline, features) = recipe.fit_weighted(dataset, Some(&weights), context)?;
-            let mut outcomes = pipeline.outcomes(&features.select(&split.test), context.device, context.control)?;
+            let mut outcomes = pipeline.outcomes(
+                &features.select(&split.test),
+                context.device,
+                context.control,
+            )?;
             let rows = || split.test.iter().map(|&row| row as usize);
-            outcomes.weights = rows().map(|row| dataset.weights.as_ref().map_or(1.0, |all| all[row])).collect();
+            outcomes.weights =
+                rows().map(|row| dataset.weights.as_ref().map_or(1.0, |all| all[row])).collect();
             outcomes.truth = match dataset.target() {
                 Target::Classes(labels) => rows().map(|row| labels.codes[row].into()).collect(),
                 Target::Values(values) => rows().map(|row| values[row]).collect(),
                 Target::None => vec![1.0; split.test.len()],
             };
             // A fold may lack a class, which shifts the numbers of the others.
-            if let (Some(own), Some(all)) = (pipeline.model.task.classes(), &dataset.labels) && *own != all.classes {
+            if let (Some(own), Some(all)) = (pipeline.model.task.classes(), &dataset.labels)
+                && *own != all.classes
+            {
                 let numbers = all.classes.clone().include(&own.names());
-                outcomes.predicted.iter_mut().for_each(|class| *class = numbers[*class as usize].into());
-                outcomes.class_scores = spread(&outcomes.class_scores, &numbers, all.classes.count(), f64::MIN);
-                outcomes.probabilities = spread(&outcomes.probabilities, &numbers, all.classes.count(), 0.0);
+                outcomes
+                    .predicted
+                    .iter_mut()
+                    .for_each(|class| *class = numbers[*class as usize].into());
+                outcomes.class_scores =
+                    spread(&outcomes.class_scores, &numbers, all.classes.count(), f64::MIN);
+                outcomes.probabilities =
+                    spread(&outcomes.probabilities, &numbers, all.classes.count(), 0.0);
             }
             Ok((outcomes, pipeline.model.report().converged()))
         };
-        let folds = if small { parallel::try_map(splits, fold) } else { splits.iter().map(fold).collect() }?;
+        let folds = if small {
+            parallel::try_map(splits, fold)
+        } else {
+            splits.iter().map(fold).collect()
+        }?;
         let (mut all, converged) = (Outcomes::default(), folds.iter().all(|fold| fold.1));
         folds.into_iter().for_each(|(outcomes, _)| all.append(outcomes));
         Ok((all, converged))
     }
 
     /// Searches for parameters by cross-validation, with the preparation fitted inside each fold.
-    pub fn search(&self, dataset: &Dataset<'_>, tuning: &Tuning, context: Context<'_>) -> Result<Search> {
-        let (splits, outline, control) = (dataset.splits(tuning, self.params.seed)?, dataset.outline()?, context.control);
-        let metric = tuning.metric.unwrap_or(if dataset.labels.is_some() { Metric::Accuracy } else { Metric::Rmse });
+    pub fn search(
+        &self,
+        dataset: &Dataset<'_>,
+        tuning: &Tuning,
+        context: Context<'_>,
+    ) -> Result<Search> {
+        let (splits, outline, control) =
+            (dataset.splits(tuning, self.params.seed)?, dataset.outline()?, context.control);
+        let metric = tuning.metric.unwrap_or(if dataset.labels.is_some() {
+            Metric::Accuracy
+        } else {
+            Metric::Rmse
+        });
         let mut study = Study::new(dataset.beside(&outline), &splits, metric)?;
         study.device = context.device;
-        let scales = !self.params.is_precomputed() && Scaler::fit(self.scaling, &outline, dataset.weights.as_deref())?.is_some();
+        let scales = !self.params.is_precomputed()
+            && Scaler::fit(self.scaling, &outline, dataset.weights.as_deref())?.is_some();
         if scales || self.pca.is_some() || matches!(dataset.samples, Samples::Table(_)) {
-            study = study.prepared_by(|weights| Ok(self.prepare(dataset, Some(weights), control)?.1))?;
+            study = study
+                .prepared_by(|weights| Ok(self.prepare(dataset, Some(weights), control)?.1))?;
         }
         match &tuning.grid {
             Some(grid) => study.search(&self.params, grid, control),
@@ -175,9 +252,21 @@ impl Recipe {
     }
 
     /// Searches, and then fits all rows with the parameters chosen.
-    pub fn tune(&self, dataset: &Dataset<'_>, tuning: &Tuning, context: Context<'_>) -> Result<(Pipeline, Search)> {
-        let search = self.search(dataset, tuning, Context { control: &context.control.portion(SEARCH_SHARE), ..context })?;
-        Ok((Self { params: search.params().clone(), ..self.clone() }.fit(dataset, context)?, search))
+    pub fn tune(
+        &self,
+        dataset: &Dataset<'_>,
+        tuning: &Tuning,
+        context: Context<'_>,
+    ) -> Result<(Pipeline, Search)> {
+        let search = self.search(
+            dataset,
+            tuning,
+            Context { control: &context.control.portion(SEARCH_SHARE), ..context },
+        )?;
+        Ok((
+            Self { params: search.params().clone(), ..self.clone() }.fit(dataset, context)?,
+            search,
+        ))
     }
 }
 
@@ -192,7 +281,12 @@ fn spread(values: &[f64], numbers: &[u32], classes: usize, absent: f64) -> Vec<f
 
 impl Pipeline {
     /// The predictions, class scores and probabilities of prepared rows. The caller adds the truth.
-    pub fn outcomes(&self, features: &Matrix<'_>, device: Option<&dyn widemargin_models::Device>, control: &Control) -> Result<Outcomes> {
+    pub fn outcomes(
+        &self,
+        features: &Matrix<'_>,
+        device: Option<&dyn widemargin_models::Device>,
+        control: &Control,
+    ) -> Result<Outcomes> {
         let (model, predictor): (_, Predictor<'_>) = (&self.model, self.predictor(device, control));
         let classes = model.task.classes().map_or(0, |classes| classes.count());
         let probabilities = model.probability_columns().filter(|_| classes > 0).unwrap_or(0);
@@ -207,8 +301,22 @@ impl Pipeline {
             }
             out.push(model.answer(scores, tally));
         })?;
-        let part = |first: usize, count: usize| rows.chunks(classes + probabilities + 1).flat_map(|row| &row[first..first + count]).copied().collect();
-        let predicted = if model.gate.is_some() { predictor.predict(features)? } else { self.restore(part(classes + probabilities, 1)) };
-        Ok(Outcomes { predicted, class_scores: part(0, classes), probabilities: part(classes, probabilities), ..Outcomes::default() })
+        let part = |first: usize, count: usize| {
+            rows.chunks(classes + probabilities + 1)
+                .flat_map(|row| &row[first..first + count])
+                .copied()
+                .collect()
+        };
+        let predicted = if model.gate.is_some() {
+            predictor.predict(features)?
+        } else {
+            self.restore(part(classes + probabilities, 1))
+        };
+        Ok(Outcomes {
+            predicted,
+            class_scores: part(0, classes),
+            probabilities: part(classes, probabilities),
+            ..Outcomes::default()
+        })
     }
 }

@@ -25,12 +25,30 @@ pub struct ReadOptions {
 impl ReadOptions {
     /// Passes `visit` the batches of a table whose header probably has the `expected` names.
     #[cfg_attr(not(feature = "tables"), allow(unused_variables, clippy::needless_pass_by_value))]
-    pub(crate) fn stream_table(&self, source: Source<'_>, expected: &[String], control: &Control, visit: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+    pub(crate) fn stream_table(
+        &self,
+        source: Source<'_>,
+        expected: &[String],
+        control: &Control,
+        visit: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> Result<()> {
         let expected: Vec<String> = expected.iter().chain(&self.roles.label).cloned().collect();
         #[cfg(feature = "tables")]
-        return widemargin_io::stream_table(source, &widemargin_io::TableOptions { header: self.header, separator: self.separator, expected }, control, visit);
+        return widemargin_io::stream_table(
+            source,
+            &widemargin_io::TableOptions {
+                header: self.header,
+                separator: self.separator,
+                expected,
+            },
+            control,
+            visit,
+        );
         #[cfg(not(feature = "tables"))]
-        Err(Error::input(source.name(), "this is a table, and this build lacks the Cargo feature \"tables\""))
+        Err(Error::input(
+            source.name(),
+            "this is a table, and this build lacks the Cargo feature \"tables\"",
+        ))
     }
 }
 
@@ -97,17 +115,29 @@ impl Pipeline {
     /// Passes `visit` the rows of a table or a LIBSVM-format file, with their labels if `labelled`.
     ///
     /// Memory does not grow with the data.
-    pub fn stream(&self, source: Source<'_>, options: &ReadOptions, labelled: bool, control: &Control, visit: &mut Visit<'_>) -> Result<Reading> {
+    pub fn stream(
+        &self,
+        source: Source<'_>,
+        options: &ReadOptions,
+        labelled: bool,
+        control: &Control,
+        visit: &mut Visit<'_>,
+    ) -> Result<Reading> {
         if source.format() != Format::Libsvm {
             let names = match &self.preparation.input {
                 Input::Table(encoder) if encoder.named => &encoder.names[..],
                 Input::Named(names) => names,
                 _ => &[],
             };
-            return self.stream_batches(options, labelled, visit, |take| options.stream_table(source, names, control, take));
+            return self.stream_batches(options, labelled, visit, |take| {
+                options.stream_table(source, names, control, take)
+            });
         }
-        let (mut stream, name, mut first_index) = (Stream::new(self, labelled), source.name().to_string(), None);
-        stream_libsvm(source, CHUNK_BYTES, control, |rows| stream.libsvm(rows, &name, &mut first_index, visit))?;
+        let (mut stream, name, mut first_index) =
+            (Stream::new(self, labelled), source.name().to_string(), None);
+        stream_libsvm(source, CHUNK_BYTES, control, |rows| {
+            stream.libsvm(rows, &name, &mut first_index, visit)
+        })?;
         Ok(stream.reading)
     }
 
@@ -119,25 +149,45 @@ impl Pipeline {
         visit: &mut Visit<'_>,
         supply: impl FnOnce(&mut dyn FnMut(Batch) -> Result<()>) -> Result<()>,
     ) -> Result<Reading> {
-        let (mut stream, encoder, mut matched) = (Stream::new(self, labelled), std::cell::OnceCell::new(), None);
+        let (mut stream, encoder, mut matched) =
+            (Stream::new(self, labelled), std::cell::OnceCell::new(), None);
         supply(&mut |batch| {
             let matched = match &mut matched {
                 Some(matched) => matched,
                 none => {
                     let own = self.encoder_for(&batch.header, &options.roles)?;
-                    none.insert(Matched::new(encoder.get_or_init(|| own), &batch.header, &options.roles)?)
+                    none.insert(Matched::new(
+                        encoder.get_or_init(|| own),
+                        &batch.header,
+                        &options.roles,
+                    )?)
                 }
             };
             stream.table(&batch, matched, visit)
         })?;
-        Ok(Reading { unseen: matched.map_or(Vec::new(), |matched| matched.unseen()), ..stream.reading })
+        Ok(Reading {
+            unseen: matched.map_or(Vec::new(), |matched| matched.unseen()),
+            ..stream.reading
+        })
     }
 
     /// Reads all rows, with their labels if `labelled`.
-    pub fn read(&self, source: Source<'_>, options: &ReadOptions, labelled: bool, control: &Control) -> Result<Labelled> {
+    pub fn read(
+        &self,
+        source: Source<'_>,
+        options: &ReadOptions,
+        labelled: bool,
+        control: &Control,
+    ) -> Result<Labelled> {
         let (mut parts, mut truth, mut weights) = (Vec::new(), Vec::new(), Vec::new());
         let reading = self.stream(source, options, labelled, control, &mut |chunk| {
-            let scaled = |&value: &f64| if value.is_nan() { 0.0 } else { self.preparation.target.map_or(value, |map| map.apply(value)) };
+            let scaled = |&value: &f64| {
+                if value.is_nan() {
+                    0.0
+                } else {
+                    self.preparation.target.map_or(value, |map| map.apply(value))
+                }
+            };
             truth.extend(chunk.truth.iter().map(scaled));
             weights.extend(chunk.weights);
             parts.push(chunk.features);
@@ -145,9 +195,22 @@ impl Pipeline {
         })?;
         truth.resize(reading.rows, 0.0);
         weights.resize(reading.rows, 1.0);
-        let labels = reading.classes.clone().map(|classes| Labels { classes, codes: truth.iter().map(|&class| class as u32).collect() });
-        let features = if parts.len() == 1 { parts.remove(0) } else { Matrix::stack(&parts.iter().collect::<Vec<_>>())? };
-        Ok(Labelled { features: features.widened(self.model.features), labels, truth, weights, reading })
+        let labels = reading.classes.clone().map(|classes| Labels {
+            classes,
+            codes: truth.iter().map(|&class| class as u32).collect(),
+        });
+        let features = if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            Matrix::stack(&parts.iter().collect::<Vec<_>>())?
+        };
+        Ok(Labelled {
+            features: features.widened(self.model.features),
+            labels,
+            truth,
+            weights,
+            reading,
+        })
     }
 
     /// The model's own encoder, or for a model trained on a matrix, one that reads plain numbers.
@@ -157,13 +220,19 @@ impl Pipeline {
             Input::Named(names) if header.named => names.clone(),
             _ => {
                 let others = roles.label.iter().chain(&roles.weight).chain(&roles.ignore);
-                let others: Vec<usize> = others.map(|name| header.find(name)).collect::<Result<_>>()?;
-                (0..header.names.len()).filter(|at| !others.contains(at)).map(|at| header.names[at].clone()).collect()
+                let others: Vec<usize> =
+                    others.map(|name| header.find(name)).collect::<Result<_>>()?;
+                (0..header.names.len())
+                    .filter(|at| !others.contains(at))
+                    .map(|at| header.names[at].clone())
+                    .collect()
             }
         };
         if names.len() != self.preparation.columns {
             let (given, wanted) = (names.len(), self.preparation.columns);
-            let cause = format!("the table has {given} columns and the model needs {wanted} numbers; name the others in --label or --ignore");
+            let cause = format!(
+                "the table has {given} columns and the model needs {wanted} numbers; name the others in --label or --ignore"
+            );
             return Err(Error::input(&header.source, cause));
         }
         Ok(Encoder::plain(names))
@@ -172,16 +241,34 @@ impl Pipeline {
 
 impl<'a> Stream<'a> {
     fn new(pipeline: &'a Pipeline, labelled: bool) -> Self {
-        Self { pipeline, labelled, reading: Reading { classes: pipeline.model.task.classes().cloned(), ..Reading::default() } }
+        Self {
+            pipeline,
+            labelled,
+            reading: Reading {
+                classes: pipeline.model.task.classes().cloned(),
+                ..Reading::default()
+            },
+        }
     }
 
-    fn libsvm(&mut self, mut rows: LibsvmRows, name: &str, first_index: &mut Option<u32>, visit: &mut Visit<'_>) -> Result<()> {
+    fn libsvm(
+        &mut self,
+        mut rows: LibsvmRows,
+        name: &str,
+        first_index: &mut Option<u32>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
         let Pipeline { preparation, model } = self.pipeline;
         if model.params.is_precomputed() {
             rows.remove_index_zero();
         }
         let first_index = match preparation.input {
-            Input::Table(_) => return Err(Error::input(name, "this is LIBSVM-format data, but the model was trained on a table")),
+            Input::Table(_) => {
+                return Err(Error::input(
+                    name,
+                    "this is LIBSVM-format data, but the model was trained on a table",
+                ));
+            }
             Input::Indexed(first) => first,
             _ => *first_index.get_or_insert(rows.first_index()),
         };
@@ -199,18 +286,45 @@ impl<'a> Stream<'a> {
         self.emit(matrix, None, truth, None, visit)
     }
 
-    fn table(&mut self, batch: &Batch, matched: &mut Matched<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    fn table(
+        &mut self,
+        batch: &Batch,
+        matched: &mut Matched<'_>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
         let (batches, mut truth, mut weights) = (std::slice::from_ref(batch), Vec::new(), None);
         let encoded = matched.encode(batches)?;
         if self.labelled {
             let novelty = self.pipeline.model.task == Task::Novelty;
-            truth = match (matched.label(batches, self.reading.classes.as_ref().map_or(Kind::Number, |classes| {
-                if matches!(classes, Classes::Numbers(_) | Classes::Integers(_)) { Kind::Number } else { Kind::Category }
-            }), !novelty)?, &mut self.reading.classes) {
+            truth = match (
+                matched.label(
+                    batches,
+                    self.reading.classes.as_ref().map_or(Kind::Number, |classes| {
+                        if matches!(classes, Classes::Numbers(_) | Classes::Integers(_)) {
+                            Kind::Number
+                        } else {
+                            Kind::Category
+                        }
+                    }),
+                    !novelty,
+                )?,
+                &mut self.reading.classes,
+            ) {
                 (Some(column), Some(classes)) => {
                     let (own, present) = column.classes()?;
- let numbers = classes.include(&widemargin_prep::respelled(own.classes.names(), &classes.names()));
-                    own.codes.iter().zip(present).map(|(&code, present)| if present { numbers[code as usize].into() } else { f64::NAN }).collect()
+                    let numbers = classes.include(&widemargin_prep::respelled(
+                        own.classes.names(),
+                        &classes.names(),
+                    ));
+                    own.codes
+                        .iter()
+                        .zip(present)
+                        .map(
+                            |(&code, present)| {
+                                if present { numbers[code as usize].into() } else { f64::NAN }
+                            },
+                        )
+                        .collect()
                 }
                 (Some(Column::Figures(_, values)), None) => values,
                 _ => vec![f64::NAN; batch.rows()],
@@ -220,12 +334,28 @@ impl<'a> Stream<'a> {
         self.emit(encoded, Some(batch), truth, weights, visit)
     }
 
-    fn emit(&mut self, matrix: Matrix<'static>, batch: Option<&Batch>, truth: Vec<f64>, weights: Option<Vec<f64>>, visit: &mut Visit<'_>) -> Result<()> {
+    fn emit(
+        &mut self,
+        matrix: Matrix<'static>,
+        batch: Option<&Batch>,
+        truth: Vec<f64>,
+        weights: Option<Vec<f64>>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
         let mut weights = weights.unwrap_or_else(|| vec![1.0; truth.len()]);
-        for (weight, _) in weights.iter_mut().zip(&truth).filter(|(_, truth)| truth.is_nan() && self.pipeline.model.task != Task::Novelty) {
+        for (weight, _) in weights
+            .iter_mut()
+            .zip(&truth)
+            .filter(|(_, truth)| truth.is_nan() && self.pipeline.model.task != Task::Novelty)
+        {
             (*weight, self.reading.unlabelled) = (0.0, self.reading.unlabelled + 1);
         }
         self.reading.rows += matrix.rows();
-        visit(Chunk { features: self.pipeline.preparation.apply_owned(matrix)?, batch, truth, weights })
+        visit(Chunk {
+            features: self.pipeline.preparation.apply_owned(matrix)?,
+            batch,
+            truth,
+            weights,
+        })
     }
 }

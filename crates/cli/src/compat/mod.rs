@@ -31,7 +31,9 @@ const TOOLS: [Tool; 5] = [
 /// Runs a stand-in, if the program's own name or its first argument names one.
 pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
     let named = |place: usize| {
-        let name = arguments.get(place).and_then(|word| if place == 0 { Path::new(word).file_stem() } else { Some(word) })?;
+        let name = arguments
+            .get(place)
+            .and_then(|word| if place == 0 { Path::new(word).file_stem() } else { Some(word) })?;
         TOOLS.iter().find(|tool| name == tool.0).map(|tool| (tool, &arguments[place + 1..]))
     };
     let ((name, usage, work), rest) = named(0).or_else(|| named(1))?;
@@ -45,10 +47,13 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
         }
         Err(error) => {
             let text = error.to_string();
-            if let Error::Input { place, .. } = error && let Some((_, line)) = place.rsplit_once(", line ") {
+            if let Error::Input { place, .. } = error
+                && let Some((_, line)) = place.rsplit_once(", line ")
+            {
                 console::note(format_args!("Wrong input format at line {line}"));
             }
-            let known = if text.contains("is infeasible") { "specified nu is infeasible: " } else { "" };
+            let known =
+                if text.contains("is infeasible") { "specified nu is infeasible: " } else { "" };
             console::note(format_args!("ERROR: {known}{text}"));
         }
     }

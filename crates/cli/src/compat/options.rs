@@ -23,13 +23,30 @@ impl Options {
     /// The usage text is the grammar: its line `-x a b : ...` says that `-x` takes two values.
     pub fn parse(mut arguments: &[OsString], usage: &str) -> Result<Self> {
         let mut given = Vec::new();
-        while let Some(name) = arguments.first().and_then(|word| word.to_str()?.strip_prefix('-')).filter(|name| !name.is_empty()) {
+        while let Some(name) = arguments
+            .first()
+            .and_then(|word| word.to_str()?.strip_prefix('-'))
+            .filter(|name| !name.is_empty())
+        {
             let letter = name.chars().next();
-            let line = usage.lines().find(|line| line.strip_prefix('-').is_some_and(|rest| rest.chars().next() == letter));
-            let line = line.ok_or_else(|| misuse(if ["h", "-help"].contains(&name) { String::new() } else { format!("Unknown option: -{name}") }))?;
+            let line = usage.lines().find(|line| {
+                line.strip_prefix('-').is_some_and(|rest| rest.chars().next() == letter)
+            });
+            let line = line.ok_or_else(|| {
+                misuse(if ["h", "-help"].contains(&name) {
+                    String::new()
+                } else {
+                    format!("Unknown option: -{name}")
+                })
+            })?;
             let count = line.split(" : ").next().unwrap_or("").split_whitespace().count() - 1;
-            let values = arguments.get(1..=count).ok_or_else(|| misuse(format!("-{name} needs {count} value(s)")))?;
-            given.push((name.into(), values.iter().map(|value| value.to_string_lossy().into_owned()).collect()));
+            let values = arguments
+                .get(1..=count)
+                .ok_or_else(|| misuse(format!("-{name} needs {count} value(s)")))?;
+            given.push((
+                name.into(),
+                values.iter().map(|value| value.to_string_lossy().into_owned()).collect(),
+            ));
             arguments = &arguments[count + 1..];
         }
         Ok(Self { given, files: arguments.iter().map(PathBuf::from).collect() })
@@ -37,8 +54,14 @@ impl Options {
 
     /// The values of the last `-letter`.
     pub fn values<T: FromStr>(&self, letter: char) -> Result<Option<Vec<T>>> {
-        let parse = |value: &String| value.parse().map_err(|_| Error::Data(format!("-{letter} cannot be {value:?}")));
-        self.given.iter().rfind(|(name, _)| name.starts_with(letter)).map(|(_, values)| values.iter().map(parse).collect()).transpose()
+        let parse = |value: &String| {
+            value.parse().map_err(|_| Error::Data(format!("-{letter} cannot be {value:?}")))
+        };
+        self.given
+            .iter()
+            .rfind(|(name, _)| name.starts_with(letter))
+            .map(|(_, values)| values.iter().map(parse).collect())
+            .transpose()
     }
 
     pub fn value<T: FromStr>(&self, letter: char) -> Result<Option<T>> {

@@ -32,12 +32,19 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
         _ => {}
     }
     let writer = Writer::new(&pipeline, wanted);
-    let (mut output, mut outcomes) = (Output::create(Some(path), &[data, model_path])?, Outcomes::default());
+    let (mut output, mut outcomes) =
+        (Output::create(Some(path), &[data, model_path])?, Outcomes::default());
     output.write(writer.header().as_bytes())?;
     Execution::default().run(crate::predict::cycles(&pipeline, data), |control| {
         pipeline.stream(Source::open(data)?, &ReadOptions::default(), true, control, &mut |chunk| {
-            let (predicted, text) = writer.rows(pipeline.predictor(None, control), &chunk.features)?;
-            outcomes.append(Outcomes { truth: chunk.truth, predicted, weights: chunk.weights, ..Outcomes::default() });
+            let (predicted, text) =
+                writer.rows(pipeline.predictor(None, control), &chunk.features)?;
+            outcomes.append(Outcomes {
+                truth: chunk.truth,
+                predicted,
+                weights: chunk.weights,
+                ..Outcomes::default()
+            });
             output.write(text.as_bytes())
         })
     })?;
@@ -46,9 +53,20 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
         let [error, correlation] = regression_scores(&outcomes);
         return options.say(&format!("Mean squared error = {error} (regression)\nSquared correlation coefficient = {correlation} (regression)\n"));
     }
-    let (right, total) = (outcomes.truth.iter().zip(&outcomes.predicted).filter(|(truth, predicted)| truth == predicted).count(), outcomes.truth.len());
+    let (right, total) = (
+        outcomes
+            .truth
+            .iter()
+            .zip(&outcomes.predicted)
+            .filter(|(truth, predicted)| truth == predicted)
+            .count(),
+        outcomes.truth.len(),
+    );
     let suffix = if linear { "" } else { " (classification)" };
-    options.say(&format!("Accuracy = {}% ({right}/{total}){suffix}\n", General(right as f64 / total as f64 * 100.0, 6)))
+    options.say(&format!(
+        "Accuracy = {}% ({right}/{total}){suffix}\n",
+        General(right as f64 / total as f64 * 100.0, 6)
+    ))
 }
 
 struct Writer<'a> {
@@ -60,29 +78,42 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(pipeline: &'a Pipeline, probabilities: bool) -> Self {
-        let mut order: Vec<usize> = (0..pipeline.model.probability_columns().filter(|_| probabilities).unwrap_or(0)).collect();
+        let mut order: Vec<usize> =
+            (0..pipeline.model.probability_columns().filter(|_| probabilities).unwrap_or(0))
+                .collect();
         if matches!(pipeline.model.task, Task::Novelty | Task::Classification(_, Scheme::Binary)) {
             order.reverse();
         }
-        Self { pipeline, names: pipeline.model.task.classes().map_or(Vec::new(), |classes| classes.names()), order }
+        Self {
+            pipeline,
+            names: pipeline.model.task.classes().map_or(Vec::new(), |classes| classes.names()),
+            order,
+        }
     }
 
     fn header(&self) -> String {
         match () {
             () if self.order.is_empty() => String::new(),
             () if self.names.is_empty() => "label normal outlier\n".into(),
-            () => format!("labels {}\n", self.order.iter().map(|&class| &*self.names[class]).collect::<Vec<_>>().join(" ")),
+            () => format!(
+                "labels {}\n",
+                self.order.iter().map(|&class| &*self.names[class]).collect::<Vec<_>>().join(" ")
+            ),
         }
     }
 
     fn rows(&self, predictor: Predictor<'_>, features: &Matrix<'_>) -> Result<(Vec<f64>, String)> {
-        let (mut predicted, mut text) = (self.pipeline.restore(predictor.predict(features)?), String::new());
-        let all = if self.order.is_empty() { Vec::new() } else { predictor.probabilities(features)? };
+        let (mut predicted, mut text) =
+            (self.pipeline.restore(predictor.predict(features)?), String::new());
+        let all =
+            if self.order.is_empty() { Vec::new() } else { predictor.probabilities(features)? };
         for (row, prediction) in predicted.iter_mut().enumerate() {
             let own = &all[row * self.order.len()..][..self.order.len()];
             // With probabilities, LIBSVM answers with the first of the most probable classes.
             let likeliest = self.order.iter().rev().max_by(|&&a, &&b| own[a].total_cmp(&own[b]));
-            if let Some(&class) = likeliest.filter(|_| !self.names.is_empty() && !predictor.model.params.algorithm.is_linear()) {
+            if let Some(&class) = likeliest
+                .filter(|_| !self.names.is_empty() && !predictor.model.params.algorithm.is_linear())
+            {
                 *prediction = class as f64;
             }
             _ = match self.names.get(*prediction as usize) {

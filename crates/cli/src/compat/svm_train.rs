@@ -4,7 +4,9 @@ use std::fmt::Write;
 
 use widemargin::format::{KERNEL_TYPES, SVM_TYPES, Target};
 use widemargin::models::{Model, Rules, Scheme, Task, pairs};
-use widemargin::{Algorithm, ClassWeight, Control, Dataset, Error, Gamma, Kernel, Params, Result, Samples};
+use widemargin::{
+    Algorithm, ClassWeight, Control, Dataset, Error, Gamma, Kernel, Params, Result, Samples,
+};
 
 use super::options::Options;
 use super::training;
@@ -27,9 +29,18 @@ pub const USAGE: &str = "[options] training_set_file [model_file]
 -q : prints nothing
 ";
 
-fn numbered<T: Copy>(options: &Options, letter: char, default: usize, choices: &[(&str, T)], what: &str) -> Result<T> {
+fn numbered<T: Copy>(
+    options: &Options,
+    letter: char,
+    default: usize,
+    choices: &[(&str, T)],
+    what: &str,
+) -> Result<T> {
     let number = options.value::<i64>(letter)?.unwrap_or(default as i64);
-    choices.get(number as usize).map(|entry| entry.1).ok_or_else(|| Error::Data(format!("unknown {what} {number}")))
+    choices
+        .get(number as usize)
+        .map(|entry| entry.1)
+        .ok_or_else(|| Error::Data(format!("unknown {what} {number}")))
 }
 
 fn params(options: &Options) -> Result<Params> {
@@ -40,7 +51,12 @@ fn params(options: &Options) -> Result<Params> {
     megabytes.iter().try_for_each(|&size| widemargin::core::check::positive("cache_size", size))?;
     options.switch('h')?;
     let params = Params {
-        kernel: Kernel { kind: numbered(options, 't', 2, &KERNEL_TYPES, "kernel type")?, gamma, degree, coef0 },
+        kernel: Kernel {
+            kind: numbered(options, 't', 2, &KERNEL_TYPES, "kernel type")?,
+            gamma,
+            degree,
+            coef0,
+        },
         c: options.value('c')?.unwrap_or(1.0),
         nu: options.value('n')?.unwrap_or(0.5),
         epsilon: options.value('p')?.filter(|_| algorithm == Algorithm::Svr).unwrap_or(0.1),
@@ -60,7 +76,9 @@ pub fn run(options: &Options) -> Result<()> {
     if params.algorithm != Algorithm::Svc {
         params.class_weight = ClassWeight::Uniform;
     }
-    if let (Gamma::Auto, Samples::Matrix(matrix, widemargin::prep::Input::Indexed(0))) = (params.kernel.gamma, &dataset.samples) {
+    if let (Gamma::Auto, Samples::Matrix(matrix, widemargin::prep::Input::Indexed(0))) =
+        (params.kernel.gamma, &dataset.samples)
+    {
         params.kernel.gamma = Gamma::Value(1.0 / (matrix.columns().max(2) - 1) as f64);
     }
     if let Some(splits) = training::splits(options, &dataset, None)? {
@@ -71,20 +89,34 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn result_lines(model: &Model, dataset: &Dataset<'_>) -> Result<String> {
-    let (Some(support), params, mut text) = (&model.support, &model.params, String::new()) else { return Ok(String::new()) };
+    let (Some(support), params, mut text) = (&model.support, &model.params, String::new()) else {
+        return Ok(String::new());
+    };
     let mut sizes = vec![0.0; model.history.class_weights.len()];
-    dataset.labels.iter().flat_map(|labels| &labels.codes).for_each(|&class| sizes[class as usize] += 1.0);
+    dataset
+        .labels
+        .iter()
+        .flat_map(|labels| &labels.codes)
+        .for_each(|&class| sizes[class as usize] += 1.0);
     let sides: Vec<(usize, usize)> = match model.task {
         Task::Classification(_, Scheme::Pairs | Scheme::Binary) => pairs(sizes.len()).collect(),
         _ => Vec::new(),
     };
-    for (output, (report, (_, coefficients))) in model.reports.iter().zip(support.by_output()).enumerate() {
-        let factors = sides.get(output).map_or([1.0; 2], |&(first, second)| [first, second].map(|class| model.history.class_weights[class]));
-        let rows = sides.get(output).map_or(dataset.rows() as f64, |&(first, second)| sizes[first] + sizes[second]);
+    for (output, (report, (_, coefficients))) in
+        model.reports.iter().zip(support.by_output()).enumerate()
+    {
+        let factors = sides.get(output).map_or([1.0; 2], |&(first, second)| {
+            [first, second].map(|class| model.history.class_weights[class])
+        });
+        let rows = sides
+            .get(output)
+            .map_or(dataset.rows() as f64, |&(first, second)| sizes[first] + sizes[second]);
         let mass = coefficients.iter().map(|coefficient| coefficient.abs()).sum::<f64>() / rows;
         _ = writeln!(text, "*\noptimization finished, #iter = {}", report.iterations);
         _ = match params.algorithm {
-            Algorithm::Svc | Algorithm::Svr if factors[0] == factors[1] => writeln!(text, "nu = {:.6}", mass / (params.c * factors[0])),
+            Algorithm::Svc | Algorithm::Svr if factors[0] == factors[1] => {
+                writeln!(text, "nu = {:.6}", mass / (params.c * factors[0]))
+            }
             Algorithm::NuSvc => writeln!(text, "C = {:.6}", mass / params.nu),
             Algorithm::NuSvr => writeln!(text, "epsilon = {:.6}", tube(model)?),
             _ => Ok(()),
@@ -100,7 +132,14 @@ fn result_lines(model: &Model, dataset: &Dataset<'_>) -> Result<String> {
 
 /// The half-width that nu-SVR found: no support vector lies inside the tube, and some lie on it.
 fn tube(model: &Model) -> Result<f64> {
-    let Some(support) = model.support.as_ref().filter(|_| !model.params.is_precomputed()) else { return Ok(f64::NAN) };
+    let Some(support) = model.support.as_ref().filter(|_| !model.params.is_precomputed()) else {
+        return Ok(f64::NAN);
+    };
     let fitted = model.predictor(&Control::default()).scores(support.expansion.vectors())?;
-    Ok(fitted.iter().zip(&support.targets).map(|(fitted, target)| (fitted - target).abs()).reduce(f64::min).unwrap_or(0.0))
+    Ok(fitted
+        .iter()
+        .zip(&support.targets)
+        .map(|(fitted, target)| (fitted - target).abs())
+        .reduce(f64::min)
+        .unwrap_or(0.0))
 }

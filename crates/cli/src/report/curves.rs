@@ -22,44 +22,87 @@ pub fn classifier(subject: &Subject<'_>) -> Result<String> {
             chart.draw_series(LineSeries::new([(0.0, 0.0), (1.0, 1.0)], FAINT))?;
             for (class, mut curve) in curves {
                 curve.retain(|(x, y)| x.is_finite() && y.is_finite());
-                let thinned = curve.iter().step_by(curve.len() / CURVE_POINTS + 1).chain(curve.last()).copied();
-                chart.draw_series(LineSeries::new(thinned, class_colour(class).filled().stroke_width(2)).point_size(dots))?;
+                let thinned = curve
+                    .iter()
+                    .step_by(curve.len() / CURVE_POINTS + 1)
+                    .chain(curve.last())
+                    .copied();
+                chart.draw_series(
+                    LineSeries::new(thinned, class_colour(class).filled().stroke_width(2))
+                        .point_size(dots),
+                )?;
             }
             Ok(())
         })
     };
     let roc = classes.clone().map(|class| (class, roc_curve(outcomes, class))).collect();
     let mut parts = vec![unit_square("false positive rate", "true positive rate", roc, 0)?];
-    let mut explanation = "ROC: each class against the rest as its threshold moves; nearer the top left is better. ".to_string();
+    let mut explanation =
+        "ROC: each class against the rest as its threshold moves; nearer the top left is better. "
+            .to_string();
     if outcomes.probabilities.is_empty() {
         explanation += "A calibration curve needs a model trained with --probability.";
     } else {
-        explanation += "Calibration: on the diagonal, a stated probability is how often it comes true.";
+        explanation +=
+            "Calibration: on the diagonal, a stated probability is how often it comes true.";
         let curve = |class: usize| {
             let mut bins = [[0.0; 3]; BINS];
-            for ((own, &truth), &weight) in outcomes.probabilities.chunks(count).zip(&outcomes.truth).zip(&outcomes.weights) {
+            for ((own, &truth), &weight) in
+                outcomes.probabilities.chunks(count).zip(&outcomes.truth).zip(&outcomes.weights)
+            {
                 let bin = &mut bins[((own[class] * BINS as f64) as usize).min(BINS - 1)];
-                *bin = [bin[0] + weight, bin[1] + weight * own[class], bin[2] + weight * f64::from(truth == class as f64)];
+                *bin = [
+                    bin[0] + weight,
+                    bin[1] + weight * own[class],
+                    bin[2] + weight * f64::from(truth == class as f64),
+                ];
             }
             (class, bins.iter().map(|bin| (bin[1] / bin[0], bin[2] / bin[0])).collect())
         };
-        parts.push(unit_square("stated probability", "observed share", classes.clone().map(curve).collect(), 3)?);
+        parts.push(unit_square(
+            "stated probability",
+            "observed share",
+            classes.clone().map(curve).collect(),
+            3,
+        )?);
     }
-    Ok(html::section("ROC and calibration", &explanation, &parts) + &html::legend(classes.map(|class| (names[class].clone(), class_colour(class)))))
+    Ok(html::section("ROC and calibration", &explanation, &parts)
+        + &html::legend(classes.map(|class| (names[class].clone(), class_colour(class)))))
 }
 
 pub fn residuals(subject: &Subject<'_>) -> Result<String> {
     let (truth, predicted) = (&subject.outcomes.truth, &subject.outcomes.predicted);
-    let rows: Vec<usize> = subject.sample(MOST_POINTS).into_iter().map(|row| row as usize).collect();
+    let rows: Vec<usize> =
+        subject.sample(MOST_POINTS).into_iter().map(|row| row as usize).collect();
     let across = span(rows.iter().map(|&row| predicted[row]));
     let scatter = |name: &str, height: &dyn Fn(usize) -> f64, slope: f64| {
-        chart(SIZE, ("predicted", across.clone()), (name, span(rows.iter().map(|&row| height(row)))), |chart| {
-            chart.draw_series(rows.iter().map(|&row| Circle::new((predicted[row], height(row)), 2, class_colour(0).mix(0.4).filled())))?;
-            let inside = |x: f64| if slope > 0.0 { x.clamp(chart.y_range().start, chart.y_range().end) } else { x };
-            let line = [inside(across.start), inside(across.end)].map(|x| (x, slope * x));
-            chart.draw_series(LineSeries::new(line, class_colour(1).stroke_width(2))).map(drop)
-        })
+        chart(
+            SIZE,
+            ("predicted", across.clone()),
+            (name, span(rows.iter().map(|&row| height(row)))),
+            |chart| {
+                chart.draw_series(rows.iter().map(|&row| {
+                    Circle::new((predicted[row], height(row)), 2, class_colour(0).mix(0.4).filled())
+                }))?;
+                let inside = |x: f64| {
+                    if slope > 0.0 {
+                        x.clamp(chart.y_range().start, chart.y_range().end)
+                    } else {
+                        x
+                    }
+                };
+                let line = [inside(across.start), inside(across.end)].map(|x| (x, slope * x));
+                chart.draw_series(LineSeries::new(line, class_colour(1).stroke_width(2))).map(drop)
+            },
+        )
     };
-    let parts = [scatter("actual", &|row| truth[row], 1.0)?, scatter("residual (actual - predicted)", &|row| truth[row] - predicted[row], 0.0)?];
-    Ok(html::section("Residuals", "Points on the line are exact. A bend or a funnel is structure that the model has missed.", &parts))
+    let parts = [
+        scatter("actual", &|row| truth[row], 1.0)?,
+        scatter("residual (actual - predicted)", &|row| truth[row] - predicted[row], 0.0)?,
+    ];
+    Ok(html::section(
+        "Residuals",
+        "Points on the line are exact. A bend or a funnel is structure that the model has missed.",
+        &parts,
+    ))
 }

@@ -31,28 +31,51 @@ pub fn document(title: &str, body: &str) -> String {
 /// A heading, a sentence, and ready-made HTML side by side.
 pub fn section(heading: &str, explanation: &str, parts: &[String]) -> String {
     let parts: String = parts.iter().map(|part| format!("<div>{part}</div>")).collect();
-    format!("<h2>{}</h2><p>{}</p><div class=\"row\">{parts}</div>\n", escape(heading), escape(explanation))
+    format!(
+        "<h2>{}</h2><p>{}</p><div class=\"row\">{parts}</div>\n",
+        escape(heading),
+        escape(explanation)
+    )
 }
 
 /// The headline scores.
 pub fn figures(scores: &Summary) -> String {
     let headline = scores.lines.iter().take_while(|line| line.0 != "classes");
-    let figures: String = headline.map(|(name, value)| format!("<div class=\"figure\">{}<b>{}</b></div>", escape(name), escape(value))).collect();
+    let figures: String = headline
+        .map(|(name, value)| {
+            format!("<div class=\"figure\">{}<b>{}</b></div>", escape(name), escape(value))
+        })
+        .collect();
     format!("<div class=\"row\">{figures}</div>\n")
 }
 
 /// The model's description, and every note.
 pub fn facts(model: &Summary, scores: &Summary) -> String {
-    let lines = model.lines.iter().filter(|line| !["", "columns"].contains(&&*line.0)).map(|(name, value)| (&**name, value));
+    let lines = model
+        .lines
+        .iter()
+        .filter(|line| !["", "columns"].contains(&&*line.0))
+        .map(|(name, value)| (&**name, value));
     let notes = model.notes.iter().chain(&scores.notes).map(|note| ("note", note));
-    let rows: String = lines.chain(notes).map(|(name, value)| format!("<tr><th>{}</th><td>{}</td></tr>", escape(name), escape(value))).collect();
+    let rows: String = lines
+        .chain(notes)
+        .map(|(name, value)| {
+            format!("<tr><th>{}</th><td>{}</td></tr>", escape(name), escape(value))
+        })
+        .collect();
     format!("<table class=\"facts\">{rows}</table>\n")
 }
 
 /// A coloured dot beside each name.
 pub fn legend(entries: impl IntoIterator<Item = (String, plotters::style::RGBColor)>) -> String {
     let key = |(name, colour): (String, plotters::style::RGBColor)| {
-        format!("<span class=\"key\"><i style=\"background:rgb({},{},{})\"></i>{}</span>", colour.0, colour.1, colour.2, escape(&name))
+        format!(
+            "<span class=\"key\"><i style=\"background:rgb({},{},{})\"></i>{}</span>",
+            colour.0,
+            colour.1,
+            colour.2,
+            escape(&name)
+        )
     };
     format!("<p>{}</p>", entries.into_iter().map(key).collect::<String>())
 }

@@ -10,7 +10,9 @@ use super::Subject;
 fn sparse_rows(matrix: &Matrix<'_>, scale: f64) -> Vec<Value> {
     let row = |row| {
         let mut entries = Vec::new();
-        matrix.for_each(row, |column, value| entries.extend((value != 0.0).then_some((column, scale * value))));
+        matrix.for_each(row, |column, value| {
+            entries.extend((value != 0.0).then_some((column, scale * value)))
+        });
         let (indices, values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
         json!({ "indices": indices, "values": values })
     };
@@ -18,7 +20,8 @@ fn sparse_rows(matrix: &Matrix<'_>, scale: f64) -> Vec<Value> {
 }
 
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
-    let (model, preparation, kernel) = (subject.model, subject.preparation, subject.model.params.kernel);
+    let (model, preparation, kernel) =
+        (subject.model, subject.preparation, subject.model.params.kernel);
     let (scale, intercepts) = subject.output_scale();
     let mut file = json!({
         "format": "widemargin-json",
@@ -44,10 +47,15 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
             Classes::Booleans(labels) => json!(labels),
             Classes::Text(labels) => json!(labels),
         };
-        file["scheme"] = json!(name_of(&[("binary", Scheme::Binary), ("ovo", Scheme::Pairs), ("ovr", Scheme::PerClass)], *scheme));
+        file["scheme"] = json!(name_of(
+            &[("binary", Scheme::Binary), ("ovo", Scheme::Pairs), ("ovr", Scheme::PerClass)],
+            *scheme
+        ));
     }
     if let Some(weights) = &model.weights {
-        let values = subject.dense(intercepts.len(), model.features, |output, column| scale * weights.get(output, column))?;
+        let values = subject.dense(intercepts.len(), model.features, |output, column| {
+            scale * weights.get(output, column)
+        })?;
         file["weights"] = values.chunks(model.features.max(1)).collect();
     }
     if let Some(support) = &model.support {
@@ -58,7 +66,9 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         file["coefficients"] = sparse_rows(support.expansion.coefficients(), scale).into();
     }
     match &model.calibration {
-        Some(Calibration::Sigmoids(all)) => file["sigmoids"] = all.iter().map(|one| json!({ "a": one.a, "b": one.b })).collect(),
+        Some(Calibration::Sigmoids(all)) => {
+            file["sigmoids"] = all.iter().map(|one| json!({ "a": one.a, "b": one.b })).collect()
+        }
         Some(Calibration::ErrorScale(sigma)) => file["error_scale"] = json!(sigma * scale),
         Some(Calibration::Density(marks)) => file["density_marks"] = json!(marks.0),
         None => {}

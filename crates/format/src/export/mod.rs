@@ -27,8 +27,12 @@ pub enum Target {
 
 impl Target {
     /// Every format, with its name in the command and in Python.
-    pub const NAMES: [(&str, Self); 4] =
-        [("libsvm", Self::Libsvm), ("liblinear", Self::Liblinear), ("onnx", Self::Onnx), ("json", Self::Json)];
+    pub const NAMES: [(&str, Self); 4] = [
+        ("libsvm", Self::Libsvm),
+        ("liblinear", Self::Liblinear),
+        ("onnx", Self::Onnx),
+        ("json", Self::Json),
+    ];
 }
 
 /// An exported model.
@@ -48,7 +52,12 @@ struct Subject<'a> {
 }
 
 /// Writes a model in another format. `solver` names a LIBLINEAR `-s` choice to record.
-pub fn export(preparation: &Preparation, model: &Model, target: Target, solver: Option<u32>) -> Result<Export> {
+pub fn export(
+    preparation: &Preparation,
+    model: &Model,
+    target: Target,
+    solver: Option<u32>,
+) -> Result<Export> {
     let subject = Subject { preparation, model, target };
     let bytes = match target {
         Target::Libsvm => text::libsvm(&subject)?.into_bytes(),
@@ -67,14 +76,32 @@ impl Subject<'_> {
 
     fn notes(&self) -> Vec<String> {
         let (model, target) = (self.model, self.target);
-        let (own, paired) = (model.params.rules == Rules::Own, matches!(model.task, Task::Classification(_, Scheme::Pairs)));
+        let (own, paired) = (
+            model.params.rules == Rules::Own,
+            matches!(model.task, Task::Classification(_, Scheme::Pairs)),
+        );
         let calibrated = own && model.params.probability && model.task.classes().is_some();
         let notes = [
-            (own && paired && target == Target::Libsvm, "LIBSVM gives tied votes to the earliest class; this model gives them to the larger summed margin"),
-            (calibrated && target == Target::Libsvm, "this model predicts its most probable class; svm-predict does so only with -b 1, and otherwise votes"),
-            (calibrated && target == Target::Liblinear, "the probabilities are left out: LIBLINEAR picks the class by score, where this model picks the most probable"),
-            (calibrated && paired && target == Target::Onnx, "the probabilities are left out: the graph picks the class by votes, where this model picks the most probable"),
-            (model.gate.is_some(), "the cascade's linear stage is left out: the kernel model answers every row"),
+            (
+                own && paired && target == Target::Libsvm,
+                "LIBSVM gives tied votes to the earliest class; this model gives them to the larger summed margin",
+            ),
+            (
+                calibrated && target == Target::Libsvm,
+                "this model predicts its most probable class; svm-predict does so only with -b 1, and otherwise votes",
+            ),
+            (
+                calibrated && target == Target::Liblinear,
+                "the probabilities are left out: LIBLINEAR picks the class by score, where this model picks the most probable",
+            ),
+            (
+                calibrated && paired && target == Target::Onnx,
+                "the probabilities are left out: the graph picks the class by votes, where this model picks the most probable",
+            ),
+            (
+                model.gate.is_some(),
+                "the cascade's linear stage is left out: the kernel model answers every row",
+            ),
         ];
         notes.iter().filter(|note| note.0).map(|note| note.1.into()).collect()
     }
@@ -82,7 +109,10 @@ impl Subject<'_> {
     /// What turns an output into the user's units: a factor, and each output's constant.
     fn output_scale(&self) -> (f64, Vec<f64>) {
         let map = self.preparation.target.unwrap_or(Affine::IDENTITY);
-        (1.0 / map.factor, self.model.intercepts.iter().map(|&intercept| map.invert(intercept)).collect())
+        (
+            1.0 / map.factor,
+            self.model.intercepts.iter().map(|&intercept| map.invert(intercept)).collect(),
+        )
     }
 
     /// The fill of each input column, if the input is a table of numbers.
@@ -90,7 +120,10 @@ impl Subject<'_> {
         let Some(encoder) = self.preparation.encoder() else { return Ok(None) };
         let fill = |field: &widemargin_prep::Field| match field.encoding {
             Encoding::Figure { kind: Kind::Number, fill, .. } => Ok(fill),
-            _ => self.refuse(format!("this model's table encoding: column {:?} is not plain numbers", encoder.names[field.column])),
+            _ => self.refuse(format!(
+                "this model's table encoding: column {:?} is not plain numbers",
+                encoder.names[field.column]
+            )),
         };
         encoder.fields.iter().map(fill).collect::<Result<_>>().map(Some)
     }
@@ -99,24 +132,38 @@ impl Subject<'_> {
     fn maps(&self) -> Result<Option<Vec<Affine>>> {
         let Preparation { scaler, columns, .. } = self.preparation;
         if let Some(encoder) = self.preparation.encoder() {
-            let map = |encoding: &Encoding| if let Encoding::Figure { map, .. } = encoding { *map } else { Affine::IDENTITY };
+            let map = |encoding: &Encoding| {
+                if let Encoding::Figure { map, .. } = encoding { *map } else { Affine::IDENTITY }
+            };
             return Ok(Some(encoder.fields.iter().map(|field| map(&field.encoding)).collect()));
         }
-        scaler.as_ref().map(|scaler| self.dense(*columns, 1, |column, _| scaler.map(column))).transpose()
+        scaler
+            .as_ref()
+            .map(|scaler| self.dense(*columns, 1, |column, _| scaler.map(column)))
+            .transpose()
     }
 
     /// A row-major array, unless it would be unreasonably large.
-    fn dense<T>(&self, rows: usize, columns: usize, value: impl Fn(usize, usize) -> T) -> Result<Vec<T>> {
+    fn dense<T>(
+        &self,
+        rows: usize,
+        columns: usize,
+        value: impl Fn(usize, usize) -> T,
+    ) -> Result<Vec<T>> {
         match rows.checked_mul(columns).filter(|&count| count <= MOST_DENSE_VALUES) {
             Some(count) => Ok((0..count).map(|at| value(at / columns, at % columns)).collect()),
-            None => self.refuse(format!("a model this wide: it would need a dense array of {rows} x {columns}")),
+            None => self.refuse(format!(
+                "a model this wide: it would need a dense array of {rows} x {columns}"
+            )),
         }
     }
 
     /// The projection's loadings, with a row for every input column.
     fn loadings(&self, pca: &widemargin_prep::Pca) -> Result<Vec<f64>> {
         let count = pca.components();
-        let loading = |column, component| pca.columns.position(column).map_or(0.0, |at| pca.loadings[at * count + component]);
+        let loading = |column, component| {
+            pca.columns.position(column).map_or(0.0, |at| pca.loadings[at * count + component])
+        };
         self.dense(self.preparation.columns, count, loading)
     }
 }

@@ -20,7 +20,10 @@ struct Graph(proto::Graph);
 
 impl Graph {
     fn tensor(&mut self, shape: &[usize], tensor: Tensor) -> String {
-        let (name, dims) = (format!("c{}", self.0.initializer.len()), shape.iter().map(|&size| size as i64).collect());
+        let (name, dims) = (
+            format!("c{}", self.0.initializer.len()),
+            shape.iter().map(|&size| size as i64).collect(),
+        );
         self.0.initializer.push(Tensor { name: name.clone(), dims, ..tensor });
         name
     }
@@ -30,12 +33,19 @@ impl Graph {
     }
 
     fn integers(&mut self, int64_data: Vec<i64>) -> String {
-        self.tensor(&[int64_data.len()], Tensor { data_type: INT64, int64_data, ..Tensor::default() })
+        self.tensor(
+            &[int64_data.len()],
+            Tensor { data_type: INT64, int64_data, ..Tensor::default() },
+        )
     }
 
     fn node(&mut self, operator: &str, inputs: &[&str], attributes: &[(&str, i64)]) -> String {
         let name = format!("v{}", self.0.node.len());
-        let attribute = |&(name, value): &(&str, i64)| proto::Attribute { name: name.into(), integer: Some(value), kind: proto::INT_ATTRIBUTE };
+        let attribute = |&(name, value): &(&str, i64)| proto::Attribute {
+            name: name.into(),
+            integer: Some(value),
+            kind: proto::INT_ATTRIBUTE,
+        };
         self.0.node.push(proto::Node {
             input: inputs.iter().map(|&input| input.into()).collect(),
             output: vec![name.clone()],
@@ -46,7 +56,12 @@ impl Graph {
     }
 
     /// `operator` between each row of `left` and constants, or one constant.
-    fn with(&mut self, operator: &str, left: &str, values: impl IntoIterator<Item = f64>) -> String {
+    fn with(
+        &mut self,
+        operator: &str,
+        left: &str,
+        values: impl IntoIterator<Item = f64>,
+    ) -> String {
         let values: Vec<f64> = values.into_iter().collect();
         let right = self.doubles(&[values.len()], values);
         self.node(operator, &[left, &right], &[])
@@ -72,7 +87,10 @@ fn value_info(name: &str, element: i32, columns: Option<usize>) -> proto::ValueI
     let rows = proto::Dimension { value: None, param: Some("rows".into()) };
     let columns = columns.map(|count| proto::Dimension { value: Some(count as i64), param: None });
     let shape = Some(proto::Shape { dim: [rows].into_iter().chain(columns).collect() });
-    proto::ValueInfo { name: name.into(), kind: Some(proto::Type { tensor: Some(proto::TensorType { element, shape }) }) }
+    proto::ValueInfo {
+        name: name.into(),
+        kind: Some(proto::Type { tensor: Some(proto::TensorType { element, shape }) }),
+    }
 }
 
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
@@ -81,15 +99,26 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
     let features = prepare(subject, &mut graph)?;
     let sums = match (&model.weights, &model.support) {
         (Some(weights), _) => {
-            let values = subject.dense(model.features, outputs, |column, output| scale * weights.get(output, column))?;
+            let values = subject.dense(model.features, outputs, |column, output| {
+                scale * weights.get(output, column)
+            })?;
             graph.times(&features, [model.features, outputs], values)
         }
         (None, Some(support)) if support.count() > 0 => {
-            let (kernel, coefficients) = (kernel(subject, support, &features, &mut graph)?, support.expansion.coefficients());
-            let values = subject.dense(support.count(), outputs, |vector, output| scale * coefficients.get(vector, output))?;
+            let (kernel, coefficients) = (
+                kernel(subject, support, &features, &mut graph)?,
+                support.expansion.coefficients(),
+            );
+            let values = subject.dense(support.count(), outputs, |vector, output| {
+                scale * coefficients.get(vector, output)
+            })?;
             graph.times(&kernel, [support.count(), outputs], values)
         }
-        _ => graph.times(&features, [model.features, outputs], subject.dense(model.features, outputs, |_, _| 0.0)?),
+        _ => graph.times(
+            &features,
+            [model.features, outputs],
+            subject.dense(model.features, outputs, |_, _| 0.0)?,
+        ),
     };
     let scores = graph.with("Add", &sums, intercepts);
     let classes = match &model.task {
@@ -102,18 +131,33 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         label(classes, &ranks, &mut graph);
     }
     let single = graph.cast(&scores, FLOAT);
-    graph.output(if classes.is_some() { "scores" } else { "prediction" }, &single, FLOAT, Some(outputs));
+    graph.output(
+        if classes.is_some() { "scores" } else { "prediction" },
+        &single,
+        FLOAT,
+        Some(outputs),
+    );
     graph.0.name = "widemargin".into();
-    graph.0.doc_string = subject.preparation.input_names().map_or(String::new(), |names| format!("Columns of X: {names:?}"));
+    graph.0.doc_string = subject
+        .preparation
+        .input_names()
+        .map_or(String::new(), |names| format!("Columns of X: {names:?}"));
     graph.0.input.push(value_info("X", FLOAT, Some(subject.preparation.columns)));
     let opset_import = vec![proto::OperatorSet { version: OPERATOR_SET }];
-    Ok(proto::Model { ir_version: IR_VERSION, producer_name: "widemargin".into(), graph: Some(graph.0), opset_import }.encode_to_vec())
+    Ok(proto::Model {
+        ir_version: IR_VERSION,
+        producer_name: "widemargin".into(),
+        graph: Some(graph.0),
+        opset_import,
+    }
+    .encode_to_vec())
 }
 
 fn prepare(subject: &Subject<'_>, graph: &mut Graph) -> Result<String> {
     let mut rows = graph.cast("X", DOUBLE);
     if let Some(fills) = subject.fills()? {
-        let (blank, fills) = (graph.node("IsNaN", &["X"], &[]), graph.doubles(&[fills.len()], fills));
+        let (blank, fills) =
+            (graph.node("IsNaN", &["X"], &[]), graph.doubles(&[fills.len()], fills));
         rows = graph.node("Where", &[&blank, &fills, &rows], &[]);
     }
     if let Some(maps) = subject.maps()? {
@@ -121,17 +165,27 @@ fn prepare(subject: &Subject<'_>, graph: &mut Graph) -> Result<String> {
         rows = graph.with("Mul", &rows, maps.iter().map(|map| map.factor));
     }
     if let Some(pca) = &subject.preparation.pca {
-        rows = graph.times(&rows, [subject.preparation.columns, pca.components()], subject.loadings(pca)?);
+        rows = graph.times(
+            &rows,
+            [subject.preparation.columns, pca.components()],
+            subject.loadings(pca)?,
+        );
         rows = graph.with("Sub", &rows, pca.offsets.iter().copied());
     }
     Ok(rows)
 }
 
 /// Each row's kernel value with each support vector.
-fn kernel(subject: &Subject<'_>, support: &Support, rows: &str, graph: &mut Graph) -> Result<String> {
+fn kernel(
+    subject: &Subject<'_>,
+    support: &Support,
+    rows: &str,
+    graph: &mut Graph,
+) -> Result<String> {
     let (kernel, vectors) = (subject.model.params.kernel, support.expansion.vectors());
     let (gamma, shape) = (kernel.gamma_value()?, [subject.model.features, support.count()]);
-    let mut values = subject.dense(shape[0], shape[1], |column, vector| vectors.get(vector, column))?;
+    let mut values =
+        subject.dense(shape[0], shape[1], |column, vector| vectors.get(vector, column))?;
     if kernel.kind == KernelKind::Rbf {
         // Distances are taken about the first vector, so that large offsets do not cancel them.
         let centre: Vec<f64> = values.iter().step_by(shape[1]).copied().collect();
@@ -142,7 +196,8 @@ fn kernel(subject: &Subject<'_>, support: &Support, rows: &str, graph: &mut Grap
             }
         }
         let rows = graph.with("Sub", rows, centre);
-        let (cross, own) = (graph.times(&rows, shape, values), graph.node("Mul", &[&rows, &rows], &[]));
+        let (cross, own) =
+            (graph.times(&rows, shape, values), graph.node("Mul", &[&rows, &rows], &[]));
         let own = graph.times(&own, [shape[0], 1], vec![1.0; shape[0]]);
         let partial = graph.node("Add", &[&cross, &own], &[]);
         let distances = graph.with("Add", &partial, squares);
@@ -163,18 +218,32 @@ fn kernel(subject: &Subject<'_>, support: &Support, rows: &str, graph: &mut Grap
 }
 
 /// A value for each class, the first of whose highest is the prediction.
-fn ranks(subject: &Subject<'_>, classes: usize, scheme: Scheme, scores: &str, graph: &mut Graph) -> Result<String> {
+fn ranks(
+    subject: &Subject<'_>,
+    classes: usize,
+    scheme: Scheme,
+    scores: &str,
+    graph: &mut Graph,
+) -> Result<String> {
     let (model, own) = (subject.model, subject.model.params.rules == Rules::Own);
     if scheme != Scheme::Pairs {
         let mut scores = scores.to_string();
-        if let (Some(Calibration::Sigmoids(all)), true) = (&model.calibration, own && model.params.probability) {
+        if let (Some(Calibration::Sigmoids(all)), true) =
+            (&model.calibration, own && model.params.probability)
+        {
             scores = graph.with("Mul", &scores, all.iter().map(|one| -one.a));
             scores = graph.with("Sub", &scores, all.iter().map(|one| one.b));
         }
-        return Ok(if scheme == Scheme::Binary { graph.times(&scores, [1, 2], vec![0.0, 1.0]) } else { scores });
+        return Ok(if scheme == Scheme::Binary {
+            graph.times(&scores, [1, 2], vec![0.0, 1.0])
+        } else {
+            scores
+        });
     }
     let pairs: Vec<_> = pairs(classes).collect();
-    let signs = subject.dense(pairs.len(), classes, |at, class| f64::from(pairs[at].0 == class) - f64::from(pairs[at].1 == class))?;
+    let signs = subject.dense(pairs.len(), classes, |at, class| {
+        f64::from(pairs[at].0 == class) - f64::from(pairs[at].1 == class)
+    })?;
     let wins = graph.with("Greater", scores, [0.0]);
     let wins = graph.cast(&wins, DOUBLE);
     // A class starts with the votes of the pairs in which it is second, and loses those it loses.
@@ -195,14 +264,20 @@ fn label(classes: &Classes, ranks: &str, graph: &mut Graph) {
     let winners = graph.node("ArgMax", &[ranks], &[("axis", 1), ("keepdims", 0)]);
     let (labels, element) = match classes {
         Classes::Integers(labels) => (graph.integers(labels.clone()), INT64),
-        Classes::Booleans(labels) => (graph.integers(labels.iter().map(|&label| label.into()).collect()), INT64),
+        Classes::Booleans(labels) => {
+            (graph.integers(labels.iter().map(|&label| label.into()).collect()), INT64)
+        }
         Classes::Numbers(labels) if labels.iter().all(|&label| label as i64 as f64 == label) => {
             (graph.integers(labels.iter().map(|&label| label as i64).collect()), INT64)
         }
         Classes::Numbers(labels) => (graph.doubles(&[labels.len()], labels.clone()), DOUBLE),
-        Classes::Text(labels) => {
-            (graph.tensor(&[labels.len()], Tensor { data_type: STRING, string_data: labels.clone(), ..Tensor::default() }), STRING)
-        }
+        Classes::Text(labels) => (
+            graph.tensor(
+                &[labels.len()],
+                Tensor { data_type: STRING, string_data: labels.clone(), ..Tensor::default() },
+            ),
+            STRING,
+        ),
     };
     let chosen = graph.node("Gather", &[&labels, &winners], &[]);
     graph.output("label", &chosen, element, None);

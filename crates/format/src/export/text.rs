@@ -24,7 +24,9 @@ fn line<T: Display>(text: &mut String, keyword: &str, values: impl IntoIterator<
 impl Subject<'_> {
     fn refuse_tables_and_projections(&self) -> Result<()> {
         match (self.preparation.encoder(), &self.preparation.pca) {
-            (Some(_), _) => self.refuse("a table's encoding: its column names, fills, scales and categories"),
+            (Some(_), _) => {
+                self.refuse("a table's encoding: its column names, fills, scales and categories")
+            }
             (_, Some(_)) => self.refuse("the PCA step; export to onnx or json"),
             _ => Ok(()),
         }
@@ -37,7 +39,10 @@ impl Subject<'_> {
             let class = if *scheme == Scheme::Binary { 1 - place } else { place };
             match classes.number(class).filter(|&number| f64::from(number as i32) == number) {
                 Some(number) => Ok((class, number as i32)),
-                None => self.refuse(format!("the label {:?}: its labels are 32-bit whole numbers", classes.name(class))),
+                None => self.refuse(format!(
+                    "the label {:?}: its labels are 32-bit whole numbers",
+                    classes.name(class)
+                )),
             }
         };
         (0..classes.count()).map(label).collect()
@@ -51,9 +56,13 @@ impl Subject<'_> {
 pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     subject.refuse_tables_and_projections()?;
     let (model, kernel) = (subject.model, subject.model.params.kernel);
-    let Some(support) = &model.support else { return subject.refuse("a model with no support vectors; export to liblinear") };
+    let Some(support) = &model.support else {
+        return subject.refuse("a model with no support vectors; export to liblinear");
+    };
     if subject.preparation.scaler.is_some() {
-        return subject.refuse("the scaling step; export to onnx or json, or train on scaled data with --scale none");
+        return subject.refuse(
+            "the scaling step; export to onnx or json, or train on scaled data with --scale none",
+        );
     }
     if name_of(&KERNEL_TYPES, kernel.kind).is_empty() {
         return subject.refuse(format!("the {} kernel", name_of(&KernelKind::NAMES, kernel.kind)));
@@ -61,7 +70,8 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     let Some(coefficients) = support.paired_coefficients(&model.task) else {
         return subject.refuse("one-vs-rest, or vectors that serve pairs of other classes");
     };
-    let (labels, (scale, intercepts), mut text) = (subject.labels()?, subject.output_scale(), String::new());
+    let (labels, (scale, intercepts), mut text) =
+        (subject.labels()?, subject.output_scale(), String::new());
     line(&mut text, "svm_type", [name_of(&SVM_TYPES, model.params.algorithm)]);
     line(&mut text, "kernel_type", [name_of(&KERNEL_TYPES, kernel.kind)]);
     let parameters = [
@@ -69,7 +79,10 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
         ("gamma", kernel.kind.has_gamma(), kernel.gamma_value()?),
         ("coef0", kernel.kind.has_coef0(), kernel.coef0),
     ];
-    parameters.into_iter().filter(|entry| entry.1).for_each(|(keyword, _, value)| line(&mut text, keyword, [exact(value)]));
+    parameters
+        .into_iter()
+        .filter(|entry| entry.1)
+        .for_each(|(keyword, _, value)| line(&mut text, keyword, [exact(value)]));
     line(&mut text, "nr_class", [if labels.is_empty() { 2 } else { labels.len() }]);
     line(&mut text, "total_sv", [support.count()]);
     line(&mut text, "rho", intercepts.iter().map(|intercept| exact(-intercept)));
@@ -82,12 +95,17 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
             line(&mut text, "probB", all.iter().map(|one| exact(one.b)));
         }
         Some(Calibration::ErrorScale(sigma)) => line(&mut text, "probA", [exact(sigma * scale)]),
-        Some(Calibration::Density(marks)) => line(&mut text, "prob_density_marks", marks.0.map(exact)),
+        Some(Calibration::Density(marks)) => {
+            line(&mut text, "prob_density_marks", marks.0.map(exact))
+        }
         None => {}
     }
     let mut order: Vec<usize> = (0..support.count()).collect();
     if !labels.is_empty() {
-        let of_class = |class: usize| support.targets.partition_point(|&own| own < class as f64)..support.targets.partition_point(|&own| own <= class as f64);
+        let of_class = |class: usize| {
+            support.targets.partition_point(|&own| own < class as f64)
+                ..support.targets.partition_point(|&own| own <= class as f64)
+        };
         line(&mut text, "nr_sv", labels.iter().map(|label| of_class(label.0).len()));
         order = labels.iter().flat_map(|label| of_class(label.0)).collect();
     }
@@ -116,19 +134,27 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
 pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<String> {
     subject.refuse_tables_and_projections()?;
     let model = subject.model;
-    let Some(weights) = &model.weights else { return subject.refuse("a kernel model; export to libsvm") };
+    let Some(weights) = &model.weights else {
+        return subject.refuse("a kernel model; export to libsvm");
+    };
     if matches!(model.task, Task::Classification(_, Scheme::Pairs)) {
         return subject.refuse("one-vs-one; train with --multiclass ovr");
     }
     if subject.first_index() == 0 {
         return subject.refuse("features numbered from 0");
     }
-    let (labels, (scale, mut intercepts), maps) = (subject.labels()?, subject.output_scale(), subject.maps()?);
+    let (labels, (scale, mut intercepts), maps) =
+        (subject.labels()?, subject.output_scale(), subject.maps()?);
     // Scaling is linear, so it folds into the weights.
     let factor = |column: usize| scale * maps.as_ref().map_or(1.0, |maps| maps[column].factor);
-    let rows = subject.dense(model.features, intercepts.len(), |column, output| factor(column) * weights.get(output, column))?;
+    let rows = subject.dense(model.features, intercepts.len(), |column, output| {
+        factor(column) * weights.get(output, column)
+    })?;
     for (row, map) in rows.chunks(intercepts.len()).zip(maps.iter().flatten()) {
-        intercepts.iter_mut().zip(row).for_each(|(intercept, weight)| *intercept -= weight * map.shift);
+        intercepts
+            .iter_mut()
+            .zip(row)
+            .for_each(|(intercept, weight)| *intercept -= weight * map.shift);
     }
     let bias = match model.params.intercept {
         _ if model.task == Task::Novelty => -1.0,
@@ -137,7 +163,11 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
         _ => 1.0,
     };
     let (number, mut text) = (solver.unwrap_or_else(|| solver_number(model)), String::new());
-    line(&mut text, "solver_type", SOLVERS.iter().filter(|entry| entry.0 == number).map(|entry| entry.1));
+    line(
+        &mut text,
+        "solver_type",
+        SOLVERS.iter().filter(|entry| entry.0 == number).map(|entry| entry.1),
+    );
     line(&mut text, "nr_class", [if labels.is_empty() { 2 } else { labels.len() }]);
     if !labels.is_empty() {
         line(&mut text, "label", labels.iter().map(|label| label.1));
@@ -148,14 +178,16 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
         line(&mut text, "rho", [exact(-intercepts[0])]);
     }
     text.push_str("w\n");
-    let constants: Vec<f64> = intercepts.iter().filter(|_| bias > 0.0).map(|intercept| intercept / bias).collect();
-    let pieces = parallel::map(rows.chunks(4096 * intercepts.len()).chain([&constants[..]]), |rows| {
-        let mut text = String::new();
-        for row in rows.chunks(intercepts.len()) {
-            row.iter().for_each(|&weight| _ = write!(text, "{} ", exact(weight)));
-            text.push('\n');
-        }
-        text
-    });
+    let constants: Vec<f64> =
+        intercepts.iter().filter(|_| bias > 0.0).map(|intercept| intercept / bias).collect();
+    let pieces =
+        parallel::map(rows.chunks(4096 * intercepts.len()).chain([&constants[..]]), |rows| {
+            let mut text = String::new();
+            for row in rows.chunks(intercepts.len()) {
+                row.iter().for_each(|&weight| _ = write!(text, "{} ", exact(weight)));
+                text.push('\n');
+            }
+            text
+        });
     Ok(text + &pieces.concat())
 }

@@ -3,7 +3,9 @@
 use widemargin_core::{Intercept, Penalty, Result};
 use widemargin_models::Algorithm::{self, LinearOneClass, LinearSvc, LinearSvr};
 use widemargin_models::LinearLoss::{self, Logistic, Plain, Squared};
-use widemargin_models::{Calibration, Model, Multiclass, Origin, Params, Rules, Scheme, Task, Weights};
+use widemargin_models::{
+    Calibration, Model, Multiclass, Origin, Params, Rules, Scheme, Task, Weights,
+};
 use widemargin_platt::Sigmoid;
 
 use super::{Sections, at, numbers};
@@ -43,18 +45,29 @@ pub fn solver_params(number: u32) -> Option<Params> {
 pub fn solver_number(model: &Model) -> u32 {
     let params = &model.params;
     let algorithm = match model.task {
-        Task::Classification(_, Scheme::PerClass) if params.multiclass() == Multiclass::CrammerSinger => return CRAMMER_SINGER,
+        Task::Classification(_, Scheme::PerClass)
+            if params.multiclass() == Multiclass::CrammerSinger =>
+        {
+            return CRAMMER_SINGER;
+        }
         Task::Classification(..) => LinearSvc,
         Task::Regression => LinearSvr,
         Task::Novelty => LinearOneClass,
     };
-    let mut same = SOLVERS.iter().filter(|solver| (solver.2, solver.3, solver.4) == (algorithm, params.loss(), params.penalty));
+    let mut same = SOLVERS.iter().filter(|solver| {
+        (solver.2, solver.3, solver.4) == (algorithm, params.loss(), params.penalty)
+    });
     same.next().map_or(if algorithm == LinearSvr { 11 } else { 1 }, |solver| solver.0)
 }
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
-    let file = Sections::new(bytes, &["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"], "w")?;
-    let (number, _, algorithm, loss, _) = SOLVERS[file.choice("solver_type", SOLVERS.iter().map(|solver| solver.1))?];
+    let file = Sections::new(
+        bytes,
+        &["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"],
+        "w",
+    )?;
+    let (number, _, algorithm, loss, _) =
+        SOLVERS[file.choice("solver_type", SOLVERS.iter().map(|solver| solver.1))?];
     let mut params = solver_params(number).unwrap_or_else(|| Params::new(algorithm));
     let task = match algorithm {
         LinearSvc => file.classification(number != CRAMMER_SINGER, Scheme::PerClass)?,
@@ -66,17 +79,25 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     for &(line, text) in file.rows(features + usize::from(bias >= 0.0), "rows of weights")? {
         let row: Vec<f64> = numbers(line, text)?;
         if row.len() != vectors.len() {
-            return Err(at(line, format!("the row has {} weights, but needs {}", row.len(), vectors.len())));
+            return Err(at(
+                line,
+                format!("the row has {} weights, but needs {}", row.len(), vectors.len()),
+            ));
         }
         vectors.iter_mut().zip(row).for_each(|(vector, weight)| vector.push(weight));
     }
     let rho = if task == Task::Novelty { file.one("rho")? } else { 0.0 };
-    let intercepts = vectors.iter_mut().map(|vector| vector.drain(features..).sum::<f64>() * bias - rho).collect();
+    let intercepts = vectors
+        .iter_mut()
+        .map(|vector| vector.drain(features..).sum::<f64>() * bias - rho)
+        .collect();
     if bias > 0.0 && task != Task::Novelty {
         params.intercept = Intercept::Penalised(bias);
     }
     let mut model = Model::new(params, task, features, intercepts);
-    model.calibration = (loss == Logistic).then(|| Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }; vectors.len()]));
-    (model.weights, model.history.origin) = (Some(Weights { columns: None, vectors }), Origin::Imported);
+    model.calibration = (loss == Logistic)
+        .then(|| Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }; vectors.len()]));
+    (model.weights, model.history.origin) =
+        (Some(Weights { columns: None, vectors }), Origin::Imported);
     Ok(model)
 }

@@ -3,7 +3,9 @@
 use widemargin_core::{Error, Kernel, KernelKind, Result};
 use widemargin_data::{Matrix, MatrixBuilder};
 use widemargin_kernel::Expansion;
-use widemargin_models::{Algorithm, Calibration, Model, Origin, Params, Rules, Scheme, Support, Task, pair_output};
+use widemargin_models::{
+    Algorithm, Calibration, Model, Origin, Params, Rules, Scheme, Support, Task, pair_output,
+};
 use widemargin_platt::{DensityMarks, Sigmoid};
 
 use super::{Sections, at, numbers};
@@ -27,8 +29,19 @@ pub const KERNEL_TYPES: [(&str, KernelKind); 5] = [
 ];
 
 const KEYWORDS: [&str; 13] = [
-    "svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "probA", "probB",
-    "prob_density_marks", "nr_sv",
+    "svm_type",
+    "kernel_type",
+    "degree",
+    "gamma",
+    "coef0",
+    "nr_class",
+    "total_sv",
+    "rho",
+    "label",
+    "probA",
+    "probB",
+    "prob_density_marks",
+    "nr_sv",
 ];
 
 /// The model, and the index of its first feature.
@@ -45,15 +58,23 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Model, u32)> {
     let (kernel, probability) = (kernel(&file)?, calibration.is_some());
     let params = Params { kernel, probability, rules: Rules::Original, ..Params::new(algorithm) };
     let (support, first_index) = support(&file, &task, kernel)?;
-    let serials = support.rows.iter().filter(|_| params.is_precomputed()).map(|&row| row as usize + 1);
-    let mut model = Model::new(params.clone(), task, serials.max().unwrap_or(support.expansion.vectors().columns()), intercepts);
-    (model.support, model.calibration, model.history.origin) = (Some(support), calibration, Origin::Imported);
+    let serials =
+        support.rows.iter().filter(|_| params.is_precomputed()).map(|&row| row as usize + 1);
+    let mut model = Model::new(
+        params.clone(),
+        task,
+        serials.max().unwrap_or(support.expansion.vectors().columns()),
+        intercepts,
+    );
+    (model.support, model.calibration, model.history.origin) =
+        (Some(support), calibration, Origin::Imported);
     model.collapse_linear_kernel(&[]);
     Ok((model, first_index))
 }
 
 fn kernel(file: &Sections<'_>) -> Result<Kernel> {
-    let kind = KERNEL_TYPES[file.choice("kernel_type", KERNEL_TYPES.iter().map(|entry| entry.0))?].1;
+    let kind =
+        KERNEL_TYPES[file.choice("kernel_type", KERNEL_TYPES.iter().map(|entry| entry.0))?].1;
     Ok(Kernel {
         degree: if kind == KernelKind::Polynomial { file.one("degree")? } else { 3 },
         coef0: if kind.has_coef0() { file.one("coef0")? } else { 0.0 },
@@ -70,7 +91,10 @@ fn calibration(file: &Sections<'_>, task: &Task) -> Result<Option<Calibration>> 
         }
         Task::Regression => file.one(keyword).map(Calibration::ErrorScale),
         Task::Classification(..) => {
-            let both = file.list("probA", task.outputs())?.into_iter().zip(file.list("probB", task.outputs())?);
+            let both = file
+                .list("probA", task.outputs())?
+                .into_iter()
+                .zip(file.list("probB", task.outputs())?);
             Ok(Calibration::Sigmoids(both.map(|(a, b)| Sigmoid { a, b }).collect()))
         }
     };
@@ -79,40 +103,56 @@ fn calibration(file: &Sections<'_>, task: &Task) -> Result<Option<Calibration>> 
 
 fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support, u32)> {
     let lines = file.rows(file.one("total_sv")?, "support vectors")?;
-    let counts: Vec<usize> = task.classes().map_or(Ok(vec![lines.len()]), |classes| file.list("nr_sv", classes.count()))?;
+    let counts: Vec<usize> = task
+        .classes()
+        .map_or(Ok(vec![lines.len()]), |classes| file.list("nr_sv", classes.count()))?;
     if counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count)) != Some(lines.len()) {
         return Err(at(file.require("nr_sv")?.0, "nr_sv does not add up to total_sv"));
     }
     let paired = matches!(task, Task::Classification(_, Scheme::Pairs));
-    let classes = counts.iter().enumerate().flat_map(|(class, &count)| std::iter::repeat_n(class, count));
+    let classes =
+        counts.iter().enumerate().flat_map(|(class, &count)| std::iter::repeat_n(class, count));
     let mut order: Vec<(usize, u32)> = classes.zip(0..).collect();
     if counts.len() == 2 {
         order.iter_mut().for_each(|entry| entry.0 = 1 - entry.0);
         order.rotate_left(counts[0]);
     }
     let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-    let (mut coefficients, columns) = (MatrixBuilder::new(task.outputs(), true), if paired { counts.len() - 1 } else { 1 });
+    let (mut coefficients, columns) =
+        (MatrixBuilder::new(task.outputs(), true), if paired { counts.len() - 1 } else { 1 });
     for &(class, place) in &order {
         let (line, text) = lines[place as usize];
-        let split = text.find(':').map_or(text.len(), |colon| text[..colon].rfind([' ', '\t']).unwrap_or(0));
+        let split = text
+            .find(':')
+            .map_or(text.len(), |colon| text[..colon].rfind([' ', '\t']).unwrap_or(0));
         let own: Vec<f64> = numbers(line, &text[..split])?;
         if own.len() != columns {
-            return Err(at(line, format!("the support vector has {} coefficients, but needs {columns}", own.len())));
+            return Err(at(
+                line,
+                format!("the support vector has {} coefficients, but needs {columns}", own.len()),
+            ));
         }
         for (column, coefficient) in own.into_iter().enumerate() {
             let other = column + usize::from(column >= class);
-            coefficients.push(if paired { pair_output(class, other, counts.len()) } else { 0 }, coefficient);
+            coefficients.push(
+                if paired { pair_output(class, other, counts.len()) } else { 0 },
+                coefficient,
+            );
         }
         coefficients.end_row();
-        widemargin_io::parse_entries(&text.as_bytes()[split..], &mut indices, &mut values).map_err(|cause| at(line, cause))?;
+        widemargin_io::parse_entries(&text.as_bytes()[split..], &mut indices, &mut values)
+            .map_err(|cause| at(line, cause))?;
         offsets.push(indices.len());
     }
     let mut rows: Vec<u32> = order.iter().map(|entry| entry.1).collect();
     let mut first_index = u32::from(!indices.contains(&0));
     let vectors = if kernel.kind == KernelKind::Precomputed {
-        let serial = |value: &f64| (1.0..=f64::from(u32::MAX)).contains(value) && value.fract() == 0.0;
+        let serial =
+            |value: &f64| (1.0..=f64::from(u32::MAX)).contains(value) && value.fract() == 0.0;
         if !offsets.iter().copied().eq(0..=rows.len()) || !values.iter().all(serial) {
-            return Err(Error::Data("each precomputed support vector must be 0:serial, counted from 1".into()));
+            return Err(Error::Data(
+                "each precomputed support vector must be 0:serial, counted from 1".into(),
+            ));
         }
         (rows, first_index) = (values.iter().map(|&serial| serial as u32 - 1).collect(), 1);
         Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?

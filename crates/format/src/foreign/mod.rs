@@ -32,14 +32,18 @@ fn numbers<T: FromStr>(line: usize, words: &str) -> Result<Vec<T>> {
     let number = |word: &str| {
         let finite = word.parse::<f64>().is_ok_and(f64::is_finite);
         let shown: String = word.chars().take(40).collect();
-        word.parse().ok().filter(|_| finite).ok_or_else(|| at(line, format!("{shown:?} is not a number that fits here")))
+        word.parse()
+            .ok()
+            .filter(|_| finite)
+            .ok_or_else(|| at(line, format!("{shown:?} is not a number that fits here")))
     };
     words.split_ascii_whitespace().map(number).collect()
 }
 
 impl<'a> Sections<'a> {
     fn new(bytes: &'a [u8], known: &[&str], last: &str) -> Result<Self> {
-        let text = str::from_utf8(bytes).map_err(|_| Error::Data("the model file is damaged: it is not text".into()))?;
+        let text = str::from_utf8(bytes)
+            .map_err(|_| Error::Data("the model file is damaged: it is not text".into()))?;
         if !text.ends_with('\n') {
             return Err(cut_short("its last line is not complete"));
         }
@@ -48,28 +52,53 @@ impl<'a> Sections<'a> {
             let (keyword, values) = line.split_once([' ', '\t']).unwrap_or((line, ""));
             match keyword {
                 "" => {}
-                _ if keyword == last => return Ok(Self { keywords, body: lines.filter(|(_, line)| !line.is_empty()).collect() }),
-                _ if known.contains(&keyword) && keywords.iter().all(|&(_, seen, _)| seen != keyword) => {
+                _ if keyword == last => {
+                    return Ok(Self {
+                        keywords,
+                        body: lines.filter(|(_, line)| !line.is_empty()).collect(),
+                    });
+                }
+                _ if known.contains(&keyword)
+                    && keywords.iter().all(|&(_, seen, _)| seen != keyword) =>
+                {
                     keywords.push((number, keyword, values.trim()));
                 }
-                _ => return Err(at(number, format!("{:?} is an unknown or repeated keyword", keyword.chars().take(40).collect::<String>()))),
+                _ => {
+                    return Err(at(
+                        number,
+                        format!(
+                            "{:?} is an unknown or repeated keyword",
+                            keyword.chars().take(40).collect::<String>()
+                        ),
+                    ));
+                }
             }
         }
         Err(cut_short(format!("it has no {last:?} line")))
     }
 
     fn find(&self, keyword: &str) -> Option<(usize, &'a str)> {
-        self.keywords.iter().find(|entry| entry.1 == keyword).map(|&(line, _, values)| (line, values))
+        self.keywords
+            .iter()
+            .find(|entry| entry.1 == keyword)
+            .map(|&(line, _, values)| (line, values))
     }
 
     fn require(&self, keyword: &str) -> Result<(usize, &'a str)> {
-        self.find(keyword).ok_or_else(|| Error::Data(format!("the model file has no {keyword:?} line")))
+        self.find(keyword)
+            .ok_or_else(|| Error::Data(format!("the model file has no {keyword:?} line")))
     }
 
     /// The place of a keyword's value among `names`.
-    fn choice(&self, keyword: &str, mut names: impl Iterator<Item = &'static str>) -> Result<usize> {
+    fn choice(
+        &self,
+        keyword: &str,
+        mut names: impl Iterator<Item = &'static str>,
+    ) -> Result<usize> {
         let (line, value) = self.require(keyword)?;
-        names.position(|name| name == value).ok_or_else(|| at(line, format!("this {keyword} is not known")))
+        names
+            .position(|name| name == value)
+            .ok_or_else(|| at(line, format!("this {keyword} is not known")))
     }
 
     fn list<T: FromStr>(&self, keyword: &str, count: usize) -> Result<Vec<T>> {
@@ -77,7 +106,12 @@ impl<'a> Sections<'a> {
         let values = numbers(line, words)?;
         match values.len() {
             found if found == count => Ok(values),
-            found => Err(at(line, format!("{keyword} has {found} values, but the rest of the header calls for {count}"))),
+            found => Err(at(
+                line,
+                format!(
+                    "{keyword} has {found} values, but the rest of the header calls for {count}"
+                ),
+            )),
         }
     }
 
@@ -89,7 +123,9 @@ impl<'a> Sections<'a> {
     fn rows(&self, count: usize, what: &str) -> Result<&[(usize, &'a str)]> {
         match self.body.get(count) {
             Some(&(line, _)) => Err(at(line, format!("the header calls for only {count} {what}"))),
-            None if self.body.len() < count => Err(cut_short(format!("it has {} of {count} {what}", self.body.len()))),
+            None if self.body.len() < count => {
+                Err(cut_short(format!("it has {} of {count} {what}", self.body.len())))
+            }
             None => Ok(&self.body),
         }
     }
@@ -100,7 +136,10 @@ impl<'a> Sections<'a> {
         let mut sorted = labels.clone();
         sorted.sort_unstable();
         if sorted.windows(2).any(|pair| pair[0] == pair[1]) || labels.is_empty() {
-            return Err(at(self.require("label")?.0, "the labels must be one or more different numbers"));
+            return Err(at(
+                self.require("label")?.0,
+                "the labels must be one or more different numbers",
+            ));
         }
         if binary && labels.len() == 2 {
             labels.reverse();

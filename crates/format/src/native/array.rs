@@ -6,7 +6,10 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Array<'a, T>(#[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>, PhantomData<T>);
+pub(super) struct Array<'a, T>(
+    #[serde(borrow, with = "serde_bytes")] Cow<'a, [u8]>,
+    PhantomData<T>,
+);
 
 macro_rules! arrays {
     ($($number:ty),*) => {$(

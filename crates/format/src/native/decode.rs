@@ -4,7 +4,9 @@ use widemargin_core::{Error, Intercept, Kernel, Report, Result};
 use widemargin_data::{Classes, ColumnIndex};
 use widemargin_models::{Calibration, ClassWeight, Gate, History, Model, Params, Task, Weights};
 use widemargin_platt::{DensityMarks, Sigmoid};
-use widemargin_prep::{Affine, Conventions, Encoder, Encoding, Field, Input, Pca, Preparation, Scaler};
+use widemargin_prep::{
+    Affine, Conventions, Encoder, Encoding, Field, Input, Pca, Preparation, Scaler,
+};
 
 use super::schema::{self, Coded};
 
@@ -37,17 +39,28 @@ pub(super) fn file(file: schema::File<'_>) -> Result<(Preparation, Model)> {
         explained: pca.explained.values(),
     });
     let (target, columns) = (file.target.map(affine), file.columns as usize);
-    let preparation = Preparation { input: input(file.input)?, scaler: scaler.transpose()?, pca, target, columns };
+    let preparation = Preparation {
+        input: input(file.input)?,
+        scaler: scaler.transpose()?,
+        pca,
+        target,
+        columns,
+    };
 
-    let mut model = Model::new(params(file.params)?, task(file.task)?, file.features as usize, file.intercepts.values());
+    let mut model = Model::new(
+        params(file.params)?,
+        task(file.task)?,
+        file.features as usize,
+        file.intercepts.values(),
+    );
     model.weights = file.weights.map(weights);
     if let Some(stored) = file.support {
         attach_support(&mut model, stored)?;
     }
     model.calibration = file.calibration.map(|calibration| match calibration {
-        schema::Calibration::Sigmoids(all) => {
-            Calibration::Sigmoids(all.values().chunks_exact(2).map(|one| Sigmoid { a: one[0], b: one[1] }).collect())
-        }
+        schema::Calibration::Sigmoids(all) => Calibration::Sigmoids(
+            all.values().chunks_exact(2).map(|one| Sigmoid { a: one[0], b: one[1] }).collect(),
+        ),
         schema::Calibration::ErrorScale(scale) => Calibration::ErrorScale(scale),
         schema::Calibration::Density(marks) => Calibration::Density(DensityMarks(marks)),
     });
@@ -65,8 +78,12 @@ pub(super) fn file(file: schema::File<'_>) -> Result<(Preparation, Model)> {
 fn input(input: schema::Input<'_>) -> Result<Input> {
     let field = |(column, encoding): (u32, schema::Encoding<'_>)| {
         let encoding = match encoding {
-            schema::Encoding::Figure { kind, fill, map } => Encoding::Figure { kind: choice(kind)?, fill, map: affine(map) },
-            schema::Encoding::OneHot { names, fill } => Encoding::OneHot { names: texts(names), fill },
+            schema::Encoding::Figure { kind, fill, map } => {
+                Encoding::Figure { kind: choice(kind)?, fill, map: affine(map) }
+            }
+            schema::Encoding::OneHot { names, fill } => {
+                Encoding::OneHot { names: texts(names), fill }
+            }
         };
         Ok(Field { column: column as usize, encoding })
     };
@@ -74,19 +91,32 @@ fn input(input: schema::Input<'_>) -> Result<Input> {
         schema::Input::Matrix => Input::Matrix,
         schema::Input::Named(names) => Input::Named(texts(names)),
         schema::Input::Indexed(first) => Input::Indexed(first),
-        schema::Input::Table { names, named, fields, label, weight, decimal, dates } => Input::Table(Encoder {
-            names: texts(names),
-            named,
-            fields: fields.into_iter().map(field).collect::<Result<_>>()?,
-            label: label.map(|place| place as usize),
-            weight: weight.map(|place| place as usize),
-            conventions: Conventions { decimal: optional(decimal)?, dates: optional(dates)? },
-        }),
+        schema::Input::Table { names, named, fields, label, weight, decimal, dates } => {
+            Input::Table(Encoder {
+                names: texts(names),
+                named,
+                fields: fields.into_iter().map(field).collect::<Result<_>>()?,
+                label: label.map(|place| place as usize),
+                weight: weight.map(|place| place as usize),
+                conventions: Conventions { decimal: optional(decimal)?, dates: optional(dates)? },
+            })
+        }
     })
 }
 
 fn params(stored: schema::Params<'_>) -> Result<Params> {
-    let schema::Params { degree, coef0, c, nu, epsilon, tolerance, max_iterations, probability, seed, .. } = stored;
+    let schema::Params {
+        degree,
+        coef0,
+        c,
+        nu,
+        epsilon,
+        tolerance,
+        max_iterations,
+        probability,
+        seed,
+        ..
+    } = stored;
     let given = stored.class_weights.iter().map(|&(name, weight)| (name.into(), weight));
     Ok(Params {
         kernel: Kernel { degree, coef0, ..Kernel::new(choice(stored.kernel)?, stored.gamma) },
@@ -152,7 +182,12 @@ fn attach_support(model: &mut Model, stored: schema::Support<'_>) -> Result<()> 
     };
     let (vectors, coefficients) = (matrix(stored.vectors)?, matrix(stored.coefficients)?);
     model.support = Some(widemargin_models::Support {
-        expansion: widemargin_kernel::Expansion::new(model.params.kernel, vectors, coefficients, stored.resolution)?,
+        expansion: widemargin_kernel::Expansion::new(
+            model.params.kernel,
+            vectors,
+            coefficients,
+            stored.resolution,
+        )?,
         rows: stored.rows.values(),
         targets: stored.targets.values(),
         weights: stored.weights.values(),
@@ -162,10 +197,19 @@ fn attach_support(model: &mut Model, stored: schema::Support<'_>) -> Result<()> 
 
 #[cfg(not(feature = "kernel"))]
 fn attach_support(_: &mut Model, _: schema::Support<'_>) -> Result<()> {
-    Err(Error::Impossible("it is a kernel model, and this build lacks the Cargo feature for those".into()))
+    Err(Error::Impossible(
+        "it is a kernel model, and this build lacks the Cargo feature for those".into(),
+    ))
 }
 
 fn report(stored: schema::Report) -> Result<Report> {
     let schema::Report { status, objective, violation, iterations, free, bound } = stored;
-    Ok(Report { status: choice(status)?, objective, violation, iterations, free: free as usize, bound: bound as usize })
+    Ok(Report {
+        status: choice(status)?,
+        objective,
+        violation,
+        iterations,
+        free: free as usize,
+        bound: bound as usize,
+    })
 }

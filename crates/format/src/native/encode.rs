@@ -28,7 +28,8 @@ pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema
         input: input(&preparation.input),
         columns: preparation.columns as u64,
         scaler: preparation.scaler.as_ref().map(|scaler| {
-            let maps: Vec<f64> = scaler.maps.iter().flat_map(|map| [map.shift, map.factor]).collect();
+            let maps: Vec<f64> =
+                scaler.maps.iter().flat_map(|map| [map.shift, map.factor]).collect();
             (code(scaler.rule), array(scaler.columns.columns()), array(&maps))
         }),
         pca: preparation.pca.as_ref().map(|pca| schema::Pca {
@@ -48,13 +49,16 @@ pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema
         support: None,
         intercepts: array(&model.intercepts),
         calibration: model.calibration.as_ref().map(|calibration| match calibration {
-            Calibration::Sigmoids(all) => {
-                schema::Calibration::Sigmoids(array(&all.iter().flat_map(|one| [one.a, one.b]).collect::<Vec<_>>()))
-            }
+            Calibration::Sigmoids(all) => schema::Calibration::Sigmoids(array(
+                &all.iter().flat_map(|one| [one.a, one.b]).collect::<Vec<_>>(),
+            )),
             Calibration::ErrorScale(scale) => schema::Calibration::ErrorScale(*scale),
             Calibration::Density(marks) => schema::Calibration::Density(marks.0),
         }),
-        gate: model.gate.as_ref().map(|gate| (weights(&gate.weights), array(&gate.intercepts), array(&gate.thresholds))),
+        gate: model
+            .gate
+            .as_ref()
+            .map(|gate| (weights(&gate.weights), array(&gate.intercepts), array(&gate.thresholds))),
         reports: model.reports.iter().map(report).collect(),
         origin: code(model.history.origin),
         rows: model.history.rows,
@@ -72,8 +76,14 @@ fn input(input: &Input) -> schema::Input<'_> {
     };
     let fields = encoder.fields.iter().map(|field| {
         let encoding = match &field.encoding {
-            Encoding::Figure { kind, fill, map } => schema::Encoding::Figure { kind: code(*kind), fill: *fill, map: (map.shift, map.factor) },
-            Encoding::OneHot { names, fill } => schema::Encoding::OneHot { names: texts(names), fill: *fill },
+            Encoding::Figure { kind, fill, map } => schema::Encoding::Figure {
+                kind: code(*kind),
+                fill: *fill,
+                map: (map.shift, map.factor),
+            },
+            Encoding::OneHot { names, fill } => {
+                schema::Encoding::OneHot { names: texts(names), fill: *fill }
+            }
         };
         (field.column as u32, encoding)
     });
@@ -102,7 +112,9 @@ fn params(params: &Params) -> schema::Params<'_> {
         max_iterations: params.max_iterations,
         balanced: params.class_weight == ClassWeight::Balanced,
         class_weights: match &params.class_weight {
-            ClassWeight::Given(all) => all.iter().map(|(name, weight)| (name.as_str(), *weight)).collect(),
+            ClassWeight::Given(all) => {
+                all.iter().map(|(name, weight)| (name.as_str(), *weight)).collect()
+            }
             _ => Vec::new(),
         },
         multiclass: params.multiclass.map(code),
@@ -151,7 +163,10 @@ fn support<'a>(support: &widemargin_models::Support) -> schema::Support<'a> {
             Values::Double(values) => schema::Values::Double(array(values)),
         },
         pattern: matrix.pattern().map(|pattern| {
-            (array(&pattern.offsets.iter().map(|&offset| offset as u64).collect::<Vec<_>>()), array(&pattern.indices))
+            (
+                array(&pattern.offsets.iter().map(|&offset| offset as u64).collect::<Vec<_>>()),
+                array(&pattern.indices),
+            )
         }),
     };
     schema::Support {
@@ -166,5 +181,12 @@ fn support<'a>(support: &widemargin_models::Support) -> schema::Support<'a> {
 
 fn report(report: &Report) -> schema::Report {
     let Report { status, objective, violation, iterations, free, bound } = *report;
-    schema::Report { status: code(status), objective, violation, iterations, free: free as u64, bound: bound as u64 }
+    schema::Report {
+        status: code(status),
+        objective,
+        violation,
+        iterations,
+        free: free as u64,
+        bound: bound as u64,
+    }
 }

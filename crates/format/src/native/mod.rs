@@ -24,11 +24,17 @@ fn configuration() -> impl bincode::config::Config {
 /// The bytes of a model file.
 pub fn to_bytes(preparation: &Preparation, model: &Model) -> Result<Vec<u8>> {
     let mut bytes = vec![0; HEADER_BYTES];
-    bincode::serde::encode_into_std_write(encode::file(preparation, model), &mut bytes, configuration())
-        .map_err(|cause| Error::Data(format!("the model cannot be encoded: {cause}")))?;
+    bincode::serde::encode_into_std_write(
+        encode::file(preparation, model),
+        &mut bytes,
+        configuration(),
+    )
+    .map_err(|cause| Error::Data(format!("the model cannot be encoded: {cause}")))?;
     let (header, payload) = bytes.split_at_mut(HEADER_BYTES);
-    let (length, checksum) = ((payload.len() as u64).to_le_bytes(), crc32fast::hash(payload).to_le_bytes());
-    header.copy_from_slice(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &length, &checksum].concat());
+    let (length, checksum) =
+        ((payload.len() as u64).to_le_bytes(), crc32fast::hash(payload).to_le_bytes());
+    header
+        .copy_from_slice(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &length, &checksum].concat());
     Ok(bytes)
 }
 
@@ -41,18 +47,28 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<(Preparation, Model)> {
     let Some((header, payload)) = bytes.split_at_checked(HEADER_BYTES) else {
         return fail(format!("the model file is cut short: it has only {} bytes", bytes.len()));
     };
-    let field = |range: std::ops::Range<usize>| header[range].iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte));
+    let field = |range: std::ops::Range<usize>| {
+        header[range].iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
+    };
     let (version, length, checksum) = (field(8..12), field(12..20), field(20..24));
     if version != u64::from(FORMAT_VERSION) {
-        return fail(format!("the model file has format version {version}, and this build reads {FORMAT_VERSION}; upgrade widemargin, unless the file is damaged"));
+        return fail(format!(
+            "the model file has format version {version}, and this build reads {FORMAT_VERSION}; upgrade widemargin, unless the file is damaged"
+        ));
     }
     if (payload.len() as u64) < length {
-        return fail(format!("the model file is cut short: it has {} of {length} bytes", payload.len()));
+        return fail(format!(
+            "the model file is cut short: it has {} of {length} bytes",
+            payload.len()
+        ));
     }
     if payload.len() as u64 > length || u64::from(crc32fast::hash(payload)) != checksum {
         return fail("the model file is damaged: its checksum does not match".into());
     }
     // Text and arrays borrow from the payload, so a false length cannot cause an allocation.
-    let decoded = bincode::serde::borrow_decode_from_slice(payload, configuration()).map_err(|cause| Error::Data(cause.to_string()));
-    decoded.and_then(|(file, _)| decode::file(file)).or_else(|cause| fail(format!("the model file cannot be used: {cause}")))
+    let decoded = bincode::serde::borrow_decode_from_slice(payload, configuration())
+        .map_err(|cause| Error::Data(cause.to_string()));
+    decoded
+        .and_then(|(file, _)| decode::file(file))
+        .or_else(|cause| fail(format!("the model file cannot be used: {cause}")))
 }

@@ -15,12 +15,17 @@ const MOST_RECORD_BYTES: u64 = 1 << 24;
 const SAMPLE_LINES: usize = 60;
 
 pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
-    let whole_lines = memchr::memrchr2(b'\n', b'\r', &source.head).filter(|_| source.head.len() >= 1 << 20);
+    let whole_lines =
+        memchr::memrchr2(b'\n', b'\r', &source.head).filter(|_| source.head.len() >= 1 << 20);
     let head = &source.head[..whole_lines.unwrap_or(source.head.len())];
-    let encoding = Encoding::for_label(csv_nose::detect_encoding(head).name.as_bytes()).unwrap_or(UTF_8);
+    let encoding =
+        Encoding::for_label(csv_nose::detect_encoding(head).name.as_bytes()).unwrap_or(UTF_8);
     let sample = encoding.decode(&head[..head.len().min(1 << 17)]).0;
     if sample.contains('\0') {
-        return Err(Error::input(&source.name, "this is not a text table, a workbook, Parquet or LIBSVM-format data"));
+        return Err(Error::input(
+            &source.name,
+            "this is not a text table, a workbook, Parquet or LIBSVM-format data",
+        ));
     }
     let separator = assembler.options.separator.map_or_else(|| detect_separator(&sample), Ok)?;
     // The reader stops before the line feed of CRLF, and after a lone one.
@@ -29,37 +34,67 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
 
     // UTF-8 passes through unchanged, so that a bad byte is an error and not a replacement.
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder.encoding(Some(encoding).filter(|&found| found != UTF_8)).utf8_passthru(true).strip_bom(true);
+    decoder
+        .encoding(Some(encoding).filter(|&found| found != UTF_8))
+        .utf8_passthru(true)
+        .strip_bom(true);
     let text = decoder.build(source.into_reader()).take(0);
     let mut builder = csv::ReaderBuilder::new();
-    let mut reader = builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(1 << 16).from_reader(text);
+    let mut reader = builder
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .buffer_capacity(1 << 16)
+        .from_reader(text);
     let (mut record, mut line) = (StringRecord::new(), 0);
     loop {
         reader.get_mut().set_limit(MOST_RECORD_BYTES);
         let outcome = reader.read_record(&mut record);
         let ended = reader.position().line().saturating_sub(lag).max(line + 1);
         let spanned = ended > line + 1 && record.as_slice().contains('\n');
-        let start = ended.saturating_sub(if spanned { record.as_slice().matches('\n').count() as u64 } else { 0 }).max(line + 1);
+        let start = ended
+            .saturating_sub(if spanned {
+                record.as_slice().matches('\n').count() as u64
+            } else {
+                0
+            })
+            .max(line + 1);
         line = ended;
         if reader.get_ref().limit() == 0 {
-            return Err(assembler.error(start, "the row is past the limit of 16 MB; is a quote left open?"));
+            return Err(
+                assembler.error(start, "the row is past the limit of 16 MB; is a quote left open?")
+            );
         }
         match outcome.map_err(csv::Error::into_kind) {
             Ok(false) => return Ok(()),
             Ok(true) if spanned && swallows_rows(&record, separator) => {
-                return Err(assembler.error(start, "a quote opens here and runs on through the next rows; close or double it"));
+                return Err(assembler.error(
+                    start,
+                    "a quote opens here and runs on through the next rows; close or double it",
+                ));
             }
-            Ok(true) if separator == b' ' => assembler.push(start, &record.iter().filter(|cell| !cell.is_empty()).collect())?,
+            Ok(true) if separator == b' ' => {
+                assembler.push(start, &record.iter().filter(|cell| !cell.is_empty()).collect())?
+            }
             Ok(true) => assembler.push(start, &record)?,
-            Err(csv::ErrorKind::Io(cause)) => return Err(Error::io(&assembler.header.source, cause)),
-            Err(_) => return Err(assembler.error(start, "the text is not UTF-8, unlike the file's start; save it as UTF-8")),
+            Err(csv::ErrorKind::Io(cause)) => {
+                return Err(Error::io(&assembler.header.source, cause));
+            }
+            Err(_) => {
+                return Err(assembler.error(
+                    start,
+                    "the text is not UTF-8, unlike the file's start; save it as UTF-8",
+                ));
+            }
         }
     }
 }
 
 /// Whether each later line of some cell has the separators of a whole row.
 fn swallows_rows(record: &StringRecord, separator: u8) -> bool {
-    let is_row = |line: &str| line.bytes().filter(|&byte| byte == separator).count() + 1 >= record.len().max(3);
+    let is_row = |line: &str| {
+        line.bytes().filter(|&byte| byte == separator).count() + 1 >= record.len().max(3)
+    };
     record.iter().any(|cell| cell.lines().nth(1).is_some() && cell.lines().skip(1).all(is_row))
 }
 
@@ -67,8 +102,12 @@ fn detect_separator(sample: &str) -> Result<u8> {
     let lines = sample.split(['\r', '\n']).filter(|line| line.contains(char::is_alphanumeric));
     let lines: Vec<&str> = lines.take(SAMPLE_LINES).collect();
     // The detector uses rayon, and the global pool would deadlock after a fork.
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|cause| Error::Backend(cause.to_string()))?;
-    let detected = pool.install(|| csv_nose::Sniffer::new().sniff_bytes(lines.join("\n").as_bytes()));
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .build()
+        .map_err(|cause| Error::Backend(cause.to_string()))?;
+    let detected =
+        pool.install(|| csv_nose::Sniffer::new().sniff_bytes(lines.join("\n").as_bytes()));
     let usual = |separator: &u8| b",;\t| ".contains(separator);
     Ok(detected.ok().map(|found| found.dialect.delimiter).filter(usual).unwrap_or(b','))
 }

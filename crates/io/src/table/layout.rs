@@ -18,7 +18,8 @@ fn is_figure(cell: &str) -> bool {
 
 /// Whether a cell has too little in it to say what its column holds.
 fn is_vague(cell: &str) -> bool {
-    !cell.contains(char::is_alphanumeric) || ["na", "n/a", "nan", "null", "#n/a"].contains(&&*cell.to_lowercase())
+    !cell.contains(char::is_alphanumeric)
+        || ["na", "n/a", "nan", "null", "#n/a"].contains(&&*cell.to_lowercase())
 }
 
 /// The number of cells up to the last that has text.
@@ -27,45 +28,67 @@ fn used_width(record: &StringRecord) -> usize {
 }
 
 /// Fills in `header`, and returns the place of the first record of data.
-pub(super) fn decide(records: &[(u64, StringRecord)], options: &TableOptions, header: &mut Header) -> Result<usize> {
+pub(super) fn decide(
+    records: &[(u64, StringRecord)],
+    options: &TableOptions,
+    header: &mut Header,
+) -> Result<usize> {
     let mut widths: Vec<usize> = records.iter().map(|(_, record)| used_width(record)).collect();
     let widest = widths.iter().copied().max().unwrap_or(0);
     let usual = *widths.select_nth_unstable(3 * records.len() / 4).1;
     let expected: HashSet<String> = options.expected.iter().map(|name| column_key(name)).collect();
-    let names_expected = |record: &StringRecord| record.iter().any(|cell| !is_figure(cell) && expected.contains(&column_key(cell)));
+    let names_expected = |record: &StringRecord| {
+        record.iter().any(|cell| !is_figure(cell) && expected.contains(&column_key(cell)))
+    };
     let is_title = |record: &StringRecord| {
         let mut cells = record.iter().map(str::trim).filter(|cell| !cell.is_empty());
         let (count, first) = (cells.clone().count(), cells.next().unwrap_or(""));
-        first.starts_with("# ") && count < usual || first.starts_with("sep=")
-            || usual > 1 && count <= (usual / 2).clamp(1, 2) && !is_figure(first) && !names_expected(record)
+        first.starts_with("# ") && count < usual
+            || first.starts_with("sep=")
+            || usual > 1
+                && count <= (usual / 2).clamp(1, 2)
+                && !is_figure(first)
+                && !names_expected(record)
     };
     let mut top = records.iter().position(|(_, record)| !is_title(record)).unwrap_or(0);
-    let is_header = |top: usize| match options.header {
+    let is_header = |top: usize| {
+        match options.header {
         Some(named) => Ok(named),
         None if names_expected(&records[top].1) => Ok(true),
         None => looks_like_header(&records[top].1, &records[top + 1..]).ok_or_else(|| {
             let cause = "this line could be the header or a row of data; say which with --header or --no-header";
             Error::input(format!("{}, line {}", header.source, records[top].0), cause)
         }),
+    }
     };
     let named = is_header(top)?;
     if !named {
         // With no header below it, a mostly blank row of full width is data.
-        let full = |record: &StringRecord| record.len() >= usual && !record[0].contains([' ', '#', '=']);
+        let full =
+            |record: &StringRecord| record.len() >= usual && !record[0].contains([' ', '#', '=']);
         top = records[..top].iter().position(|(_, record)| full(record)).unwrap_or(top);
     }
     let first = &records[top].1;
-    let width = if header.separator.is_some() && named { used_width(first).max(widest.min(first.len())) } else { widest };
+    let width = if header.separator.is_some() && named {
+        used_width(first).max(widest.min(first.len()))
+    } else {
+        widest
+    };
     let width = if header.separator.is_some() { width.min(first.len()) } else { width };
-    let name = |at: usize| first.get(at).map(str::trim).filter(|_| named).filter(|name| !name.is_empty());
-    let unnamed = |at: usize| if named { format!("unnamed {}", at + 1) } else { (at + 1).to_string() };
-    header.names = (0..width).map(|at| name(at).map_or_else(|| unnamed(at), String::from)).collect();
+    let name =
+        |at: usize| first.get(at).map(str::trim).filter(|_| named).filter(|name| !name.is_empty());
+    let unnamed =
+        |at: usize| if named { format!("unnamed {}", at + 1) } else { (at + 1).to_string() };
+    header.names =
+        (0..width).map(|at| name(at).map_or_else(|| unnamed(at), String::from)).collect();
     (header.named, header.title_lines) = (named, top);
     let mut seen = HashSet::new();
     match header.names.iter().find(|name| !seen.insert(*name)) {
         Some(name) => Err(Error::input(
             format!("{}, line {}", header.source, records[top].0),
-            format!("two columns are named {name:?}; rename one, or give --no-header if this line is data"),
+            format!(
+                "two columns are named {name:?}; rename one, or give --no-header if this line is data"
+            ),
         )),
         None => Ok(top + usize::from(named)),
     }
@@ -82,13 +105,16 @@ fn looks_like_header(first: &StringRecord, body: &[(u64, StringRecord)]) -> Opti
             (false, true) => words_over_figures += 1,
             (true, _) => like_the_rest += 1,
             (false, false) if cells.contains(&top) => like_the_rest += 1,
-            (false, false) if 4 * cells.iter().collect::<HashSet<_>>().len() <= cells.len() => unlike_the_rest += 1,
+            (false, false) if 4 * cells.iter().collect::<HashSet<_>>().len() <= cells.len() => {
+                unlike_the_rest += 1
+            }
             (false, false) => {}
         }
     }
     let cells = || first.iter().map(str::trim).filter(|cell| !cell.is_empty());
     // Data frames without names number their columns from 0.
-    let numbered = cells().count() > 3 && cells().enumerate().all(|(at, cell)| cell == at.to_string());
+    let numbered =
+        cells().count() > 3 && cells().enumerate().all(|(at, cell)| cell == at.to_string());
     match (words_over_figures, like_the_rest) {
         _ if numbered => None,
         (_, 0) => Some(true),

@@ -38,7 +38,15 @@ pub fn stream_table(
     visit: &mut dyn FnMut(Batch) -> Result<()>,
 ) -> Result<()> {
     let header = Header { source: source.name.clone(), ..Header::default() };
-    let mut assembler = Assembler { header, options: options.clone(), control, visit, early: Vec::new(), batch: None, rows: 0 };
+    let mut assembler = Assembler {
+        header,
+        options: options.clone(),
+        control,
+        visit,
+        early: Vec::new(),
+        batch: None,
+        rows: 0,
+    };
     match source.format() {
         Format::Xlsx => xlsx::read(source, &mut assembler),
         Format::Parquet => parquet::read(source, &mut assembler),
@@ -65,24 +73,47 @@ impl Assembler<'_> {
 
     fn push(&mut self, line: u64, record: &StringRecord) -> Result<()> {
         if record.len() > MOST_COLUMNS {
-            return Err(self.error(line, format!("{} columns are past the limit of {MOST_COLUMNS}", record.len())));
+            return Err(self.error(
+                line,
+                format!("{} columns are past the limit of {MOST_COLUMNS}", record.len()),
+            ));
         }
-        if record.as_slice().trim_matches(|letter: char| letter.is_whitespace() || letter == '\x1a').is_empty() {
+        if record
+            .as_slice()
+            .trim_matches(|letter: char| letter.is_whitespace() || letter == '\x1a')
+            .is_empty()
+        {
             return Ok(());
         }
         let Some(batch) = &mut self.batch else {
             self.early.push((line, record.clone()));
             let held = self.early.len() * (record.as_slice().len() + record.len());
-            return if self.early.len() < LOOKAHEAD && (held < 8 * BATCH_BYTES || self.early.len() < 8) { Ok(()) } else { self.decide() };
+            return if self.early.len() < LOOKAHEAD
+                && (held < 8 * BATCH_BYTES || self.early.len() < 8)
+            {
+                Ok(())
+            } else {
+                self.decide()
+            };
         };
         let width = batch.header.names.len();
         // A workbook does not store the blank cells at the end of a row.
         let short = record.len() < width && self.header.separator.is_some();
         if short || record.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
-            let column = batch.header.names.get(record.len()).map_or("extra cells follow the last column".into(), |name| {
-                format!("it ends before column {name:?}")
-            });
-            return Err(self.error(line, format!("the row has {} cells but the table has {width} columns: {column}", record.len())));
+            let column = batch
+                .header
+                .names
+                .get(record.len())
+                .map_or("extra cells follow the last column".into(), |name| {
+                    format!("it ends before column {name:?}")
+                });
+            return Err(self.error(
+                line,
+                format!(
+                    "the row has {} cells but the table has {width} columns: {column}",
+                    record.len()
+                ),
+            ));
         }
         batch.push(line, record);
         self.rows += 1;
@@ -106,7 +137,9 @@ impl Assembler<'_> {
             self.decide()?;
         }
         match self.batch {
-            _ if self.rows == 0 => Err(Error::input(self.header.source, "the table is empty: it has no rows of data")),
+            _ if self.rows == 0 => {
+                Err(Error::input(self.header.source, "the table is empty: it has no rows of data"))
+            }
             Some(batch) if batch.rows() > 0 => (self.visit)(batch),
             _ => Ok(()),
         }

@@ -27,12 +27,18 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             read_rows(bytes::Bytes::from(bytes), assembler)
         }
     }));
-    outcome.unwrap_or_else(|_| Err(Error::input(&name, "the Parquet file is damaged, or has a column type that cannot be read")))
+    outcome.unwrap_or_else(|_| {
+        Err(Error::input(
+            &name,
+            "the Parquet file is damaged, or has a column type that cannot be read",
+        ))
+    })
 }
 
 fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -> Result<()> {
     let name = assembler.header.source.clone();
-    let unreadable = |cause| Error::input(&name, format!("this is not a readable Parquet file ({cause})"));
+    let unreadable =
+        |cause| Error::input(&name, format!("this is not a readable Parquet file ({cause})"));
     let reader = SerializedFileReader::new(input).map_err(unreadable)?;
     let columns = reader.metadata().file_metadata().schema().get_fields();
     assembler.header.names = columns.iter().map(|column| column.name().to_string()).collect();
@@ -49,9 +55,12 @@ fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -
                 Field::Str(value) => text.write_str(value),
                 Field::Float(value) => write!(text, "{value}"),
                 Field::Double(value) => write!(text, "{value}"),
-                Field::Long(count) if is_in_nanoseconds(columns, column) => write!(text, "{}", Field::TimestampMicros(count / 1000)),
+                Field::Long(count) if is_in_nanoseconds(columns, column) => {
+                    write!(text, "{}", Field::TimestampMicros(count / 1000))
+                }
                 Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
-                    return Err(assembler.error(line, format!("column {column:?} is nested; flatten or drop it")));
+                    return Err(assembler
+                        .error(line, format!("column {column:?} is nested; flatten or drop it")));
                 }
                 other => write!(text, "{other}"),
             };
@@ -65,7 +74,10 @@ fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -
 /// The row reader gives such timestamps as bare integers.
 fn is_in_nanoseconds(columns: &[parquet::schema::types::TypePtr], name: &str) -> bool {
     let mut stamps = columns.iter().filter(|column| {
-        matches!(column.get_basic_info().logical_type_ref(), Some(parquet::basic::LogicalType::Timestamp { .. }))
+        matches!(
+            column.get_basic_info().logical_type_ref(),
+            Some(parquet::basic::LogicalType::Timestamp { .. })
+        )
     });
     stamps.any(|column| column.name() == name)
 }

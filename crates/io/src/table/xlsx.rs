@@ -11,10 +11,16 @@ use crate::Source;
 
 pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
     let (name, mut bytes) = (source.name.clone(), Vec::new());
-    let unreadable = |cause| Error::input(&name, format!("this is not a readable xlsx workbook ({cause}); save it as xlsx or CSV"));
+    let unreadable = |cause| {
+        Error::input(
+            &name,
+            format!("this is not a readable xlsx workbook ({cause}); save it as xlsx or CSV"),
+        )
+    };
     source.into_reader().read_to_end(&mut bytes).map_err(|cause| Error::io(&name, cause))?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let visible = workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
+    let visible =
+        workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
     for sheet in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut cells = workbook.worksheet_cells_reader(&sheet).map_err(unreadable)?;
         let (mut record, mut current) = (StringRecord::new(), 0);
@@ -27,7 +33,8 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             }
             let text = text(cell.get_value());
             if !text.is_empty() {
-                (record.len()..(column as usize).min(super::MOST_COLUMNS)).for_each(|_| record.push_field(""));
+                (record.len()..(column as usize).min(super::MOST_COLUMNS))
+                    .for_each(|_| record.push_field(""));
                 record.push_field(&text);
             }
         }
@@ -43,7 +50,11 @@ fn text(value: &DataRef<'_>) -> String {
     match value {
         DataRef::DateTime(moment) if moment.is_datetime() => {
             let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
-            let time = if (hour, minute, second) == (0, 0, 0) { String::new() } else { format!(" {hour:02}:{minute:02}:{second:02}") };
+            let time = if (hour, minute, second) == (0, 0, 0) {
+                String::new()
+            } else {
+                format!(" {hour:02}:{minute:02}:{second:02}")
+            };
             format!("{year:04}-{month:02}-{day:02}{time}")
         }
         DataRef::DateTime(duration) => duration.as_f64().to_string(),

@@ -22,7 +22,11 @@ pub(super) fn fold_weights(plan: &Plan, params: &Params) -> Vec<Arc<[f64]>> {
     let stratum = |&target: &f64| if plan.task == Task::Regression { 0 } else { target as u32 };
     let strata: Vec<u32> = plan.targets.iter().map(stratum).collect();
     let held = Folds { count: FOLDS, seed: params.seed }.deal(&strata, &plan.keys, &plan.weights);
-    held.iter().map(|held| plan.weights.iter().zip(held).map(|(all, held)| (all - held).max(0.0)).collect()).collect()
+    held.iter()
+        .map(|held| {
+            plan.weights.iter().zip(held).map(|(all, held)| (all - held).max(0.0)).collect()
+        })
+        .collect()
 }
 
 /// One calibration for a model, from those of its outputs.
@@ -58,11 +62,19 @@ impl Batch<'_> {
     ) -> Result<Vec<Option<Calibration>>> {
         if !params.probability {
             let logistic = Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }]);
-            return Ok(vec![(params.loss() == LinearLoss::Logistic).then_some(logistic); fits.len()]);
+            return Ok(vec![
+                (params.loss() == LinearLoss::Logistic).then_some(logistic);
+                fits.len()
+            ]);
         }
         let task = &self.trainer.plan.task;
         let by_fold = match task {
-            Task::Novelty => vec![vec![self.score(&self.parts[0], &fits[0], |at| self.parts[0].weights[at], control)?]],
+            Task::Novelty => vec![vec![self.score(
+                &self.parts[0],
+                &fits[0],
+                |at| self.parts[0].weights[at],
+                control,
+            )?]],
             _ => parallel::try_map(folds, |weights| self.held_out(weights, fits, params, control))?,
         };
         let calibration = |(place, fitted): (usize, &mut Fitted)| {
@@ -71,16 +83,22 @@ impl Batch<'_> {
             }
             let rows = by_fold.iter().flat_map(|fold| fold[place].iter().copied());
             Ok(Some(match task {
-                Task::Novelty => {
-                    Calibration::Density(DensityMarks::fit(&rows.map(|(score, _, weight)| (score, weight)).collect::<Vec<_>>())?)
-                }
+                Task::Novelty => Calibration::Density(DensityMarks::fit(
+                    &rows.map(|(score, _, weight)| (score, weight)).collect::<Vec<_>>(),
+                )?),
                 Task::Regression => {
-                    let residuals: Vec<_> = rows.map(|(score, target, weight)| (target - score, weight)).collect();
+                    let residuals: Vec<_> =
+                        rows.map(|(score, target, weight)| (target - score, weight)).collect();
                     Calibration::ErrorScale(laplace_scale(&residuals))
                 }
                 Task::Classification(..) => {
-                    let samples: Vec<_> =
-                        rows.map(|(score, target, weight)| Sample { score, positive: target > 0.0, weight }).collect();
+                    let samples: Vec<_> = rows
+                        .map(|(score, target, weight)| Sample {
+                            score,
+                            positive: target > 0.0,
+                            weight,
+                        })
+                        .collect();
                     Calibration::Sigmoids(vec![Sigmoid::fit(&samples)?])
                 }
             }))
@@ -89,8 +107,15 @@ impl Batch<'_> {
     }
 
     /// For each output, the rows that one fold holds out.
-    fn held_out(&self, weights: &Arc<[f64]>, full: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Vec<Scored>>> {
-        let parts = self.trainer.plan.parts(self.outputs.clone(), weights, self.class_weights, params);
+    fn held_out(
+        &self,
+        weights: &Arc<[f64]>,
+        full: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Vec<Scored>>> {
+        let parts =
+            self.trainer.plan.parts(self.outputs.clone(), weights, self.class_weights, params);
         let mut params = params.clone();
         if !params.is_primal() && params.tolerance.is_none_or(|tolerance| tolerance >= 1e-3) {
             params.tolerance = Some(FOLD_TOLERANCE.max(params.tolerance()));
@@ -106,19 +131,38 @@ impl Batch<'_> {
         let scored = parts.iter().zip(self.parts).enumerate().map(|(place, (fold, whole))| {
             // A class can be too small to spare a row. Its scores then come from the full fit.
             let usable = fits.get(place).filter(|_| Fitted::one_sided(fold, &params).is_none());
-            self.score(whole, usable.unwrap_or(&full[place]), |at| whole.weights[at] - fold.weights[at], control)
+            self.score(
+                whole,
+                usable.unwrap_or(&full[place]),
+                |at| whole.weights[at] - fold.weights[at],
+                control,
+            )
         });
         scored.collect()
     }
 
     /// The part's rows whose `weight` is above zero, scored by `fitted`.
-    fn score(&self, part: &Part, fitted: &Fitted, weight: impl Fn(usize) -> f64, control: &Control) -> Result<Vec<Scored>> {
+    fn score(
+        &self,
+        part: &Part,
+        fitted: &Fitted,
+        weight: impl Fn(usize) -> f64,
+        control: &Control,
+    ) -> Result<Vec<Scored>> {
         let places: Vec<usize> = (0..part.rows.len()).filter(|&at| weight(at) > 0.0).collect();
         let scores = if fitted.warm.products.is_empty() {
-            self.trainer.engine.decide(fitted, &places.iter().map(|&at| part.rows[at]).collect::<Vec<_>>(), control)?
+            self.trainer.engine.decide(
+                fitted,
+                &places.iter().map(|&at| part.rows[at]).collect::<Vec<_>>(),
+                control,
+            )?
         } else {
             places.iter().map(|&at| fitted.score_at(at)).collect()
         };
-        Ok(places.iter().zip(scores).map(|(&at, score)| (score, part.targets[at], weight(at))).collect())
+        Ok(places
+            .iter()
+            .zip(scores)
+            .map(|(&at, score)| (score, part.targets[at], weight(at)))
+            .collect())
     }
 }

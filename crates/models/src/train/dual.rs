@@ -34,28 +34,49 @@ pub fn fit_operator<'a>(
 }
 
 impl<'a> Dual<'a> {
-    pub fn new(matrix: &'a Matrix<'a>, plan: &Plan, params: &Params, device: Option<&dyn Device>) -> Result<Self> {
+    pub fn new(
+        matrix: &'a Matrix<'a>,
+        plan: &Plan,
+        params: &Params,
+        device: Option<&dyn Device>,
+    ) -> Result<Self> {
         let (rows, kind) = (plan.rows.clone(), params.kernel.kind);
         // Multipliers that sum to zero make the linear kernel's model indifferent to offsets.
         let conditioning = match kind {
-            KernelKind::Linear => Conditioning::new(matrix, &rows, params.algorithm != Algorithm::OneClass),
+            KernelKind::Linear => {
+                Conditioning::new(matrix, &rows, params.algorithm != Algorithm::OneClass)
+            }
             _ => Conditioning::default(),
         };
         let kernel = match (kind, device) {
             (KernelKind::Precomputed, None) => widemargin_kernel::precomputed(matrix, rows)?,
-            (_, Some(device)) => device.bind(&params.kernel, &conditioning.apply(matrix)?, &rows)?,
-            (KernelKind::Linear, _) => Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?),
+            (_, Some(device)) => {
+                device.bind(&params.kernel, &conditioning.apply(matrix)?, &rows)?
+            }
+            (KernelKind::Linear, _) => {
+                Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?)
+            }
             _ => {
                 let tiles = TiledKernel::new(&params.kernel, matrix.view(), rows)?;
                 Cached::wrap(tiles, &plan.groups(), params.cache_bytes)
             }
         };
-        Ok(Self { kernel, features: (kind != KernelKind::Precomputed).then_some(matrix), conditioning })
+        Ok(Self {
+            kernel,
+            features: (kind != KernelKind::Precomputed).then_some(matrix),
+            conditioning,
+        })
     }
 }
 
 impl Fit for Dual<'_> {
-    fn fit(&self, parts: &[Part], starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>> {
+    fn fit(
+        &self,
+        parts: &[Part],
+        starts: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Fitted>> {
         let fit = |(place, part): (usize, &Part)| {
             let warm = starts.get(place).map(|start| &start.warm);
             let reduction = Reduction { kernel: &*self.kernel, part, warm, params, control };
@@ -76,20 +97,39 @@ impl Fit for Dual<'_> {
     }
 
     fn resume(&self, model: &Model, output: usize, part: &Part, plan: &Plan) -> Fitted {
-        let Some(support) = model.support.as_ref().filter(|_| self.features.is_some()) else { return Fitted::default() };
-        let (vectors, coefficients) = (support.expansion.vectors(), support.expansion.coefficients());
+        let Some(support) = model.support.as_ref().filter(|_| self.features.is_some()) else {
+            return Fitted::default();
+        };
+        let (vectors, coefficients) =
+            (support.expansion.vectors(), support.expansion.coefficients());
         // Vectors are found among the rows by their values. A wrong match would only slow the start.
-        let used: Vec<u32> = (0..support.count() as u32).filter(|&at| coefficients.get(at as usize, output) != 0.0).collect();
-        let mut known: Vec<(u64, u64, f64)> = (widemargin_data::row_hashes(vectors, &used).into_iter().zip(&used))
-            .map(|(hash, &at)| (hash, support.targets[at as usize].to_bits(), coefficients.get(at as usize, output)))
+        let used: Vec<u32> = (0..support.count() as u32)
+            .filter(|&at| coefficients.get(at as usize, output) != 0.0)
             .collect();
+        let mut known: Vec<(u64, u64, f64)> = (widemargin_data::row_hashes(vectors, &used)
+            .into_iter()
+            .zip(&used))
+        .map(|(hash, &at)| {
+            (hash, support.targets[at as usize].to_bits(), coefficients.get(at as usize, output))
+        })
+        .collect();
         known.sort_unstable_by_key(|&(hash, target, _)| (hash, target));
         let multiplier = |&row: &u32| {
             let key = (plan.keys[row as usize], plan.targets[row as usize].to_bits());
             let first = known.partition_point(|&(hash, target, _)| (hash, target) < key);
-            known[first..].iter().take_while(|entry| (entry.0, entry.1) == key).map(|entry| entry.2).sum()
+            known[first..]
+                .iter()
+                .take_while(|entry| (entry.0, entry.1) == key)
+                .map(|entry| entry.2)
+                .sum()
         };
-        Fitted { warm: Warm { multipliers: part.rows.iter().map(multiplier).collect(), ..Warm::default() }, ..Fitted::default() }
+        Fitted {
+            warm: Warm {
+                multipliers: part.rows.iter().map(multiplier).collect(),
+                ..Warm::default()
+            },
+            ..Fitted::default()
+        }
     }
 
     fn assemble(&self, model: &mut Model, fits: Vec<Fitted>, plan: &Plan) -> Result<()> {
@@ -100,11 +140,20 @@ impl Fit for Dual<'_> {
             for &(row, coefficient) in &fitted.terms {
                 let target = plan.targets[row as usize];
                 let class = if plan.task == Task::Regression { 0 } else { target as usize };
-                let (cap, mut left) = (fitted.cap * model.history.class_weights.get(class).unwrap_or(&1.0), coefficient.abs());
+                let (cap, mut left) = (
+                    fitted.cap * model.history.class_weights.get(class).unwrap_or(&1.0),
+                    coefficient.abs(),
+                );
                 for (copy, weight) in plan.copies(row as usize) {
                     let full = left >= cap * weight * (1.0 - 1e-12);
                     let share = if full { cap * weight } else { left };
-                    entries.push(((class as u64) << 32 | u64::from(copy), output, share.copysign(coefficient), target, weight));
+                    entries.push((
+                        (class as u64) << 32 | u64::from(copy),
+                        output,
+                        share.copysign(coefficient),
+                        target,
+                        weight,
+                    ));
                     *if full { &mut report.bound } else { &mut report.free } += 1;
                     left -= share;
                     if left <= 1e-12 * coefficient.abs() {
@@ -128,7 +177,8 @@ impl Fit for Dual<'_> {
             None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
         };
         let resolution = fits.iter().map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
-        let expansion = Expansion::new(model.params.kernel, vectors, coefficients.finish()?, resolution)?;
+        let expansion =
+            Expansion::new(model.params.kernel, vectors, coefficients.finish()?, resolution)?;
         model.support = Some(Support { expansion, rows, targets, weights });
         model.collapse_linear_kernel(&self.conditioning.offsets);
         Ok(())
@@ -142,11 +192,24 @@ impl Decision for Dual<'_> {
 }
 
 /// The scores of some of a kernel's rows under a fit's terms.
-pub(super) fn decide(kernel: &dyn KernelOperator, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
-        let (sources, weights): (Vec<u32>, Vec<f64>) = fitted.terms.iter().copied().unzip();
-        let noise = kernel.profile().single_error * weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
-        let precision = if noise <= 10.0 * fitted.resolution { Precision::Single } else { Precision::Double };
-        let mut scores = vec![fitted.intercept; rows.len()];
-        kernel.apply(Combination { rows: &sources, weights: &weights }, rows, &mut scores, precision, control)?;
-        Ok(scores)
+pub(super) fn decide(
+    kernel: &dyn KernelOperator,
+    fitted: &Fitted,
+    rows: &[u32],
+    control: &Control,
+) -> Result<Vec<f64>> {
+    let (sources, weights): (Vec<u32>, Vec<f64>) = fitted.terms.iter().copied().unzip();
+    let noise = kernel.profile().single_error
+        * weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
+    let precision =
+        if noise <= 10.0 * fitted.resolution { Precision::Single } else { Precision::Double };
+    let mut scores = vec![fitted.intercept; rows.len()];
+    kernel.apply(
+        Combination { rows: &sources, weights: &weights },
+        rows,
+        &mut scores,
+        precision,
+        control,
+    )?;
+    Ok(scores)
 }

@@ -38,8 +38,11 @@ impl<'a> Trainer<'a> {
         params: &Params,
         device: Option<&dyn Device>,
     ) -> Result<Self> {
-        landmarks.sort_by_key(|&(row, target)| (if plan.task == Task::Regression { 0 } else { target as u32 }, row));
-        let rows: Vec<u32> = plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
+        landmarks.sort_by_key(|&(row, target)| {
+            (if plan.task == Task::Regression { 0 } else { target as u32 }, row)
+        });
+        let rows: Vec<u32> =
+            plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
         let kernel = match device {
             Some(device) => device.bind(&params.kernel, data.features, &rows)?,
             None => Box::new(TiledKernel::new(&params.kernel, data.features.view(), rows)?),
@@ -52,22 +55,42 @@ impl<'a> Trainer<'a> {
 impl Landmarks<'_> {
     /// The kernel rows of the landmarks that a part may use.
     fn usable(&self, part: &Part) -> Vec<u32> {
-        let class_of = |side: f64| part.targets.iter().position(|&target| target == side).map(|at| self.plan.targets[part.rows[at] as usize]);
+        let class_of = |side: f64| {
+            part.targets
+                .iter()
+                .position(|&target| target == side)
+                .map(|at| self.plan.targets[part.rows[at] as usize])
+        };
         let paired = matches!(self.plan.task, Task::Classification(_, Scheme::Pairs));
         let own = [class_of(1.0), class_of(-1.0)];
         let numbered = (self.plan.rows.len() as u32..).zip(&self.landmarks);
-        numbered.filter(|(_, landmark)| !paired || own.contains(&Some(landmark.1))).map(|(row, _)| row).collect()
+        numbered
+            .filter(|(_, landmark)| !paired || own.contains(&Some(landmark.1)))
+            .map(|(row, _)| row)
+            .collect()
     }
 }
 
 impl Fit for Landmarks<'_> {
     fn batch(&self) -> usize {
         // One-vs-rest shares its basis.
-        if matches!(self.plan.task, Task::Classification(_, Scheme::PerClass)) { usize::MAX } else { 1 }
+        if matches!(self.plan.task, Task::Classification(_, Scheme::PerClass)) {
+            usize::MAX
+        } else {
+            1
+        }
     }
 
-    fn fit(&self, parts: &[Part], starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>> {
-        if let [part] = parts && let Some(constant) = Fitted::one_sided(part, params) {
+    fn fit(
+        &self,
+        parts: &[Part],
+        starts: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Fitted>> {
+        if let [part] = parts
+            && let Some(constant) = Fitted::one_sided(part, params)
+        {
             return Ok(vec![constant]);
         }
         let basis = Basis::new(&*self.kernel, self.usable(&parts[0]), control)?;
@@ -76,8 +99,12 @@ impl Fit for Landmarks<'_> {
             widemargin_linear::solve_mapped(&features, problems, &primal::settings(params), control)
         })?;
         for (fitted, part) in fits.iter_mut().zip(parts) {
-            fitted.terms = basis.landmarks.iter().copied().zip(basis.coefficients(&fitted.weights)).collect();
-            let (least, most) = part.targets.iter().fold((f64::MAX, f64::MIN), |(least, most), &at| (least.min(at), most.max(at)));
+            fitted.terms =
+                basis.landmarks.iter().copied().zip(basis.coefficients(&fitted.weights)).collect();
+            let (least, most) = part
+                .targets
+                .iter()
+                .fold((f64::MAX, f64::MIN), |(least, most), &at| (least.min(at), most.max(at)));
             fitted.resolution = RESOLUTION * (most - least) / 2.0;
             primal::allow_boundary(self, part, fitted, params, control)?;
         }
@@ -92,7 +119,11 @@ impl Fit for Landmarks<'_> {
         let mut coefficients = MatrixBuilder::new(fits.len(), true);
         let mut rests: Vec<&[(u32, f64)]> = fits.iter().map(|fitted| &fitted.terms[..]).collect();
         for row in (plan.rows.len() as u32..).take(self.landmarks.len()) {
-            for (output, rest) in rests.iter_mut().enumerate().filter(|(_, rest)| rest.first().is_some_and(|term| term.0 == row)) {
+            for (output, rest) in rests
+                .iter_mut()
+                .enumerate()
+                .filter(|(_, rest)| rest.first().is_some_and(|term| term.0 == row))
+            {
                 coefficients.push(output, rest[0].1);
                 *rest = &rest[1..];
             }
@@ -100,7 +131,12 @@ impl Fit for Landmarks<'_> {
         }
         let (rows, targets): (Vec<u32>, Vec<f64>) = self.landmarks.iter().copied().unzip();
         let resolution = fits.iter().map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
-        let expansion = Expansion::new(model.params.kernel, self.features.select(&rows), coefficients.finish()?, resolution)?;
+        let expansion = Expansion::new(
+            model.params.kernel,
+            self.features.select(&rows),
+            coefficients.finish()?,
+            resolution,
+        )?;
         model.support = Some(Support { expansion, weights: vec![1.0; rows.len()], rows, targets });
         model.history.origin = Origin::Landmarks;
         model.collapse_linear_kernel(&[]);

@@ -53,7 +53,13 @@ impl Data<'_> {
     pub fn cycles(&self, params: &Params) -> f64 {
         let (rows, length) = (self.features.rows() as f64, self.features.row_length());
         let repeats = if params.probability { 4.0 } else { 1.0 };
-        repeats * rows * if params.algorithm.is_linear() { 12.0 * (length + 8.0) } else { rows * (3.0 + length / 24.0) }
+        repeats
+            * rows
+            * if params.algorithm.is_linear() {
+                12.0 * (length + 8.0)
+            } else {
+                rows * (3.0 + length / 24.0)
+            }
     }
 }
 
@@ -115,7 +121,13 @@ pub trait Fit: Sync {
     }
 
     /// Solves `parts`, each from the earlier fit that `starts` has at its place, if any.
-    fn fit(&self, parts: &[Part], starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>>;
+    fn fit(
+        &self,
+        parts: &[Part],
+        starts: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Fitted>>;
 
     /// Advice that a part will not be solved again.
     fn release(&self, _part: &Part) {}

@@ -5,7 +5,9 @@
 //! memory is linear in the rows plus quadratic in the landmarks.
 
 use widemargin_algebra::{Cholesky, View};
-use widemargin_core::{Block, Combination, Control, Error, KernelOperator, Precision, Result, parallel};
+use widemargin_core::{
+    Block, Combination, Control, Error, KernelOperator, Precision, Result, parallel,
+};
 use widemargin_linear::FeatureMap;
 
 /// Added to the landmarks' diagonal, relative to the kernel's size. It keeps near-duplicate
@@ -23,15 +25,24 @@ pub(super) struct Basis {
 }
 
 impl Basis {
-    pub fn new(kernel: &dyn KernelOperator, landmarks: Vec<u32>, control: &Control) -> Result<Self> {
+    pub fn new(
+        kernel: &dyn KernelOperator,
+        landmarks: Vec<u32>,
+        control: &Control,
+    ) -> Result<Self> {
         let count = landmarks.len();
         let mut gram = vec![0.0; count * count];
         kernel.block(&landmarks, &landmarks, Block::Double(&mut gram), count.max(1), control)?;
-        let size = gram.iter().step_by(count + 1).map(|value| value.abs()).sum::<f64>() / count.max(1) as f64;
+        let size = gram.iter().step_by(count + 1).map(|value| value.abs()).sum::<f64>()
+            / count.max(1) as f64;
         // An indefinite kernel needs more.
-        let mut ridges = [1.0, 1e3, 1e5, 1e7, 1e9, 1e11].into_iter().map(|growth| growth * RIDGE * size.max(1e-290));
+        let mut ridges = [1.0, 1e3, 1e5, 1e7, 1e9, 1e11]
+            .into_iter()
+            .map(|growth| growth * RIDGE * size.max(1e-290));
         let factor = ridges.find_map(|ridge| Cholesky::new(&gram, count, ridge));
-        let factor = factor.ok_or_else(|| Error::Impossible("the kernel is too far from positive definite for landmarks".into()))?;
+        let factor = factor.ok_or_else(|| {
+            Error::Impossible("the kernel is too far from positive definite for landmarks".into())
+        })?;
         Ok(Self { landmarks, factor })
     }
 
@@ -70,15 +81,23 @@ impl FeatureMap for Nystrom<'_> {
 
     fn scores(&self, model: &[f64], out: &mut [f64]) -> Result<()> {
         out.fill(model[self.columns()]);
-        let sources = Combination { rows: &self.basis.landmarks, weights: &self.basis.coefficients(model) };
+        let sources =
+            Combination { rows: &self.basis.landmarks, weights: &self.basis.coefficients(model) };
         self.kernel.apply(sources, self.rows, out, Precision::Double, self.control)
     }
 
     fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
         let used = self.rows.iter().zip(multipliers).filter(|(_, multiplier)| **multiplier != 0.0);
-        let ((rows, weights), mut sums): ((Vec<u32>, Vec<f64>), _) = (used.unzip(), vec![0.0; self.columns()]);
+        let ((rows, weights), mut sums): ((Vec<u32>, Vec<f64>), _) =
+            (used.unzip(), vec![0.0; self.columns()]);
         let sources = Combination { rows: &rows, weights: &weights };
-        self.kernel.apply(sources, &self.basis.landmarks, &mut sums, Precision::Double, self.control)?;
+        self.kernel.apply(
+            sources,
+            &self.basis.landmarks,
+            &mut sums,
+            Precision::Double,
+            self.control,
+        )?;
         self.basis.factor.solve_half(&mut sums, false);
         sums.push(weights.iter().sum());
         Ok(sums)
@@ -90,27 +109,45 @@ impl FeatureMap for Nystrom<'_> {
         for rows in rows.chunks(BLOCK_ROWS) {
             let ids: Vec<u32> = rows.iter().map(|&(at, _)| self.rows[at]).collect();
             block.resize(rows.len() * size, 1.0);
-            self.kernel.block(&ids, &self.basis.landmarks, Block::Double(&mut block), size, control)?;
+            self.kernel.block(
+                &ids,
+                &self.basis.landmarks,
+                Block::Double(&mut block),
+                size,
+                control,
+            )?;
             parallel::try_map(gram.chunks_mut(PANEL * size).enumerate(), |(panel, out)| {
                 let (first, height) = (panel * PANEL, out.len() / size);
                 let mut weighted = Vec::with_capacity(rows.len() * height);
                 for (values, (_, weight)) in block.chunks(size).zip(rows) {
-                    weighted.extend(values[first..first + height].iter().map(|value| weight * value));
+                    weighted
+                        .extend(values[first..first + height].iter().map(|value| weight * value));
                 }
-                View::new(&weighted, height).transposed().add_product_from(View::new(&block, size), first, out);
+                View::new(&weighted, height).transposed().add_product_from(
+                    View::new(&block, size),
+                    first,
+                    out,
+                );
                 control.check()
             })?;
         }
         // The raw sum is G, and the features' is inverse(L) G inverse(L)'.
         let whiten = |gram: &mut [f64]| {
             parallel::try_map(gram.chunks_mut(PANEL * size), |rows| {
-                let mut sides: Vec<f64> = rows.chunks(size).flat_map(|row| &row[..count]).copied().collect();
+                let mut sides: Vec<f64> =
+                    rows.chunks(size).flat_map(|row| &row[..count]).copied().collect();
                 self.basis.factor.solve_half(&mut sides, false);
-                rows.chunks_mut(size).zip(sides.chunks(count.max(1))).for_each(|(row, side)| row[..count].copy_from_slice(side));
+                rows.chunks_mut(size)
+                    .zip(sides.chunks(count.max(1)))
+                    .for_each(|(row, side)| row[..count].copy_from_slice(side));
                 control.check()
             })
         };
-        let below = || (0..size).flat_map(|row| (0..row).map(move |column| (row * size + column, column * size + row)));
+        let below = || {
+            (0..size).flat_map(|row| {
+                (0..row).map(move |column| (row * size + column, column * size + row))
+            })
+        };
         below().for_each(|(lower, upper)| gram[lower] = gram[upper]);
         whiten(&mut gram)?;
         below().for_each(|(lower, upper)| gram.swap(lower, upper));

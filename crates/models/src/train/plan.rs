@@ -13,6 +13,9 @@ use widemargin_data::{Classes, Matrix, row_hashes};
 use super::{Data, Target};
 use crate::{ClassWeight, Multiclass, Params, Rules, Scheme, Task, pairs};
 
+/// Where each plan row's entries start, and the entries: a data row and its weight.
+type Copies = (Vec<usize>, Vec<(u32, f64)>);
+
 /// The most classes. One-vs-one needs half their square in problems.
 const MOST_CLASSES: usize = 10_000;
 const MOST_PAIRED_CLASSES: usize = 1000;
@@ -56,7 +59,7 @@ pub struct Plan {
     /// The number of data rows.
     pub data_rows: usize,
     /// The data rows behind each plan row with their weights, if rows were merged or reordered.
-    copies: Option<(Vec<usize>, Vec<(u32, f64)>)>,
+    copies: Option<Copies>,
     /// Each class's plan rows, for class pairs.
     members: Vec<Vec<u32>>,
     /// The two classes of each output, for class pairs.
@@ -69,7 +72,9 @@ fn given_weights(classes: &Classes, params: &Params) -> Result<Vec<f64>> {
     let mut factors = vec![1.0; classes.count()];
     if let ClassWeight::Given(weights) = &params.class_weight {
         for (name, weight) in weights {
-            let unknown = || Error::parameter("class_weight", format!("{name:?}"), "names no class of the data");
+            let unknown = || {
+                Error::parameter("class_weight", format!("{name:?}"), "names no class of the data")
+            };
             factors[classes.find(name).ok_or_else(unknown)?] = *weight;
         }
     }
@@ -95,32 +100,41 @@ fn scheme(classes: &Classes, params: &Params) -> Result<Scheme> {
 }
 
 impl Plan {
-/// Checks that there is a usable target and weight for each of `count` rows.
-pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) -> Result<()> {
-    let targets = match target {
-        Target::Classes(labels) => labels.codes.len(),
-        Target::Values(values) => values.len(),
-        Target::None => count,
-    };
-    for (what, length) in [("labels", targets), ("weights", weights.map_or(count, <[f64]>::len))] {
-        if length != count {
-            return Err(Error::Data(format!("there are {count} rows but {length} {what}")));
+    /// Checks that there is a usable target and weight for each of `count` rows.
+    pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) -> Result<()> {
+        let targets = match target {
+            Target::Classes(labels) => labels.codes.len(),
+            Target::Values(values) => values.len(),
+            Target::None => count,
+        };
+        for (what, length) in
+            [("labels", targets), ("weights", weights.map_or(count, <[f64]>::len))]
+        {
+            if length != count {
+                return Err(Error::Data(format!("there are {count} rows but {length} {what}")));
+            }
         }
-    }
-    let invalid = |what: &str, values: &[f64], least: f64, need: &str| {
-        let row = values.iter().position(|value| !(least..f64::INFINITY).contains(value));
-        row.map_or(Ok(()), |row| Err(Error::Data(format!("the {what} of row {row} is {}: it must be {need}", values[row]))))
-    };
-    match target {
-        _ if count == 0 => return Err(Error::Data("there are no rows to train on".into())),
-        Target::Values(values) => invalid("target", values, f64::MIN, "finite")?,
-        Target::Classes(labels) if labels.codes.iter().any(|&code| code as usize >= labels.classes.count()) => {
-            return Err(Error::Data("a row's class number is not among the classes".into()));
+        let invalid = |what: &str, values: &[f64], least: f64, need: &str| {
+            let row = values.iter().position(|value| !(least..f64::INFINITY).contains(value));
+            row.map_or(Ok(()), |row| {
+                Err(Error::Data(format!(
+                    "the {what} of row {row} is {}: it must be {need}",
+                    values[row]
+                )))
+            })
+        };
+        match target {
+            _ if count == 0 => return Err(Error::Data("there are no rows to train on".into())),
+            Target::Values(values) => invalid("target", values, f64::MIN, "finite")?,
+            Target::Classes(labels)
+                if labels.codes.iter().any(|&code| code as usize >= labels.classes.count()) =>
+            {
+                return Err(Error::Data("a row's class number is not among the classes".into()));
+            }
+            _ => {}
         }
-        _ => {}
+        invalid("weight", weights.unwrap_or_default(), 0.0, "finite, and not negative")
     }
-    invalid("weight", weights.unwrap_or_default(), 0.0, "finite, and not negative")
-}
 
     /// Checks the data against the parameters, and plans its fit.
     pub fn new(data: Data<'_>, params: &Params) -> Result<Self> {
@@ -151,10 +165,12 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
         let (algorithm, mut given) = (params.algorithm, Vec::new());
         let (task, targets) = match target {
             Target::Classes(labels) if algorithm.is_classifier() => {
-                let (factors, mut present) = (given_weights(&labels.classes, params)?, vec![false; labels.classes.count()]);
+                let (factors, mut present) =
+                    (given_weights(&labels.classes, params)?, vec![false; labels.classes.count()]);
                 rows.retain(|&row| factors[labels.codes[row as usize] as usize] > 0.0);
                 rows.iter().for_each(|&row| present[labels.codes[row as usize] as usize] = true);
-                let order: Vec<usize> = (0..present.len()).filter(|&class| present[class]).collect();
+                let order: Vec<usize> =
+                    (0..present.len()).filter(|&class| present[class]).collect();
                 let kept = labels.reordered(&order);
                 given = order.iter().map(|&class| factors[class]).collect();
                 let targets = rows.iter().map(|&row| f64::from(kept.codes[row as usize])).collect();
@@ -164,12 +180,18 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
             Target::Values(all) if algorithm.is_regressor() => {
                 (Task::Regression, rows.iter().map(|&row| all[row as usize]).collect())
             }
-            _ if algorithm.is_classifier() => return Err(Error::Data("a classifier needs class labels".into())),
-            _ if algorithm.is_regressor() => return Err(Error::Data("a regression needs numeric targets".into())),
+            _ if algorithm.is_classifier() => {
+                return Err(Error::Data("a classifier needs class labels".into()));
+            }
+            _ if algorithm.is_regressor() => {
+                return Err(Error::Data("a regression needs numeric targets".into()));
+            }
             _ => (Task::Novelty, vec![0.0; rows.len()]),
         };
         if rows.is_empty() {
-            return Err(Error::Data("every weight is zero, which leaves no rows to train on".into()));
+            return Err(Error::Data(
+                "every weight is zero, which leaves no rows to train on".into(),
+            ));
         }
         let keys = match values {
             _ if algorithm.is_linear() && !params.probability => Vec::new(),
@@ -178,19 +200,34 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
         };
         let weights = rows.iter().map(|&row| weight(row)).collect();
         let (copies, members, paired) = Default::default();
-        let mut plan = Self { task, rows, targets, weights, keys, data_rows: count, copies, members, pairs: paired, given };
+        let mut plan = Self {
+            task,
+            rows,
+            targets,
+            weights,
+            keys,
+            data_rows: count,
+            copies,
+            members,
+            pairs: paired,
+            given,
+        };
         if !algorithm.is_linear() {
             plan.merge(values);
         }
         if let Task::Classification(classes, Scheme::Pairs) = &plan.task {
-            (plan.members, plan.pairs) = (vec![Vec::new(); classes.count()], pairs(classes.count()).collect());
-            (0..).zip(&plan.targets).for_each(|(row, &class)| plan.members[class as usize].push(row));
+            (plan.members, plan.pairs) =
+                (vec![Vec::new(); classes.count()], pairs(classes.count()).collect());
+            (0..)
+                .zip(&plan.targets)
+                .for_each(|(row, &class)| plan.members[class as usize].push(row));
         }
         Ok(plan)
     }
 
     fn merge(&mut self, values: Option<&Matrix<'_>>) {
-        let class = |at: usize| if self.task == Task::Regression { 0 } else { self.targets[at] as u128 };
+        let class =
+            |at: usize| if self.task == Task::Regression { 0 } else { self.targets[at] as u128 };
         let key = |at: usize| class(at) << 96 | u128::from(self.keys[at]) << 32 | at as u128;
         let mut order: Vec<u128> = (0..self.rows.len()).map(key).collect();
         order.sort_unstable();
@@ -198,13 +235,18 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
         let (mut firsts, mut weights) = (Vec::<usize>::new(), Vec::new());
         for run in order.chunk_by_mut(|left, right| left >> 32 == right >> 32) {
             if run.len() > 1 && self.task == Task::Regression {
-                run.sort_by(|&a, &b| self.targets[a as u32 as usize].total_cmp(&self.targets[b as u32 as usize]));
+                run.sort_by(|&a, &b| {
+                    self.targets[a as u32 as usize].total_cmp(&self.targets[b as u32 as usize])
+                });
             }
             for (place, at) in run.iter().map(|&key| key as u32 as usize).enumerate() {
                 let equal = |first: usize, matrix: &Matrix<'_>| {
-                    self.targets[first] == self.targets[at] && matrix.rows_equal(self.rows[first] as usize, self.rows[at] as usize)
+                    self.targets[first] == self.targets[at]
+                        && matrix.rows_equal(self.rows[first] as usize, self.rows[at] as usize)
                 };
-                if place == 0 || !values.is_some_and(|matrix| equal(firsts[firsts.len() - 1], matrix)) {
+                if place == 0
+                    || !values.is_some_and(|matrix| equal(firsts[firsts.len() - 1], matrix))
+                {
                     starts.push(copies.len());
                     firsts.push(at);
                     weights.push(0.0);
@@ -222,7 +264,8 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
 
     /// The data rows behind a plan row, in increasing order, each with its sample weight.
     pub fn copies(&self, row: usize) -> impl Iterator<Item = (u32, f64)> {
-        let merged = self.copies.as_ref().map(|(starts, copies)| &copies[starts[row]..starts[row + 1]]);
+        let merged =
+            self.copies.as_ref().map(|(starts, copies)| &copies[starts[row]..starts[row + 1]]);
         let single = merged.is_none().then(|| (self.rows[row], self.weights[row]));
         merged.unwrap_or_default().iter().copied().chain(single)
     }
@@ -250,20 +293,38 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
             return self.given.clone();
         }
         let mut totals = vec![0.0; self.given.len()];
-        self.targets.iter().zip(weights).for_each(|(&class, weight)| totals[class as usize] += weight);
-        let even = totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+        self.targets
+            .iter()
+            .zip(weights)
+            .for_each(|(&class, weight)| totals[class as usize] += weight);
+        let even =
+            totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
         totals.iter().map(|&total| if total > 0.0 { even / total } else { 1.0 }).collect()
     }
 
     /// The problems of some outputs, for these sample weights and [class weights](Self::class_weights).
-    pub fn parts(&self, outputs: Range<usize>, weights: &Arc<[f64]>, factors: &[f64], params: &Params) -> Vec<Part> {
+    pub fn parts(
+        &self,
+        outputs: Range<usize>,
+        weights: &Arc<[f64]>,
+        factors: &[f64],
+        params: &Params,
+    ) -> Vec<Part> {
         let class = |row: u32| self.targets[row as usize] as usize;
         let all = || (0..self.rows.len() as u32).collect::<Arc<[u32]>>();
         let Task::Classification(classes, scheme) = &self.task else {
-            return vec![Part { rows: all(), targets: self.targets.clone(), weights: weights.clone(), sides: Default::default() }];
+            return vec![Part {
+                rows: all(),
+                targets: self.targets.clone(),
+                weights: weights.clone(),
+                sides: Default::default(),
+            }];
         };
         let weigh = |rows: &[u32], applies: &dyn Fn(usize) -> bool| -> Arc<[f64]> {
-            if rows.len() == weights.len() && factors.iter().all(|&factor| factor == 1.0) && *scheme != Scheme::Pairs {
+            if rows.len() == weights.len()
+                && factors.iter().all(|&factor| factor == 1.0)
+                && *scheme != Scheme::Pairs
+            {
                 return weights.clone();
             }
             let factor = |class| if applies(class) { factors[class] } else { 1.0 };
@@ -271,8 +332,14 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
         };
         let part = |rows: Arc<[u32]>, weights, positive: usize, negative: Option<usize>| {
             let name = |class| format!("class {:?}", classes.name(class));
-            let targets = rows.iter().map(|&row| if class(row) == positive { 1.0 } else { -1.0 }).collect();
-            Part { rows, targets, weights, sides: [name(positive), negative.map_or("the rest".into(), name)] }
+            let targets =
+                rows.iter().map(|&row| if class(row) == positive { 1.0 } else { -1.0 }).collect();
+            Part {
+                rows,
+                targets,
+                weights,
+                sides: [name(positive), negative.map_or("the rest".into(), name)],
+            }
         };
         if *scheme == Scheme::Pairs {
             let pair = |&(first, second): &(usize, usize)| {
@@ -285,10 +352,13 @@ pub fn check_lengths(count: usize, target: Target<'_>, weights: Option<&[f64]>) 
         }
         let rows = all();
         let shared = weigh(&rows, &|_| true);
-        let one_sided = params.rules == Rules::Original && params.multiclass() == Multiclass::OneVsRest;
+        let one_sided =
+            params.rules == Rules::Original && params.multiclass() == Multiclass::OneVsRest;
         let output = |output: usize| match scheme {
             Scheme::Binary => part(rows.clone(), shared.clone(), 1, Some(0)),
-            _ if one_sided => part(rows.clone(), weigh(&rows, &|class| class == output), output, None),
+            _ if one_sided => {
+                part(rows.clone(), weigh(&rows, &|class| class == output), output, None)
+            }
             _ => part(rows.clone(), shared.clone(), output, None),
         };
         outputs.map(output).collect()

@@ -44,7 +44,11 @@ pub(super) fn fit_parts(
 ) -> Result<Vec<Fitted>> {
     let weights = &parts[0].weights;
     let whole = weights.iter().all(|&weight| weight > 0.0);
-    fn kept<'a, T: Clone>(values: &'a [T], weights: &[f64], whole: bool) -> std::borrow::Cow<'a, [T]> {
+    fn kept<'a, T: Clone>(
+        values: &'a [T],
+        weights: &[f64],
+        whole: bool,
+    ) -> std::borrow::Cow<'a, [T]> {
         let weighted = values.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
         if whole { values.into() } else { weighted.map(|(value, _)| value.clone()).collect() }
     }
@@ -55,34 +59,57 @@ pub(super) fn fit_parts(
             if c != 1.0 {
                 costs.to_mut().iter_mut().for_each(|cost| *cost *= c);
             }
-            let start = starts.get(place).filter(|start| !start.weights.is_empty()).map(|start| Solution {
-                weights: start.weights.clone(),
-                intercept: start.intercept,
-                duals: kept(&start.warm.multipliers, weights, whole).into_owned(),
-                ..Solution::default()
-            });
+            let start =
+                starts.get(place).filter(|start| !start.weights.is_empty()).map(|start| Solution {
+                    weights: start.weights.clone(),
+                    intercept: start.intercept,
+                    duals: kept(&start.warm.multipliers, weights, whole).into_owned(),
+                    ..Solution::default()
+                });
             (kept(&part.targets, weights, whole), costs, start)
         })
         .collect();
-    let problems: Vec<_> = inputs.iter().map(|(targets, costs, start)| Problem { targets, costs, start: start.as_ref() }).collect();
+    let problems: Vec<_> = inputs
+        .iter()
+        .map(|(targets, costs, start)| Problem { targets, costs, start: start.as_ref() })
+        .collect();
     let fitted = |solution: Solution| {
         let Solution { weights: vector, intercept, duals: mut multipliers, report } = solution;
         if !whole {
             let mut duals = multipliers.into_iter();
-            multipliers = weights.iter().map(|&weight| if weight > 0.0 { duals.next().unwrap_or(0.0) } else { 0.0 }).collect();
+            multipliers = weights
+                .iter()
+                .map(|&weight| if weight > 0.0 { duals.next().unwrap_or(0.0) } else { 0.0 })
+                .collect();
         }
-        Fitted { weights: vector, intercept, report, warm: Warm { multipliers, ..Warm::default() }, ..Fitted::default() }
+        Fitted {
+            weights: vector,
+            intercept,
+            report,
+            warm: Warm { multipliers, ..Warm::default() },
+            ..Fitted::default()
+        }
     };
     Ok(solver(&kept(&parts[0].rows, weights, whole), &problems)?.into_iter().map(fitted).collect())
 }
 
 /// Moves a one-class boundary out just past the rows that lie on it.
-pub(super) fn allow_boundary(engine: &impl Decision, part: &Part, fitted: &mut Fitted, params: &Params, control: &Control) -> Result<()> {
+pub(super) fn allow_boundary(
+    engine: &impl Decision,
+    part: &Part,
+    fitted: &mut Fitted,
+    params: &Params,
+    control: &Control,
+) -> Result<()> {
     if params.algorithm.has_c() || params.rules == Rules::Original {
         return Ok(());
     }
     let scores = engine.decide(fitted, &part.rows, control)?;
-    let inside = scores.iter().zip(&fitted.warm.multipliers).zip(&*part.weights).filter(|((_, dual), weight)| dual < weight);
+    let inside = scores
+        .iter()
+        .zip(&fitted.warm.multipliers)
+        .zip(&*part.weights)
+        .filter(|((_, dual), weight)| dual < weight);
     let lowest = inside.map(|((&score, _), _)| score).fold(0.0, f64::min);
     let size = scores.iter().fold(fitted.intercept.abs(), |most, score| most.max(score.abs()));
     fitted.intercept += 1e-9 * size + fitted.resolution - lowest;
@@ -96,22 +123,48 @@ impl<'a> Primal<'a> {
         let matrix = conditioning.apply(features)?;
         let batch = match plan.task {
             _ if params.multiclass() == Multiclass::CrammerSinger => usize::MAX,
-            Task::Classification(_, Scheme::PerClass) if matrix.columns() >= SHARED_PASS_COLUMNS => SHARED_PASS,
+            Task::Classification(_, Scheme::PerClass)
+                if matrix.columns() >= SHARED_PASS_COLUMNS =>
+            {
+                SHARED_PASS
+            }
             _ => 1,
         };
         Ok(Self { matrix, conditioning, plan, batch })
     }
 
-    fn crammer_singer(&self, rows: &[u32], problems: &[Problem<'_>], params: &Params, control: &Control) -> Result<Vec<Solution>> {
-        let labels: Vec<u32> = rows.iter().map(|&row| self.plan.targets[row as usize] as u32).collect();
+    fn crammer_singer(
+        &self,
+        rows: &[u32],
+        problems: &[Problem<'_>],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Solution>> {
+        let labels: Vec<u32> =
+            rows.iter().map(|&row| self.plan.targets[row as usize] as u32).collect();
         let (rows, costs) = (self.data_rows(rows), problems[0].costs);
-        let mut solutions = widemargin_linear::crammer_singer(&self.matrix, &rows, &labels, costs, &settings(params), control)?;
-        solutions.resize(problems.len().max(2), Solution { intercept: -1e6, ..Solution::default() });
+        let mut solutions = widemargin_linear::crammer_singer(
+            &self.matrix,
+            &rows,
+            &labels,
+            costs,
+            &settings(params),
+            control,
+        )?;
+        solutions
+            .resize(problems.len().max(2), Solution { intercept: -1e6, ..Solution::default() });
         if let ([_], [first, second]) = (problems, &mut solutions[..]) {
             // Two outputs that sum to zero say no more than their difference.
-            first.weights.iter_mut().zip(&second.weights).for_each(|(weight, other)| *weight = other - *weight);
+            first
+                .weights
+                .iter_mut()
+                .zip(&second.weights)
+                .for_each(|(weight, other)| *weight = other - *weight);
             first.intercept = second.intercept - first.intercept;
-            first.report = widemargin_core::Report { iterations: first.report.iterations, ..widemargin_core::Report::total([&first.report, &second.report]) };
+            first.report = widemargin_core::Report {
+                iterations: first.report.iterations,
+                ..widemargin_core::Report::total([&first.report, &second.report])
+            };
         }
         solutions.truncate(problems.len());
         Ok(solutions)
@@ -127,22 +180,41 @@ impl Fit for Primal<'_> {
         self.batch
     }
 
-    fn fit(&self, parts: &[Part], starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>> {
-        if let [part] = parts && let Some(constant) = Fitted::one_sided(part, params).filter(|_| params.rules == Rules::Own) {
+    fn fit(
+        &self,
+        parts: &[Part],
+        starts: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Fitted>> {
+        if let [part] = parts
+            && let Some(constant) =
+                Fitted::one_sided(part, params).filter(|_| params.rules == Rules::Own)
+        {
             return Ok(vec![constant]);
         }
-        let mut fits = fit_parts(parts, starts, params, |rows, problems| match params.multiclass() {
-            Multiclass::CrammerSinger => self.crammer_singer(rows, problems, params, control),
-            _ => widemargin_linear::solve(&self.matrix, &self.data_rows(rows), problems, &settings(params), control),
-        })?;
+        let mut fits =
+            fit_parts(parts, starts, params, |rows, problems| match params.multiclass() {
+                Multiclass::CrammerSinger => self.crammer_singer(rows, problems, params, control),
+                _ => widemargin_linear::solve(
+                    &self.matrix,
+                    &self.data_rows(rows),
+                    problems,
+                    &settings(params),
+                    control,
+                ),
+            })?;
         allow_boundary(self, &parts[0], &mut fits[0], params, control)?;
         Ok(fits)
     }
 
     fn resume(&self, model: &Model, output: usize, _: &Part, _: &Plan) -> Fitted {
         let Some(earlier) = &model.weights else { return Fitted::default() };
-        let original = |at: usize| self.conditioning.columns.as_ref().map_or(at, |kept| kept.columns()[at] as usize);
-        let weights: Vec<f64> = (0..self.matrix.columns()).map(|at| earlier.get(output, original(at))).collect();
+        let original = |at: usize| {
+            self.conditioning.columns.as_ref().map_or(at, |kept| kept.columns()[at] as usize)
+        };
+        let weights: Vec<f64> =
+            (0..self.matrix.columns()).map(|at| earlier.get(output, original(at))).collect();
         let intercept = model.intercepts[output] + self.conditioning.intercept_shift(&weights);
         Fitted { weights, intercept, ..Fitted::default() }
     }

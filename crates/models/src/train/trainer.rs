@@ -20,7 +20,12 @@ pub fn fit(data: Data<'_>, params: &Params, context: Context<'_>) -> Result<Mode
 }
 
 /// `params` with gamma as a number, for these sample weights on the plan rows.
-pub fn resolve_gamma(data: Data<'_>, plan: &Plan, weights: &[f64], params: &Params) -> Result<Params> {
+pub fn resolve_gamma(
+    data: Data<'_>,
+    plan: &Plan,
+    weights: &[f64],
+    params: &Params,
+) -> Result<Params> {
     let (mut params, columns) = (params.clone(), data.features.columns() as f64);
     params.kernel.gamma = Gamma::Value(match params.kernel.gamma {
         Gamma::Value(gamma) => gamma,
@@ -28,12 +33,18 @@ pub fn resolve_gamma(data: Data<'_>, plan: &Plan, weights: &[f64], params: &Para
         Gamma::Auto => 1.0 / columns,
         Gamma::Scale => {
             let factors = plan.class_weights(weights, &params);
-            let factor = |row: usize| factors.get(plan.targets[row] as usize).copied().unwrap_or(1.0);
-            let weights: Vec<f64> = (0..plan.rows.len()).map(|row| weights[row] * factor(row)).collect();
+            let factor =
+                |row: usize| factors.get(plan.targets[row] as usize).copied().unwrap_or(1.0);
+            let weights: Vec<f64> =
+                (0..plan.rows.len()).map(|row| weights[row] * factor(row)).collect();
             match data.features.variance(&plan.rows, &weights) {
                 0.0 => 1.0,
                 variance if (columns * variance).is_normal() => 1.0 / (columns * variance),
-                _ => return Err(Error::Data("the features' variance overflows or underflows f64; scale them".into())),
+                _ => {
+                    return Err(Error::Data(
+                        "the features' variance overflows or underflows f64; scale them".into(),
+                    ));
+                }
             }
         }
     });
@@ -52,20 +63,35 @@ impl<'a> Trainer<'a> {
     ///
     /// Landmarks are drawn from the plan rows whose entry in `eligible` is above zero.
     #[cfg_attr(not(all(feature = "kernel", feature = "linear")), allow(unused_variables))]
-    pub fn new(data: Data<'a>, plan: &'a Plan, eligible: &[f64], params: &Params, device: Option<&dyn Device>) -> Result<Self> {
-        let engine: Box<dyn Engine> = match (params.algorithm.is_linear(), params.landmarks, device) {
-            (true, _, Some(_)) => return Err(Error::parameter("device", "cuda", "is for kernel models only")),
+    pub fn new(
+        data: Data<'a>,
+        plan: &'a Plan,
+        eligible: &[f64],
+        params: &Params,
+        device: Option<&dyn Device>,
+    ) -> Result<Self> {
+        let engine: Box<dyn Engine> = match (params.algorithm.is_linear(), params.landmarks, device)
+        {
+            (true, _, Some(_)) => {
+                return Err(Error::parameter("device", "cuda", "is for kernel models only"));
+            }
             #[cfg(feature = "linear")]
             (true, ..) => Box::new(super::primal::Primal::new(data.features, plan, params)?),
             #[cfg(feature = "kernel")]
-            (false, None, _) => Box::new(super::dual::Dual::new(data.features, plan, params, device)?),
+            (false, None, _) => {
+                Box::new(super::dual::Dual::new(data.features, plan, params, device)?)
+            }
             #[cfg(all(feature = "kernel", feature = "linear"))]
             (false, Some(count), _) => {
                 let landmarks = super::landmarks::draw(plan, eligible, count, params.seed);
                 return Self::on_landmarks(data, plan, landmarks, params, device);
             }
             #[allow(unreachable_patterns)]
-            _ => return Err(Error::Impossible("this build lacks the Cargo feature for that model: kernel or linear".into())),
+            _ => {
+                return Err(Error::Impossible(
+                    "this build lacks the Cargo feature for that model: kernel or linear".into(),
+                ));
+            }
         };
         Ok(Self { plan, engine, features: data.features.columns() })
     }
@@ -78,15 +104,24 @@ impl<'a> Trainer<'a> {
         work: impl Fn(Range<usize>, &[Part]) -> Result<Vec<R>> + Sync,
     ) -> Result<Vec<R>> {
         let factors = self.plan.class_weights(weights, params);
-        let run = |outputs: Range<usize>| work(outputs.clone(), &self.plan.parts(outputs, weights, &factors, params));
+        let run = |outputs: Range<usize>| {
+            work(outputs.clone(), &self.plan.parts(outputs, weights, &factors, params))
+        };
         let batches = parallel::ranges(self.plan.task.outputs(), self.engine.batch());
         let large = self.plan.groups().iter().any(|&rows| rows >= LARGE_PART);
-        let results = if large { batches.map(run).collect() } else { parallel::try_map(batches, run) }?;
+        let results =
+            if large { batches.map(run).collect() } else { parallel::try_map(batches, run) }?;
         Ok(results.into_iter().flatten().collect())
     }
 
     /// Fits every output with these sample weights on the plan rows, from `starts` if not empty.
-    pub fn fit(&self, weights: &Arc<[f64]>, starts: &[Fitted], params: &Params, control: &Control) -> Result<Vec<Fitted>> {
+    pub fn fit(
+        &self,
+        weights: &Arc<[f64]>,
+        starts: &[Fitted],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Fitted>> {
         params.check()?;
         self.each_batch(weights, params, |outputs, parts| {
             self.engine.fit(parts, starts.get(outputs).unwrap_or_default(), params, control)
@@ -95,9 +130,11 @@ impl<'a> Trainer<'a> {
 
     /// The scores of some plan rows under `fits`, row after row.
     pub fn scores(&self, fits: &[Fitted], rows: &[u32], control: &Control) -> Result<Vec<f64>> {
-        let columns = parallel::try_map(fits, |fitted| match fitted.warm.products.len() == self.plan.rows.len() {
-            true => Ok(rows.iter().map(|&row| fitted.score_at(row as usize)).collect()),
-            false => self.engine.decide(fitted, rows, control),
+        let columns = parallel::try_map(fits, |fitted| {
+            match fitted.warm.products.len() == self.plan.rows.len() {
+                true => Ok(rows.iter().map(|&row| fitted.score_at(row as usize)).collect()),
+                false => self.engine.decide(fitted, rows, control),
+            }
         })?;
         Ok((0..rows.len()).flat_map(|row| columns.iter().map(move |column| column[row])).collect())
     }
@@ -106,18 +143,25 @@ impl<'a> Trainer<'a> {
     pub fn finish(&self, params: &Params, context: Context<'_>) -> Result<Model> {
         let (plan, control) = (self.plan, context.control);
         let start = context.start.filter(|model| {
-            model.task == plan.task && model.params.algorithm == params.algorithm
+            model.task == plan.task
+                && model.params.algorithm == params.algorithm
                 && (model.features == self.features || !params.algorithm.is_linear())
         });
         let class_weights = plan.class_weights(&plan.weights, params);
         let folds = calibrate::fold_weights(plan, params);
         control.expect(plan.task.outputs() * (1 + folds.len()));
         let results = self.each_batch(&plan.weights, params, |outputs, parts| {
-            let resume = |model| outputs.clone().zip(parts).map(move |(at, part)| self.engine.resume(model, at, part, plan));
+            let resume = |model| {
+                outputs
+                    .clone()
+                    .zip(parts)
+                    .map(move |(at, part)| self.engine.resume(model, at, part, plan))
+            };
             let starts: Vec<Fitted> = start.into_iter().flat_map(resume).collect();
             let mut fits = self.engine.fit(parts, &starts, params, control)?;
             control.solved(parts.len());
-            let held_out = calibrate::Batch { trainer: self, outputs, parts, class_weights: &class_weights };
+            let held_out =
+                calibrate::Batch { trainer: self, outputs, parts, class_weights: &class_weights };
             let calibrations = held_out.calibrate(&mut fits, &folds, params, control)?;
             parts.iter().for_each(|part| self.engine.release(part));
             let compact = |fitted: Fitted| Fitted { warm: Warm::default(), ..fitted };
@@ -128,7 +172,8 @@ impl<'a> Trainer<'a> {
         let mut model = Model::new(params.clone(), plan.task.clone(), self.features, intercepts);
         model.calibration = calibrate::join(calibrations);
         model.reports = fits.iter().map(|fitted| fitted.report).collect();
-        model.history = History { rows: plan.data_rows as u64, class_weights, ..History::default() };
+        model.history =
+            History { rows: plan.data_rows as u64, class_weights, ..History::default() };
         self.engine.assemble(&mut model, fits, plan)?;
         if model.intercepts.iter().any(|intercept| !intercept.is_finite()) {
             return Err(Error::Data("the fit overflowed; scale the features or lower C".into()));
@@ -142,7 +187,8 @@ impl Fitted {
     pub(super) fn one_sided(part: &Part, params: &Params) -> Option<Self> {
         let [positive, negative] = part.side_weights();
         let intercept = if positive > 0.0 { 1.0 } else { -1.0 };
-        (params.algorithm.is_classifier() && positive.min(negative) == 0.0).then(|| Self { intercept, ..Self::default() })
+        (params.algorithm.is_classifier() && positive.min(negative) == 0.0)
+            .then(|| Self { intercept, ..Self::default() })
     }
 
     /// The score of the part's row at a place, from the solver's own products.

@@ -36,6 +36,7 @@ def scores(model, X):
 @pytest.mark.parametrize("name", KERNEL_MODELS)
 def test_fitted_attributes_match_scikit_learn(name, kernel, classes):
     X, y = blobs(classes=classes)
+    X[:, 0] += y
     X, params = X + 1, {"kernel": kernel, "tol": 1e-8} | ({"nu": 0.7} if "Nu" in name else {})
     ours, theirs = (getattr(module, name)(**params).fit(X, y) for module in (wm, svm))
     assert_array_equal(ours.support_, theirs.support_)

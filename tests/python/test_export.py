@@ -51,13 +51,15 @@ def test_onnxruntime_reproduces_labels_and_scores(options, classes):
 @pytest.mark.parametrize("label", ["species", "body_mass_g"])
 def test_onnx_holds_a_table_of_numbers_with_blanks_and_text_labels(label):
     numbers = ["bill_length_mm", "bill_depth_mm"]
-    pd.read_csv(PENGUINS)[[*numbers, label]].to_csv("table.csv", index=False)
+    table = pd.read_csv(PENGUINS)[[*numbers, label]].dropna(how="all")
+    table.loc[::9, numbers[0]] = np.nan
+    table.to_csv("table.csv", index=False)
     run("train", "table.csv", "--label", label)
     expected = pd.read_csv(io.StringIO(run("predict", "table.wm", "table.csv").stdout))[
         "prediction"
     ]
-    found = onnx_outputs("table.wm", pd.read_csv(PENGUINS)[numbers].to_numpy(np.float32))[0].ravel()
-    assert found.tolist() == pytest.approx(expected.tolist(), rel=1e-5)
+    found = onnx_outputs("table.wm", table[numbers].to_numpy(np.float32))[0].ravel()
+    pd.testing.assert_series_equal(pd.Series(found), expected, check_dtype=False, check_names=False)
 
 
 def test_the_json_is_enough_to_compute_the_scores():

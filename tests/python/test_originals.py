@@ -130,7 +130,8 @@ def test_the_result_lines_match_the_real_commands(family, kind):
     assert numbers_and_shape(run(*options).stdout)[1] == numbers_and_shape(call(*options).stdout)[1]
 
 
-@pytest.mark.parametrize("options", ["", "-l 0", "-l -0.3 -u 7 -y 0 1"])
+# Debian's build reads the limits as f32, so these are exact in f32.
+@pytest.mark.parametrize("options", ["", "-l 0", "-l -0.25 -u 7 -y 0 1"])
 def test_svm_scale_matches_byte_for_byte(options):
     X, y = blobs()
     write("train.svm", np.c_[X * (X > -0.3) * [1, 1e5, 1e-6, 3, 7], np.ones(150)], y / 3)

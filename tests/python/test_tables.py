@@ -144,7 +144,7 @@ def test_a_table_without_a_header_goes_by_position():
 
 def test_formulas_stay_text_and_negative_numbers_stay_numbers():
     Path("table.csv").write_text("x,note,y\n1,@a,=1+1\n2,-2.5,=1+1\n8,+b,-3\n9,,-3\n")
-    run("train", "table.csv", "--label", "y", "--ignore", "note")
+    run("train", "table.csv", "--label", "y", "--ignore", "note", "--categorical", "y")
     output = run("predict", "table.wm", "table.csv", "--pass", "note").stdout
     expected = [["'=1+1", "'@a"], ["'=1+1", "-2.5"], ["-3", "'+b"], ["-3", ""]]
     assert list(csv.reader(io.StringIO(output)))[1:] == expected

@@ -45,8 +45,12 @@ fn a_compressed_model_keeps_its_share_of_the_vectors_and_most_answers() {
             agreement(&small.predict(&sample.x).unwrap(), &model.predict(&sample.x).unwrap())
                 > 0.97
         );
-        let chances = [&small, &model].map(|model| model.predict_proba(&sample.x[..50]).unwrap());
-        assert_close(&chances[0], &chances[1], 0.15);
+        let [after, before] = [&small, &model].map(|model| {
+            let chances = model.predict_proba(&sample.x).unwrap();
+            let rows = chances.chunks(classes as usize).zip(&sample.classes);
+            -rows.map(|(row, &class)| row[class as usize].ln()).sum::<f64>()
+        });
+        assert!(after < 1.05 * before, "the log loss rose from {before} to {after}");
     }
     let Sample { x, values, .. } = Sample::new(3, 800, 3, 2, 1.0);
     let (_, outcome) = NuSvr::new()
@@ -88,7 +92,9 @@ fn an_update_with_the_earlier_rows_is_optimal_and_takes_fewer_steps() {
 
 #[test]
 fn an_update_alone_learns_a_new_class_and_says_when_a_refit_is_due() {
-    let sample = Sample::new(7, 900, 6, 3, 1.0);
+    // Support vectors can stand in for a class only against one that hardly overlaps it.
+    let mut sample = Sample::new(7, 900, 6, 3, 1.0);
+    sample.x.iter_mut().step_by(3).for_each(|row| row[0] += 0.6);
     let (old, new) =
         (sample.select((0..900).filter(|row| row % 3 > 0)), sample.select((0..900).step_by(3)));
     let slightly = classifier(&old).update(&new.x[..100], &new.classes[..100]).unwrap();

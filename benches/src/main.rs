@@ -31,8 +31,7 @@ fn main() -> Outcome<()> {
         (job::matrix(folder, "x", y.len())?, job::array::<f64>(folder, "weights").ok());
     let x_test = job::matrix(folder, "x_test", job::array::<f64>(folder, "y_test")?.len())?;
     let threads = workload["threads"].as_u64().map(|threads| threads as usize);
-    let resources =
-        Resources { execution: Execution { threads, ..Execution::default() }, device: None };
+    let resources = Resources { execution: Execution { threads, ..Execution::default() } };
     let tuning = tuning(&workload["grid"], folder)?;
 
     let (mut fit, mut predict, start) = (f64::MAX, f64::MAX, Instant::now());

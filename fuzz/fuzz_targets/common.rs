@@ -13,7 +13,7 @@ pub fn exercise(bytes: &[u8]) {
             .unwrap();
     for rows in [rows.select(&[0]), rows] {
         if let Ok(rows) = pipeline.preparation.apply(&rows) {
-            let predictor = pipeline.predictor(None, &control);
+            let predictor = pipeline.predictor(&control);
             let _ = (
                 predictor.predict(&rows),
                 predictor.probabilities(&rows),

@@ -13,8 +13,8 @@ Array: TypeAlias = NDArray[Any]
 Rows: TypeAlias = Array | tuple[Array, Array, Array, int]
 #: The labels with each row's place among them, a regression's values, and the weights.
 Targets: TypeAlias = tuple[tuple[list[Any], Array] | None, Array | None, Array | None]
-#: The threads, the device, the time limit, and a function that shows progress.
-Means: TypeAlias = tuple[int | None, str | None, float | None, Callable[..., None] | None]
+#: The threads, the time limit, and a function that shows progress.
+Means: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 

@@ -59,7 +59,6 @@ class Base(BaseEstimator):
         "max_iter": [Interval(Integral, -1, None, closed="left")],
         "random_state": ["random_state"],
         "n_jobs": [Integral, None],
-        "device": [StrOptions({"cpu", "cuda"})],
         "time_limit": [NON_NEGATIVE, None],
         "warm_start": ["boolean"],
     }
@@ -109,8 +108,8 @@ class Base(BaseEstimator):
     def _means(self, fitting: bool = True) -> Means:
         threads = None if self.n_jobs in (None, -1) else effective_n_jobs(self.n_jobs)
         if not fitting:
-            return threads, self.device, None, None
-        return threads, self.device, self.time_limit, _show_progress if self.verbose else None
+            return threads, None, None
+        return threads, self.time_limit, _show_progress if self.verbose else None
 
     def _check_rows(self, X: Any, reset: bool) -> Any:
         """X as a float array or CSR matrix. The native module checks that it is finite."""

@@ -83,7 +83,7 @@ class KernelClassifier(Classifier, Compressible):
 class SVC(KernelClassifier):
     """C-support vector classification, with the parameters of `sklearn.svm.SVC`.
 
-    Added: `n_jobs` (None is every core), `device` ("cpu" or "cuda"), `time_limit` in seconds,
+    Added: `n_jobs` (None is every core), `time_limit` in seconds,
     `warm_start`, and `landmarks` for an approximate fit on very many rows. After a fit,
     `converged_` and `kkt_violation_` say how it went.
     """
@@ -110,7 +110,6 @@ class SVC(KernelClassifier):
         max_iter: int = -1,
         landmarks: int | None = None,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -141,7 +140,6 @@ class NuSVC(KernelClassifier):
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -169,7 +167,6 @@ class SVR(Regressor, Compressible):
         max_iter: int = -1,
         landmarks: int | None = None,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -196,7 +193,6 @@ class NuSVR(Regressor, Compressible):
         verbose: bool | int = False,
         max_iter: int = -1,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -223,7 +219,6 @@ class OneClassSVM(OutlierMixin, KernelBase):
         max_iter: int = -1,
         landmarks: int | None = None,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:

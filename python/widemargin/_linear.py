@@ -111,7 +111,6 @@ class LinearSVC(Classifier, LinearBase):
         random_state: Any = None,
         max_iter: int = -1,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:
@@ -153,7 +152,6 @@ class LinearSVR(Regressor, LinearBase):
         random_state: Any = None,
         max_iter: int = -1,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
         warm_start: bool = False,
     ) -> None:

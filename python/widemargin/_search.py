@@ -178,7 +178,6 @@ class SVCCV(ClassifierMixin, _Search):
         cache_size: float | None = None,
         verbose: bool | int = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
     ) -> None:
         self._keep(locals())
@@ -216,7 +215,6 @@ class SVRCV(RegressorMixin, _Search):
         cache_size: float | None = None,
         verbose: bool | int = False,
         n_jobs: int | None = None,
-        device: str = "cpu",
         time_limit: float | None = None,
     ) -> None:
         self._keep(locals())

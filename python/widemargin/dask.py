@@ -50,15 +50,8 @@ class _OnCluster(KernelBase):
         if not is_dask_collection(X):
             return super().fit(X, y, sample_weight)
         self._validate_params()
-        if (
-            callable(self.kernel)
-            or self.kernel == "precomputed"
-            or self.landmarks
-            or self.device != "cpu"
-        ):
-            raise ValueError(
-                "a fit on a cluster needs a built-in kernel, no landmarks, and device='cpu'"
-            )
+        if callable(self.kernel) or self.kernel == "precomputed" or self.landmarks:
+            raise ValueError("a fit on a cluster needs a built-in kernel and no landmarks")
         params, cluster = self._native_params(), Cluster(get_client(), X)
         rows, self.n_features_in_ = cluster.shape
         targets = self._targets(y, to_weights(sample_weight, rows), params)

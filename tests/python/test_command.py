@@ -118,11 +118,6 @@ def test_an_output_never_replaces_an_input(rows):
         assert "would replace" in run(*command, code=1).stderr
 
 
-def test_a_missing_gpu_is_an_error(rows):
-    hidden = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
-    assert "no NVIDIA" in run("train", rows, "--device", "cuda", code=1, env=hidden).stderr
-
-
 def test_tuning_returns_a_grids_best_or_the_best_so_far(rows):
     tuning = summary("train", rows, "--tune", "-C", "0.1,10", "--gamma", "0.1,1,5")["tuning"]
     assert tuning["chosen"]["score"] == max(trial["score"] for trial in tuning["trials"])

@@ -119,7 +119,7 @@ impl Sample {
             Target::Values(&self.values)
         };
         let data = Data { features: &features, target, weights: Some(&self.weights) };
-        resources(params, threads).train(f64::INFINITY, |context| train::fit(data, params, context))
+        resources(threads).train(f64::INFINITY, |context| train::fit(data, params, context))
     }
 
     pub fn fit(&self, params: &Params) -> Model {
@@ -127,21 +127,12 @@ impl Sample {
     }
 
     pub fn scores(&self, model: &Model) -> Vec<f64> {
-        resources(&model.params, 2)
+        resources(2)
             .predict(&model.clone().into(), &self.matrix(false), |model, rows| model.scores(rows))
             .unwrap()
     }
 }
 
-/// `cargo xtask test --gpu` sets the device, for the kernels that the GPU has.
-fn resources(params: &Params, threads: usize) -> Resources {
-    use widemargin::KernelKind::*;
-    let supported = !params.algorithm.is_linear()
-        && matches!(params.kernel.kind, Linear | Polynomial | Rbf | Sigmoid);
-    let device = std::env::var("WIDEMARGIN_TEST_DEVICE").ok().filter(|_| supported);
-    Resources::on(
-        device.as_deref().unwrap_or("cpu"),
-        Execution { threads: Some(threads), ..Execution::default() },
-    )
-    .unwrap()
+fn resources(threads: usize) -> Resources {
+    Resources { execution: Execution { threads: Some(threads), ..Execution::default() } }
 }

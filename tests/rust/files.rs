@@ -95,7 +95,7 @@ fn every_saved_model_opens_with_the_same_answers() {
             .read(Source::open(here(data)).unwrap(), &ReadOptions::default(), false, &control)
             .unwrap()
             .features;
-        let predictor = pipeline.predictor(None, &control);
+        let predictor = pipeline.predictor(&control);
         let (answers, scores) = (
             pipeline.restore(predictor.predict(&rows).unwrap()),
             pipeline.restore(predictor.scores(&rows).unwrap()),

@@ -1,4 +1,4 @@
-//! The KKT conditions of all five formulations. `cargo xtask test --gpu` runs these on the GPU.
+//! The KKT conditions of all five formulations.
 
 use proptest::prelude::*;
 use widemargin::{Algorithm, Kernel, Multiclass, Params, Status};

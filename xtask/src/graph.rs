@@ -11,11 +11,10 @@ const FEATURE_SETS: &[(&str, &[&str])] = &[
     ("", &["kernel", "smo", "linear", "algebra"]),
     ("kernel-predict", &["smo", "linear", "algebra"]),
     ("export", &["smo", "linear"]),
-    ("cuda", &["smo", "linear"]),
     ("tables", &["kernel", "smo", "linear"]),
     ("linear", &["kernel", "smo"]),
     ("kernel", &["linear"]),
-    ("deploy", &["cuda"]),
+    ("deploy", &[]),
 ];
 
 fn short(name: &str) -> Option<&str> {

@@ -11,11 +11,9 @@ use xshell::{Shell, cmd};
 
 const USAGE: &str = "\
 cargo xtask test             lints, and every Rust and Python test
-cargo xtask test --gpu       the KKT property tests on the GPU; fails if there is none
 cargo xtask bench --suite FILE --data DIR [NAME...]
                              races the peers; see --help
-cargo xtask release          builds and tries every package in target/dist, publishing nothing
-cargo xtask ptx              compiles the CUDA kernels after a change";
+cargo xtask release          builds and tries every package in target/dist, publishing nothing";
 
 const PEERS: &[&str] =
     &["scikit-learn", "scikit-learn-intelex", "liblinear-multicore", "matplotlib"];
@@ -26,11 +24,8 @@ fn main() -> Result<()> {
     shell.change_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test"] => test::everything(&shell),
-        ["test", "--gpu"] => test::on_gpu(&shell),
         ["bench", ..] => bench(&shell, &caller, &arguments[1..]),
         ["release"] => release::run(&shell),
-        ["ptx"] => Environment::new(&shell, "ptx", &["nvidia-cuda-nvrtc-cu11"])?
-            .run(&shell, &["crates/cuda/compile.py"]),
         _ => bail!("usage:\n{USAGE}"),
     }
 }

@@ -32,22 +32,11 @@ pub fn everything(shell: &Shell) -> Result<()> {
     let environment = Environment::new(shell, "test", PACKAGES)?;
     environment.run(shell, &["-m", "ruff", "check"])?;
     environment.run(shell, &["-m", "ruff", "format", "--check"])?;
-    environment.run(
-        shell,
-        &["-m", "mypy", "python/widemargin", "benches/race", "crates/cuda/compile.py", "examples"],
-    )?;
+    environment.run(shell, &["-m", "mypy", "python/widemargin", "benches/race", "examples"])?;
     environment.install_widemargin(shell, "dev")?;
     let _originals = shell.push_env("PATH", path_with_originals(shell)?);
     let _command = shell.push_env("WIDEMARGIN", target(shell).join("debug").join("widemargin"));
     environment.run(shell, &["-m", "pytest", "--quiet"])
-}
-
-pub fn on_gpu(shell: &Shell) -> Result<()> {
-    let tests = cmd!(
-        shell,
-        "cargo test --release --package widemargin-tests -- kernel_optimality invariances landmark"
-    );
-    Ok(tests.env("WIDEMARGIN_TEST_DEVICE", "cuda").run()?)
 }
 
 /// A search path on which the LIBSVM and LIBLINEAR commands are found.

@@ -140,9 +140,6 @@ pub struct ResourceArgs {
     /// The number of threads [default: every core]
     #[arg(long, value_name = "N")]
     pub threads: Option<usize>,
-    /// Where kernel values are computed
-    #[arg(long, value_parser = ["cpu", "cuda"], default_value = "cpu")]
-    pub device: String,
     /// Stop fitting after this many seconds, with the best model so far
     #[arg(long, value_name = "S", allow_negative_numbers = true)]
     pub time_limit: Option<f64>,
@@ -164,7 +161,7 @@ impl ResourceArgs {
             time_limit: self.time_limit.map(limit).transpose()?,
             monitor: None,
         };
-        Resources::on(&self.device, execution)
+        Ok(Resources { execution })
     }
 }
 

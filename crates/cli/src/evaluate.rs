@@ -29,8 +29,7 @@ pub fn run(args: &EvaluateArgs) -> Result<()> {
                 true,
                 control,
                 &mut |chunk| {
-                    let answers =
-                        pipeline.outcomes(&chunk.features, resources.device.as_deref(), control)?;
+                    let answers = pipeline.outcomes(&chunk.features, control)?;
                     outcomes.append(Outcomes {
                         truth: chunk.truth,
                         weights: chunk.weights,

@@ -32,7 +32,7 @@ pub fn run(args: &PredictArgs) -> Result<()> {
         .map(|classes| classes.names().iter().map(|name| as_text(name).into_owned()).collect());
     let (table, mut started) = (Table { args, pipeline: &pipeline, labels }, false);
     let reading = resources.execution.run(cycles(&pipeline, &applied.data), |control| {
-        let predictor = pipeline.predictor(resources.device.as_deref(), control);
+        let predictor = pipeline.predictor(control);
         pipeline.stream(
             Source::open(&applied.data)?,
             &applied.table.options(),

@@ -17,7 +17,7 @@ use crate::train_args::TrainArgs;
 use crate::{Ending, console, describe, evaluate, tuning};
 
 const LONG_FIT_ADVICE: &str = "note: this exact fit is a long one. --time-limit S keeps the best model so far, \
-    --landmarks 2000 approximates it, --model linear-svc drops the kernel, and --device cuda uses a GPU";
+    --landmarks 2000 approximates it, and --model linear-svc drops the kernel";
 
 pub fn run(args: &TrainArgs) -> Result<Ending> {
     let resources = args.resources.resources()?;

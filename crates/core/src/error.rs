@@ -41,7 +41,7 @@ pub enum Error {
         /// The system's error.
         cause: std::io::Error,
     },
-    /// A GPU, a cluster or the thread pool failed.
+    /// A cluster or the thread pool failed.
     #[error("{0}")]
     Backend(String),
     /// The [`Monitor`](crate::Monitor) cancelled the call.

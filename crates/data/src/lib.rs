@@ -3,7 +3,6 @@
 mod centring;
 mod columns;
 mod convert;
-mod device;
 mod duplicates;
 mod folds;
 mod labels;
@@ -15,7 +14,6 @@ mod table;
 pub use centring::Conditioning;
 pub use columns::ColumnIndex;
 pub use convert::Features;
-pub use device::Device;
 pub use duplicates::row_hashes;
 pub use folds::{Folds, Split};
 pub use labels::{Classes, Label, Labels};

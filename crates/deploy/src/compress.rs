@@ -246,9 +246,8 @@ impl<'a> Refit<'a> {
         }
         let landmarks =
             kept.iter().map(|&at| (first + at, self.support.targets[at as usize])).collect();
-        let mut model =
-            Trainer::on_landmarks(data, &plan, landmarks, &params, self.context.device)?
-                .finish(&params, self.context)?;
+        let mut model = Trainer::on_landmarks(data, &plan, landmarks, &params)?
+            .finish(&params, self.context)?;
         for row in model.support.iter_mut().flat_map(|support| &mut support.rows) {
             *row = self.support.rows[(*row - first) as usize];
         }

@@ -19,7 +19,7 @@ pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>) -> Result<()> {
     }
 }
 
-/// A kernel in the form that tiles compute, on the processor or on a GPU.
+/// A kernel in the form that tiles compute.
 #[derive(Clone, Debug)]
 pub struct Formula {
     /// What each coordinate adds.

@@ -19,7 +19,7 @@ pub use cache::{Cacheable, Cached, default_cache_bytes};
 #[cfg(feature = "definiteness")]
 pub use definiteness::check_definite;
 pub use expansion::{Expansion, Workspace};
-pub use formula::{Formula, check_domain};
+use formula::{Formula, check_domain};
 pub use linear::LinearKernel;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};
 pub use spectrum::Spectrum;

@@ -17,4 +17,3 @@ pub use predict::{Predictor, RowPredictor};
 #[cfg(feature = "kernel-predict")]
 pub use support::Support;
 pub use weights::Weights;
-pub use widemargin_data::Device;

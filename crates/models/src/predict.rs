@@ -5,7 +5,7 @@ use std::ops::Range;
 use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_data::{Element, Matrix};
 
-use crate::{Device, Model};
+use crate::Model;
 
 /// Takes some rows and their scores, and gives its results for them.
 type Visit<'a> = dyn Fn(Range<usize>, &mut [f64]) -> Vec<f64> + Sync + 'a;
@@ -18,16 +18,14 @@ const TASK_VALUES: f64 = 3e4;
 pub struct Predictor<'a> {
     /// The model.
     pub model: &'a Model,
-    /// Where kernel values are computed, if not on the processor.
-    pub device: Option<&'a dyn Device>,
     /// Lets the caller cancel.
     pub control: &'a Control,
 }
 
 impl Model {
-    /// A predictor on the processor.
+    /// A predictor that `control` can cancel.
     pub fn predictor<'a>(&'a self, control: &'a Control) -> Predictor<'a> {
-        Predictor { model: self, device: None, control }
+        Predictor { model: self, control }
     }
 
     /// Roughly, the cycles that predicting these rows takes.
@@ -132,10 +130,7 @@ impl Predictor<'_> {
                 return in_runs(rows, outputs, self.control, fill, visit);
             }
             rows.check_finite()?;
-            return match self.device {
-                Some(device) => support.evaluate_on(device, rows, self.control, visit),
-                None => support.expansion.evaluate(rows, self.control, visit),
-            };
+            return support.expansion.evaluate(rows, self.control, visit);
         }
         rows.check_finite()?;
         in_runs(rows, outputs, self.control, |_, _| Ok(()), visit)

@@ -1,15 +1,10 @@
 //! The support vectors of a kernel model.
 
-use std::ops::Range;
-
-use widemargin_core::{Combination, Control, KernelKind, Precision, Result, parallel};
+use widemargin_core::{KernelKind, Result};
 use widemargin_data::{ColumnIndex, Matrix};
 use widemargin_kernel::Expansion;
 
-use crate::{Device, Model, Scheme, Task, Weights, pairs};
-
-/// Values sent to a device at once.
-const DEVICE_VALUES: usize = 1 << 26;
+use crate::{Model, Scheme, Task, Weights, pairs};
 
 /// Each support vector, stored once for all outputs. A classifier's are grouped by class.
 #[derive(Clone, Debug)]
@@ -111,43 +106,6 @@ impl Support {
             && self.targets.iter().all(is_class)
             && (classes.is_none() || self.targets.is_sorted())
             && (!self.is_precomputed() || self.rows.iter().all(|&row| (row as usize) < features))
-    }
-
-    /// As [`Expansion::evaluate`], with the kernel values computed on a device.
-    pub(crate) fn evaluate_on<R: Send>(
-        &self,
-        device: &dyn Device,
-        rows: &Matrix<'_>,
-        control: &Control,
-        visit: impl Fn(Range<usize>, &mut [f64]) -> R + Sync,
-    ) -> Result<Vec<R>> {
-        let (terms, mut results) = (self.by_output(), Vec::new());
-        let batch = DEVICE_VALUES / (rows.row_length() as usize + terms.len());
-        for range in parallel::ranges(rows.rows(), batch) {
-            let part = rows.select(&range.clone().map(|row| row as u32).collect::<Vec<_>>());
-            let both = Matrix::stack(&[self.expansion.vectors(), &part])?;
-            let all: Vec<u32> = (0..both.rows() as u32).collect();
-            let kernel = device.bind(self.expansion.kernel(), &both, &all)?;
-            let mut out = vec![0.0; range.len() * terms.len()];
-            for (output, (vectors, weights)) in terms.iter().enumerate() {
-                let (sources, mut sums) =
-                    (Combination { rows: vectors, weights }, vec![0.0; range.len()]);
-                kernel.apply(
-                    sources,
-                    &all[self.count()..],
-                    &mut sums,
-                    Precision::Double,
-                    control,
-                )?;
-                out[output..]
-                    .iter_mut()
-                    .step_by(terms.len())
-                    .zip(sums)
-                    .for_each(|(out, sum)| *out = sum);
-            }
-            results.push(visit(range, &mut out));
-        }
-        Ok(results)
     }
 }
 

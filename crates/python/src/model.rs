@@ -109,7 +109,7 @@ impl Model {
             Queries::Prepared(rows) => {
                 let rows = &rows.get().0;
                 let run = |resources: &widemargin::Resources, control: &_| {
-                    ask(question, self.0.predictor(resources.device.as_deref(), control), rows)
+                    ask(question, self.0.predictor(control), rows)
                 };
                 let answers = means.run(py, |resources, _| {
                     resources.execution.run(self.0.model.prediction_cycles(rows), |control| {

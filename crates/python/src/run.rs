@@ -27,9 +27,9 @@ pub fn to_python(error: Error) -> PyErr {
     }
 }
 
-/// The threads, the device, the time limit in seconds, and a function that shows progress.
+/// The threads, the time limit in seconds, and a function that shows progress.
 #[derive(FromPyObject, Default)]
-pub struct Means(Option<usize>, Option<String>, Option<f64>, Option<Py<PyAny>>);
+pub struct Means(Option<usize>, Option<f64>, Option<Py<PyAny>>);
 
 /// Watches one call. Python delivers signals only to the thread that made it.
 pub struct Watcher {
@@ -94,7 +94,7 @@ impl Means {
         py: Python<'_>,
         job: impl FnOnce(&Resources, &Watcher) -> widemargin::Result<R> + Send,
     ) -> PyResult<R> {
-        let (Self(threads, device, seconds, show), now) = (self, Instant::now());
+        let (Self(threads, seconds, show), now) = (self, Instant::now());
         let (progress, stopped, raised) = Default::default();
         let watcher = Arc::new(Watcher {
             caller: std::thread::current().id(),
@@ -106,7 +106,7 @@ impl Means {
         });
         let time_limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let execution = Execution { threads, time_limit, monitor: Some(watcher.clone()) };
-        let work = || job(&Resources::on(device.as_deref().unwrap_or("cpu"), execution)?, &watcher);
+        let work = || job(&Resources { execution }, &watcher);
         let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)).map_err(drop));
         match (lock(&watcher.raised).take(), outcome) {
             (Some(exception), _) => Err(exception),

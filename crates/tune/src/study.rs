@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use widemargin_core::{Control, Error, Gamma, Result, Status, parallel};
 use widemargin_data::{Folds, Matrix, Split};
+use widemargin_models::Params;
 use widemargin_models::train::{Data, Fitted, Plan, Target, Trainer, resolve_gamma};
-use widemargin_models::{Device, Params};
 
 use crate::{Metric, Outcomes, Trial};
 
@@ -82,8 +82,6 @@ pub struct Study<'a> {
     arenas: Vec<Arena<'a>>,
     /// What is measured.
     pub metric: Metric,
-    /// Where kernel values are computed, if not on the processor.
-    pub device: Option<&'a dyn Device>,
 }
 
 /// One fold's rows in a plan.
@@ -124,7 +122,7 @@ impl<'a> Study<'a> {
             prepared: Prepared { features: data.features.view(), values: None },
             folds: 0..splits.len(),
         };
-        Ok(Self { data, splits, arenas: vec![whole], metric, device: None })
+        Ok(Self { data, splits, arenas: vec![whole], metric })
     }
 
     /// Prepares the data anew for each fold. `prepare` gets weights that are zero on held-out rows.
@@ -262,13 +260,12 @@ impl Walk<'_> {
             return Ok(parallel::try_map(folds.chunks(1), |fold| self.along(fold))?.concat());
         }
         let kernel = resolve_gamma(data, self.plan, &folds[0].weights, first)?;
-        let trainer =
-            match Trainer::new(data, self.plan, &folds[0].weights, &kernel, self.study.device) {
-                Err(Error::Data(cause)) => {
-                    return Ok(vec![vec![Err(cause); self.points.len()]; folds.len()]);
-                }
-                trainer => trainer?,
-            };
+        let trainer = match Trainer::new(data, self.plan, &folds[0].weights, &kernel) {
+            Err(Error::Data(cause)) => {
+                return Ok(vec![vec![Err(cause); self.points.len()]; folds.len()]);
+            }
+            trainer => trainer?,
+        };
         let mut seed = Vec::new();
         let opening = self.step(&trainer, &folds[0], first, &mut seed)?;
         parallel::try_map(folds.iter().enumerate(), |(place, fold)| {

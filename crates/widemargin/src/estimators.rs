@@ -91,8 +91,6 @@ macro_rules! methods {
             cache_mb(value: usize) => recipe.params.cache_bytes = Some(value.saturating_mul(1_000_000));
             /// Picks pairs by Platt's original rule, which is far slower.
             platt_pairs(value: bool) => recipe.params.platt_pairs = value;
-            /// Computes kernel values on this device.
-            device(value: Arc<dyn widemargin_models::Device>) => resources.device = Some(value);
         }
     };
     (landmarks) => {

@@ -29,8 +29,6 @@ pub use widemargin_core::{
     Control, Error, Execution, Gamma, Intercept, Kernel, KernelKind, Monitor, Penalty, Progress,
     Report, Result, Stall, Status,
 };
-#[cfg(feature = "cuda")]
-pub use widemargin_cuda::Gpu;
 pub use widemargin_data::{Features, Label, Matrix};
 #[cfg(feature = "deploy")]
 pub use widemargin_deploy as deploy;

@@ -1,12 +1,11 @@
 //! A fitted model that answers in the caller's own labels.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use widemargin_core::{Control, Error, Execution, Report, Result};
 use widemargin_data::{Classes, Element, Features, Label, Matrix};
 use widemargin_io::Source;
-use widemargin_models::{Device, Predictor, RowPredictor, Task};
+use widemargin_models::{Predictor, RowPredictor, Task};
 
 use crate::{Pipeline, ReadOptions, Reading};
 
@@ -15,28 +14,9 @@ use crate::{Pipeline, ReadOptions, Reading};
 pub struct Resources {
     /// Threads, a time limit and a monitor.
     pub execution: Execution,
-    /// Where kernel values are computed, if not on the processor.
-    pub device: Option<Arc<dyn Device>>,
 }
 
 impl Resources {
-    /// Resources on the device with this name: `cpu`, or `cuda` for the first NVIDIA GPU.
-    pub fn on(device: &str, execution: Execution) -> Result<Self> {
-        let device: Option<Arc<dyn Device>> = match device {
-            "cpu" => None,
-            #[cfg(feature = "cuda")]
-            "cuda" => Some(Arc::new(widemargin_cuda::Gpu::open()?)),
-            other => {
-                return Err(Error::parameter(
-                    "device",
-                    other,
-                    "is not known to this build; use cpu or cuda",
-                ));
-            }
-        };
-        Ok(Self { execution, device })
-    }
-
     /// Runs a training job of about `cycles`.
     #[cfg(feature = "train")]
     pub fn train<R: Send>(
@@ -44,13 +24,7 @@ impl Resources {
         cycles: f64,
         job: impl FnOnce(widemargin_models::train::Context<'_>) -> Result<R> + Send,
     ) -> Result<R> {
-        self.execution.run(cycles, |control| {
-            job(widemargin_models::train::Context {
-                control,
-                device: self.device.as_deref(),
-                start: None,
-            })
-        })
+        self.execution.run(cycles, |control| job(widemargin_models::train::Context::new(control)))
     }
 
     /// Runs `job` on a pipeline's predictor and the prepared rows.
@@ -60,9 +34,7 @@ impl Resources {
         rows: &Matrix<'_>,
         job: impl FnOnce(Predictor<'_>, &Matrix<'_>) -> Result<Vec<f64>> + Send,
     ) -> Result<Vec<f64>> {
-        let run = |control: &Control| {
-            job(pipeline.predictor(self.device.as_deref(), control), &pipeline.prepare(rows)?)
-        };
+        let run = |control: &Control| job(pipeline.predictor(control), &pipeline.prepare(rows)?);
         self.execution
             .run(pipeline.model.prediction_cycles(rows), run)
             .map(|outputs| pipeline.restore(outputs))
@@ -164,7 +136,7 @@ impl<Output: Label<Owned = Output>> Model<Output> {
     pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<(Vec<Output>, Reading)> {
         let (path, mut answers) = (path.as_ref(), Vec::new());
         let reading = self.resources.execution.run(f64::INFINITY, |control| {
-            let predictor = self.pipeline.predictor(self.resources.device.as_deref(), control);
+            let predictor = self.pipeline.predictor(control);
             self.pipeline.stream(
                 Source::open(path)?,
                 &ReadOptions::default(),

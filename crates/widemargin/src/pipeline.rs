@@ -4,7 +4,7 @@ use std::path::Path;
 
 use widemargin_core::{Control, Error, Result};
 use widemargin_data::Matrix;
-use widemargin_models::{Device, Predictor};
+use widemargin_models::Predictor;
 use widemargin_prep::{Column, Kind, Preparation};
 
 /// A model with its preparation. Classes are given by number; [`Model`](crate::Model) gives labels.
@@ -90,12 +90,8 @@ impl Pipeline {
     }
 
     /// A predictor for features that are already [prepared](Self::prepare).
-    pub fn predictor<'a>(
-        &'a self,
-        device: Option<&'a dyn Device>,
-        control: &'a Control,
-    ) -> Predictor<'a> {
-        Predictor { model: &self.model, device, control }
+    pub fn predictor<'a>(&'a self, control: &'a Control) -> Predictor<'a> {
+        Predictor { model: &self.model, control }
     }
 
     /// A regression's outputs in the target's own units. Other outputs are unchanged.

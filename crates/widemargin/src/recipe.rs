@@ -184,11 +184,7 @@ impl Recipe {
         let fold = |split: &Split| {
             let weights = split.training_weights(dataset.rows(), dataset.weights.as_deref());
             let (pipeline, features) = recipe.fit_weighted(dataset, Some(&weights), context)?;
-            let mut outcomes = pipeline.outcomes(
-                &features.select(&split.test),
-                context.device,
-                context.control,
-            )?;
+            let mut outcomes = pipeline.outcomes(&features.select(&split.test), context.control)?;
             let rows = || split.test.iter().map(|&row| row as usize);
             outcomes.weights =
                 rows().map(|row| dataset.weights.as_ref().map_or(1.0, |all| all[row])).collect();
@@ -238,7 +234,6 @@ impl Recipe {
             Metric::Rmse
         });
         let mut study = Study::new(dataset.beside(&outline), &splits, metric)?;
-        study.device = context.device;
         let scales = !self.params.is_precomputed()
             && Scaler::fit(self.scaling, &outline, dataset.weights.as_deref())?.is_some();
         if scales || self.pca.is_some() || matches!(dataset.samples, Samples::Table(_)) {
@@ -281,13 +276,8 @@ fn spread(values: &[f64], numbers: &[u32], classes: usize, absent: f64) -> Vec<f
 
 impl Pipeline {
     /// The predictions, class scores and probabilities of prepared rows. The caller adds the truth.
-    pub fn outcomes(
-        &self,
-        features: &Matrix<'_>,
-        device: Option<&dyn widemargin_models::Device>,
-        control: &Control,
-    ) -> Result<Outcomes> {
-        let (model, predictor): (_, Predictor<'_>) = (&self.model, self.predictor(device, control));
+    pub fn outcomes(&self, features: &Matrix<'_>, control: &Control) -> Result<Outcomes> {
+        let (model, predictor): (_, Predictor<'_>) = (&self.model, self.predictor(control));
         let classes = model.task.classes().map_or(0, |classes| classes.count());
         let probabilities = model.probability_columns().filter(|_| classes > 0).unwrap_or(0);
         let rows = predictor.map_scores(features, |scores, tally, out| {

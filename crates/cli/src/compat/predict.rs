@@ -37,8 +37,7 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
     output.write(writer.header().as_bytes())?;
     Execution::default().run(crate::predict::cycles(&pipeline, data), |control| {
         pipeline.stream(Source::open(data)?, &ReadOptions::default(), true, control, &mut |chunk| {
-            let (predicted, text) =
-                writer.rows(pipeline.predictor(None, control), &chunk.features)?;
+            let (predicted, text) = writer.rows(pipeline.predictor(control), &chunk.features)?;
             outcomes.append(Outcomes {
                 truth: chunk.truth,
                 predicted,

@@ -53,7 +53,7 @@ pub fn run(args: &ReportArgs) -> Result<()> {
                 true,
                 context.control,
             )?;
-            let answers = pipeline.outcomes(&data.features, context.device, context.control)?;
+            let answers = pipeline.outcomes(&data.features, context.control)?;
             let outcomes = Outcomes {
                 truth: pipeline.restore(data.truth.clone()),
                 weights: data.weights.clone(),

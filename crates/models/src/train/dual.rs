@@ -6,7 +6,7 @@ use widemargin_kernel::{Cached, Expansion, LinearKernel, TiledKernel};
 
 use super::reduction::Reduction;
 use super::{Context, Decision, Fit, Fitted, Part, Plan, Target, Trainer, Warm};
-use crate::{Algorithm, Device, Model, Params, Support, Task};
+use crate::{Algorithm, Model, Params, Support, Task};
 
 pub(super) struct Dual<'a> {
     kernel: Box<dyn KernelOperator + 'a>,
@@ -34,12 +34,7 @@ pub fn fit_operator<'a>(
 }
 
 impl<'a> Dual<'a> {
-    pub fn new(
-        matrix: &'a Matrix<'a>,
-        plan: &Plan,
-        params: &Params,
-        device: Option<&dyn Device>,
-    ) -> Result<Self> {
+    pub fn new(matrix: &'a Matrix<'a>, plan: &Plan, params: &Params) -> Result<Self> {
         let (rows, kind) = (plan.rows.clone(), params.kernel.kind);
         // Multipliers that sum to zero make the linear kernel's model indifferent to offsets.
         let conditioning = match kind {
@@ -48,14 +43,9 @@ impl<'a> Dual<'a> {
             }
             _ => Conditioning::default(),
         };
-        let kernel = match (kind, device) {
-            (KernelKind::Precomputed, None) => widemargin_kernel::precomputed(matrix, rows)?,
-            (_, Some(device)) => {
-                device.bind(&params.kernel, &conditioning.apply(matrix)?, &rows)?
-            }
-            (KernelKind::Linear, _) => {
-                Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?)
-            }
+        let kernel = match kind {
+            KernelKind::Precomputed => widemargin_kernel::precomputed(matrix, rows)?,
+            KernelKind::Linear => Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?),
             _ => {
                 let tiles = TiledKernel::new(&params.kernel, matrix.view(), rows)?;
                 Cached::wrap(tiles, &plan.groups(), params.cache_bytes)

@@ -7,7 +7,7 @@ use widemargin_kernel::{Expansion, TiledKernel};
 
 use super::nystrom::{Basis, Nystrom};
 use super::{Data, Decision, Fit, Fitted, Part, Plan, Trainer, dual, primal};
-use crate::{Device, Model, Origin, Params, Scheme, Support, Task};
+use crate::{Model, Origin, Params, Scheme, Support, Task};
 
 /// The error allowed at prediction, relative to the spread of the scores.
 const RESOLUTION: f64 = 1e-3;
@@ -36,17 +36,13 @@ impl<'a> Trainer<'a> {
         plan: &'a Plan,
         mut landmarks: Vec<(u32, f64)>,
         params: &Params,
-        device: Option<&dyn Device>,
     ) -> Result<Self> {
         landmarks.sort_by_key(|&(row, target)| {
             (if plan.task == Task::Regression { 0 } else { target as u32 }, row)
         });
         let rows: Vec<u32> =
             plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
-        let kernel = match device {
-            Some(device) => device.bind(&params.kernel, data.features, &rows)?,
-            None => Box::new(TiledKernel::new(&params.kernel, data.features.view(), rows)?),
-        };
+        let kernel = Box::new(TiledKernel::new(&params.kernel, data.features.view(), rows)?);
         let engine = Box::new(Landmarks { kernel, features: data.features, plan, landmarks });
         Ok(Self { plan, engine, features: data.features.columns() })
     }

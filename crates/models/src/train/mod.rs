@@ -24,7 +24,7 @@ pub use trainer::{Trainer, fit, resolve_gamma};
 use widemargin_core::{Control, Report, Result};
 use widemargin_data::{Labels, Matrix};
 
-use crate::{Device, Model, Params};
+use crate::{Model, Params};
 
 /// What to learn to predict.
 #[derive(Clone, Copy, Debug)]
@@ -63,21 +63,19 @@ impl Data<'_> {
     }
 }
 
-/// Where a fit runs, and what it may build on.
+/// What watches a fit, and what it may build on.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     /// Progress, the time limit and cancellation.
     pub control: &'a Control,
-    /// Where kernel values are computed, if not on the processor.
-    pub device: Option<&'a dyn Device>,
     /// An earlier model to start from. The optimum is the same with or without it.
     pub start: Option<&'a Model>,
 }
 
 impl<'a> Context<'a> {
-    /// A cold start on the processor.
+    /// A cold start.
     pub fn new(control: &'a Control) -> Self {
-        Self { control, device: None, start: None }
+        Self { control, start: None }
     }
 }
 

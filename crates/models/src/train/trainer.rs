@@ -6,7 +6,7 @@ use std::sync::Arc;
 use widemargin_core::{Control, Error, Gamma, Result, parallel};
 
 use super::{Context, Data, Engine, Fitted, Part, Plan, Warm, calibrate};
-use crate::{Device, History, Model, Params};
+use crate::{History, Model, Params};
 
 /// From this many rows, a part keeps every thread busy, and solving several at once only takes
 /// more memory.
@@ -16,7 +16,7 @@ const LARGE_PART: usize = 200_000;
 pub fn fit(data: Data<'_>, params: &Params, context: Context<'_>) -> Result<Model> {
     let plan = Plan::new(data, params)?;
     let params = resolve_gamma(data, &plan, &plan.weights, params)?;
-    Trainer::new(data, &plan, &plan.weights, &params, context.device)?.finish(&params, context)
+    Trainer::new(data, &plan, &plan.weights, &params)?.finish(&params, context)
 }
 
 /// `params` with gamma as a number, for these sample weights on the plan rows.
@@ -63,28 +63,16 @@ impl<'a> Trainer<'a> {
     ///
     /// Landmarks are drawn from the plan rows whose entry in `eligible` is above zero.
     #[cfg_attr(not(all(feature = "kernel", feature = "linear")), allow(unused_variables))]
-    pub fn new(
-        data: Data<'a>,
-        plan: &'a Plan,
-        eligible: &[f64],
-        params: &Params,
-        device: Option<&dyn Device>,
-    ) -> Result<Self> {
-        let engine: Box<dyn Engine> = match (params.algorithm.is_linear(), params.landmarks, device)
-        {
-            (true, _, Some(_)) => {
-                return Err(Error::parameter("device", "cuda", "is for kernel models only"));
-            }
+    pub fn new(data: Data<'a>, plan: &'a Plan, eligible: &[f64], params: &Params) -> Result<Self> {
+        let engine: Box<dyn Engine> = match (params.algorithm.is_linear(), params.landmarks) {
             #[cfg(feature = "linear")]
-            (true, ..) => Box::new(super::primal::Primal::new(data.features, plan, params)?),
+            (true, _) => Box::new(super::primal::Primal::new(data.features, plan, params)?),
             #[cfg(feature = "kernel")]
-            (false, None, _) => {
-                Box::new(super::dual::Dual::new(data.features, plan, params, device)?)
-            }
+            (false, None) => Box::new(super::dual::Dual::new(data.features, plan, params)?),
             #[cfg(all(feature = "kernel", feature = "linear"))]
-            (false, Some(count), _) => {
+            (false, Some(count)) => {
                 let landmarks = super::landmarks::draw(plan, eligible, count, params.seed);
-                return Self::on_landmarks(data, plan, landmarks, params, device);
+                return Self::on_landmarks(data, plan, landmarks, params);
             }
             #[allow(unreachable_patterns)]
             _ => {

@@ -5,6 +5,8 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from . import heats, suite, table
 
 # The tolerances at which we try to get close enough to a linear problem's optimum.
@@ -41,9 +43,9 @@ def _race(workload: suite.Workload, folder: Path, doors: list[str], quick: bool)
         for door in doors
         if not (textless and door == "command")
     )
-    return table.Heat(
-        workload, peers, {result.contender: result for result in ours if result}, optimum
-    )
+    results = {result.contender: result for result in ours if result}
+    rows, batch = (len(np.load(folder / f"{name}.npy")) for name in ("y", "y_test"))
+    return table.Heat(workload, peers, results, optimum, rows / batch)
 
 
 def main() -> None:

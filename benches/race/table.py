@@ -11,8 +11,8 @@ HEADER = """\
 | workload | fastest peer | its fit | our fit | ratio | command | Python \
 | its predict | ours | ratio \
 | peak MB (its, ours) | violation or excess (its, ours) \
-| score (its, ours) | 1 thread / all | serial share |
-|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"""
+| score (its, ours) | 1 thread / all | serial share | fit / floor |
+|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|"""
 
 
 @dataclass
@@ -24,6 +24,8 @@ class Heat:
     doors: dict[str, Result]
     #: The best known objective of a linear workload.
     optimum: float | None = None
+    #: Training rows for each row of the prediction batch.
+    batches: float = 1.0
 
     @property
     def peer(self) -> Result:
@@ -56,6 +58,10 @@ def row(heat: Heat) -> str:
     cells += [_seconds(heat.predict_ratio * ours.predict), _seconds(ours.predict)]
     cells += [f"**{heat.predict_ratio:.1f}**", f"{peer.peak_mb:.0f}, {ours.peak_mb:.0f}"]
     cells += ["{:.1e}, {:.1e}".format(*quality), f"{peer.score:.2f}, {ours.score:.2f}", *scaling]
+    # Scoring the training rows takes rows x support vectors kernel values, at the tiles' own rate.
+    params = heat.workload.params
+    plain = not (heat.workload.is_linear or heat.workload.grid or params.get("kernel") == "linear")
+    cells.append(f"{ours.fit / (ours.predict * heat.batches):.1f}" if plain else "")
     return f"| {' | '.join(cells)} |"
 
 

@@ -83,15 +83,29 @@ proptest! {
 
     /// A convex objective is at its least where no step lowers it.
     #[test]
-    fn no_step_improves_any_loss(seed: u64, place in 0..9usize, wide: bool, intercept in 0..3usize, log_c in -1.5..1.0f64, classes in 2..5u32) {
+    fn no_step_improves_any_loss(
+        seed: u64,
+        place in 0..9usize,
+        wide: bool,
+        intercept in 0..3usize,
+        log_c in -1.5..1.0f64,
+        classes in 2..5u32
+    ) {
         let mut params = Params { c: 10f64.powf(log_c), tolerance: Some(1e-7), ..problem(place) };
         if params.algorithm != Algorithm::LinearOneClass {
-            params.intercept = [Intercept::Free, Intercept::Penalised(2.0), Intercept::None][intercept];
+            params.intercept =
+                [Intercept::Free, Intercept::Penalised(2.0), Intercept::None][intercept];
         }
         let classes = if params.multiclass.is_some() { 3 } else { classes };
-        let sample = if wide { Sample::new(seed, 150, 1600, classes, 0.02) } else { Sample::new(seed, 300, 6, classes, 1.0) }.weighted(seed);
+        let sample = if wide {
+            Sample::new(seed, 150, 1600, classes, 0.02)
+        } else {
+            Sample::new(seed, 300, 6, classes, 1.0)
+        }
+        .weighted(seed);
         let model = sample.try_fit(&params, wide, 2).unwrap();
-        let (best, report, mut random) = (vectors(&model), model.report(), fastrand::Rng::with_seed(seed));
+        let (best, report, mut random) =
+            (vectors(&model), model.report(), fastrand::Rng::with_seed(seed));
         let least = objective(&params, &sample, &best);
         prop_assert!(report.converged(), "{report:?}");
         assert_close(&[report.objective], &[least], 1e-4 * least.abs() + 1e-9);
@@ -102,19 +116,38 @@ proptest! {
                 0 => moved.iter_mut().flatten().for_each(|weight| *weight *= 1.0 + length),
                 1 => moved.iter_mut().flatten().for_each(|weight| *weight *= 1.0 - length),
                 2 | 3 => moved[0][free - 1] += if trial < 12 { length } else { -length },
-                _ => moved[random.usize(..best.len())][random.usize(..free)] += length * (random.f64() - 0.5),
+                _ => {
+                    moved[random.usize(..best.len())][random.usize(..free)] +=
+                        length * (random.f64() - 0.5)
+                }
             }
-            prop_assert!(objective(&params, &sample, &moved) >= least - 1e-4 * least.abs().min(1.0) - 2e-7 * least.abs());
+            prop_assert!(
+                objective(&params, &sample, &moved)
+                    >= least - 1e-4 * least.abs().min(1.0) - 2e-7 * least.abs()
+            );
         }
     }
 
     #[test]
-    fn the_reported_gap_bounds_the_distance_from_the_optimum(seed: u64, place in 0..8usize, free: bool) {
+    fn the_reported_gap_bounds_the_distance_from_the_optimum(
+        seed: u64,
+        place in 0..8usize,
+        free: bool
+    ) {
         let intercept = if free { Intercept::Free } else { Intercept::None };
         let sample = Sample::new(seed, 400, 1600, 3, 0.02);
-        let fit = |tolerance| sample.try_fit(&Params { tolerance: Some(tolerance), intercept, ..problem(place) }, true, 2).unwrap();
+        let fit = |tolerance| {
+            sample
+                .try_fit(
+                    &Params { tolerance: Some(tolerance), intercept, ..problem(place) },
+                    true,
+                    2,
+                )
+                .unwrap()
+        };
         let (rough, exact) = (fit(0.03), fit(1e-6));
-        let [rough_value, least] = [&rough, &exact].map(|model| objective(&model.params, &sample, &vectors(model)));
+        let [rough_value, least] =
+            [&rough, &exact].map(|model| objective(&model.params, &sample, &vectors(model)));
         prop_assert!(rough_value - least <= rough.report().violation * rough_value + 1e-9);
     }
 }
@@ -124,12 +157,31 @@ proptest! {
 
     #[test]
     fn the_hinge_solver_agrees_with_smo(seed: u64, wide: bool, regression: bool) {
-        let sample = if wide { Sample::new(seed, 200, 1600, 2, 0.02) } else { Sample::new(seed, 600, 5, 2, 1.0) };
-        let [primal, dual] = if regression { [Algorithm::LinearSvr, Algorithm::Svr] } else { [Algorithm::LinearSvc, Algorithm::Svc] }.map(|algorithm| {
-            let params = Params { kernel: Kernel::linear(), loss: Some(LinearLoss::Plain), epsilon: 0.1, tolerance: Some(1e-9), ..Params::new(algorithm) };
+        let sample = if wide {
+            Sample::new(seed, 200, 1600, 2, 0.02)
+        } else {
+            Sample::new(seed, 600, 5, 2, 1.0)
+        };
+        let [primal, dual] = if regression {
+            [Algorithm::LinearSvr, Algorithm::Svr]
+        } else {
+            [Algorithm::LinearSvc, Algorithm::Svc]
+        }
+        .map(|algorithm| {
+            let params = Params {
+                kernel: Kernel::linear(),
+                loss: Some(LinearLoss::Plain),
+                epsilon: 0.1,
+                tolerance: Some(1e-9),
+                ..Params::new(algorithm)
+            };
             sample.try_fit(&params, wide, 2).unwrap()
         });
-        assert_close(&primal.weights.as_ref().unwrap().vectors[0], &dual.weights.as_ref().unwrap().vectors[0], 2e-3);
+        assert_close(
+            &primal.weights.as_ref().unwrap().vectors[0],
+            &dual.weights.as_ref().unwrap().vectors[0],
+            2e-3,
+        );
         assert_close(&[primal.report().objective], &[-dual.report().objective], 1e-4);
     }
 }

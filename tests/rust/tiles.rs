@@ -65,8 +65,17 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn each_simd_level_agrees_with_scalar(seed: u64, rows in 1..260usize, kernel in 0..6usize, shape in 0..5usize, gamma in 0.1..4.0f64) {
-        assert_agrees(&Sample::new(seed, rows, SHAPES[shape].1, 2, SHAPES[shape].2), &kernels(gamma)[kernel]);
+    fn each_simd_level_agrees_with_scalar(
+        seed: u64,
+        rows in 1..260usize,
+        kernel in 0..6usize,
+        shape in 0..5usize,
+        gamma in 0.1..4.0f64
+    ) {
+        assert_agrees(
+            &Sample::new(seed, rows, SHAPES[shape].1, 2, SHAPES[shape].2),
+            &kernels(gamma)[kernel],
+        );
     }
 }
 

@@ -15,8 +15,13 @@ cargo xtask bench --suite FILE --data DIR [NAME...]
                              races the peers; see --help
 cargo xtask release          builds and tries every package in target/dist, publishing nothing";
 
-const PEERS: &[&str] =
-    &["scikit-learn", "scikit-learn-intelex", "liblinear-multicore", "matplotlib"];
+const PEERS: &[&str] = &[
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "liblinear-multicore",
+    "matplotlib",
+    "dask[array,distributed]",
+];
 
 fn main() -> Result<()> {
     let (shell, arguments) = (Shell::new()?, std::env::args().skip(1).collect::<Vec<_>>());

@@ -144,7 +144,8 @@ pub struct Params {
     pub algorithm: Algorithm,
     /// The kernel.
     pub kernel: Kernel,
-    /// The cost of an error. Infinity gives [`Algorithm::Svc`] a hard margin, and [`Algorithm::Svr`] a hard tube.
+    /// The cost of an error. Infinity gives [`Algorithm::Svc`] a hard margin, and
+    /// [`Algorithm::Svr`] a hard tube.
     pub c: f64,
     /// The bound on the share of errors.
     pub nu: f64,

@@ -108,12 +108,9 @@ impl Model {
             }
             Queries::Prepared(rows) => {
                 let rows = &rows.get().0;
-                let run = |resources: &widemargin::Resources, control: &_| {
-                    ask(question, self.0.predictor(control), rows)
-                };
                 let answers = means.run(py, |resources, _| {
                     resources.execution.run(self.0.model.prediction_cycles(rows), |control| {
-                        run(resources, control)
+                        ask(question, self.0.predictor(control), rows)
                     })
                 });
                 answers.map(|answers| self.0.restore(answers))

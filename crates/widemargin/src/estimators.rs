@@ -59,7 +59,8 @@ macro_rules! setters {
 macro_rules! methods {
     (common) => {
         setters! {
-            /// The stopping tolerance: a KKT violation of 1e-3, or a linear model's relative gap of 1e-4.
+            /// The stopping tolerance: a KKT violation of 1e-3, or a linear model's relative gap of
+            /// 1e-4.
             tolerance(value: f64) => recipe.params.tolerance = Some(value);
             /// The most solver iterations. There is no limit by default.
             max_iterations(value: u64) => recipe.params.max_iterations = Some(value);
@@ -117,7 +118,8 @@ macro_rules! methods {
     };
     (nu) => {
         setters! {
-            /// At most this share of rows are errors, and at least this share support vectors. The default is 0.5.
+            /// At most this share of rows are errors, and at least this share support vectors. The
+            /// default is 0.5.
             nu(value: f64) => recipe.params.nu = value;
         }
     };
@@ -131,7 +133,8 @@ macro_rules! methods {
         setters! {
             /// A factor on the weight of each class's rows.
             class_weight(value: ClassWeight) => recipe.params.class_weight = value;
-            /// The scheme for more than two classes. The default is one-vs-one, or one-vs-rest if linear.
+            /// The scheme for more than two classes. The default is one-vs-one, or one-vs-rest if
+            /// linear.
             multiclass(value: Multiclass) => recipe.params.multiclass = Some(value);
         }
 

@@ -17,8 +17,8 @@ pub(super) struct Dual<'a> {
 
 /// Fits a model to `count` rows whose kernel only `bind` can supply.
 ///
-/// `bind` gets the rows to use and their runs for [`Cached::wrap`]. Its operator's row `i` must be the `i`th of them. The model has
-/// a precomputed kernel, and its support names the rows that it needs.
+/// `bind` gets the rows to use and their runs for [`Cached::wrap`]. Its operator's row `i` must be
+/// the `i`th of them. The model has a precomputed kernel, and its support names the rows it needs.
 pub fn fit_operator<'a>(
     count: usize,
     bind: impl FnOnce(Vec<u32>, &[usize]) -> Result<Box<dyn KernelOperator + 'a>>,

@@ -96,7 +96,9 @@ def run(
             folder, workload, arrays, tolerance
         )
     model = widemargin.load(folder / "model.wm")
-    score = referee.score(workload, arrays.y_test, model.predict(arrays.x_test))
+    # A text file does not show trailing columns of zeros, which only sparse queries may add.
+    queries = sparse.csr_matrix(arrays.x_test) if door == "command" else arrays.x_test
+    score = referee.score(workload, arrays.y_test, model.predict(queries))
     quality = np.nan
     if workload.is_linear:
         quality = referee.primal_objective(workload, arrays, np.atleast_2d(model.coef_))

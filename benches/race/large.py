@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
 import widemargin
 
 from .measure import peak_megabytes
@@ -43,7 +42,6 @@ def _on_cluster(x: Any, y: Any) -> None:
     """Two single-threaded workers beside one machine, with the traffic between them."""
     import dask.array
     from distributed import Client, wait
-
     from widemargin import _cluster
     from widemargin.dask import SVC
 
@@ -76,10 +74,11 @@ def main(data: str, kind: str, rows: str, landmarks: str = "0") -> None:
     model, start = _estimator(kind, int(landmarks) or None), time.perf_counter()
     model.fit(x, y)
     seconds, peak = time.perf_counter() - start, peak_megabytes()
+    accuracy = model.score(*_read(Path(data), "test"))
     print(
         f"{kind}, {len(y)} rows: {seconds:.3g} s, {peak:.0f} MB, "
         f"{len(getattr(model, 'support_', []))} vectors, converged "
-        f"{getattr(model, 'converged_', '?')}, accuracy {model.score(*_read(Path(data), 'test')):.2%}"
+        f"{getattr(model, 'converged_', '?')}, accuracy {accuracy:.2%}"
     )
 
 

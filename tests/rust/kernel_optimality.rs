@@ -65,14 +65,29 @@ proptest! {
 
     #[test]
     fn every_formulation_meets_its_kkt_conditions(
-        seed: u64, formulation in 0..5usize, kernel in 0..6usize, shape in 0..5usize, classes in 2..4u32,
-        log_c in -2.0..2.0f64, gamma in 0.2..3.0f64, nu in 0.1..0.6f64, weighted: bool, sparse: bool, one_vs_rest: bool,
+        seed: u64,
+        formulation in 0..5usize,
+        kernel in 0..6usize,
+        shape in 0..5usize,
+        classes in 2..4u32,
+        log_c in -2.0..2.0f64,
+        gamma in 0.2..3.0f64,
+        nu in 0.1..0.6f64,
+        weighted: bool,
+        sparse: bool,
+        one_vs_rest: bool,
     ) {
         let (rows, columns, density) = SHAPES[shape];
         let sample = Sample::new(seed, rows, columns, classes, density);
         let multiclass = one_vs_rest.then_some(Multiclass::OneVsRest);
         let nu = if one_vs_rest { 0.7 * nu } else { nu };
-        let params = Params { kernel: kernels(gamma)[kernel], c: 10f64.powf(log_c), nu, multiclass, ..Params::new(FORMULATIONS[formulation]) };
+        let params = Params {
+            kernel: kernels(gamma)[kernel],
+            c: 10f64.powf(log_c),
+            nu,
+            multiclass,
+            ..Params::new(FORMULATIONS[formulation])
+        };
         assert_optimal(&if weighted { sample.weighted(seed) } else { sample }, &params, sparse);
     }
 }
@@ -81,8 +96,13 @@ proptest! {
     #![proptest_config(seeded(20))]
 
     #[test]
-    fn nu_bounds_the_errors_and_the_support_vectors(seed: u64, formulation in prop::sample::select(vec![1, 3, 4]), nu in 0.05..0.95f64) {
-        let params = Params { kernel: Kernel::rbf(2.0), nu, ..Params::new(FORMULATIONS[formulation]) };
+    fn nu_bounds_the_errors_and_the_support_vectors(
+        seed: u64,
+        formulation in prop::sample::select(vec![1, 3, 4]),
+        nu in 0.05..0.95f64,
+    ) {
+        let params =
+            Params { kernel: Kernel::rbf(2.0), nu, ..Params::new(FORMULATIONS[formulation]) };
         let model = Sample::new(seed, 300, 5, 2, 1.0).fit(&params);
         prop_assert!(model.report().bound as f64 <= 300.0 * nu + 1e-6);
         prop_assert!(model.support_size() as f64 >= 300.0 * nu - 1e-6);

@@ -117,7 +117,14 @@ pub fn headline(summary: &mut Summary, outcomes: &Outcomes, task: &Task) {
 
 fn by_class(summary: &mut Summary, outcomes: &Outcomes, classes: &Classes) {
     let (confusion, names) = (outcomes.confusion(classes.count()), classes.names());
-    let entry = |class: usize| json!({ "class": names[class], "precision": confusion.precision(class), "recall": confusion.recall(class), "rows": confusion.actual(class) });
+    let entry = |class: usize| {
+        json!({
+            "class": names[class],
+            "precision": confusion.precision(class),
+            "recall": confusion.recall(class),
+            "rows": confusion.actual(class),
+        })
+    };
     summary.value("per_class", (0..names.len()).map(entry).collect::<Value>());
     summary.value("confusion", confusion.0.clone());
     let row = |class: usize| {

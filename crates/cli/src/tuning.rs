@@ -67,7 +67,8 @@ pub fn describe(summary: &mut Summary, search: &Search) {
     }
     summary.value(&format!("cv_{}", name.replace('-', "_")), chosen.score());
     summary.value("tuning", json!({
-        "metric": name, "chosen": trial_json(chosen), "best": trial_json(best), "baseline": search.baseline.as_ref().map(trial_json),
+        "metric": name, "chosen": trial_json(chosen), "best": trial_json(best),
+        "baseline": search.baseline.as_ref().map(trial_json),
         "cut_short": search.cut_short, "trials": search.trials.iter().map(trial_json).collect::<Value>(),
     }));
     if search.cut_short {

@@ -66,7 +66,9 @@ impl Weights {
                         *out = rows.dot(simd, row, vector);
                     } else {
                         *out = 0.0;
-                        rows.for_each(row, |column, value| *out += value * self.position(column).map_or(0.0, |at| vector[at]));
+                        rows.for_each(row, |column, value| {
+                            *out += value * self.position(column).map_or(0.0, |at| vector[at]);
+                        });
                     }
                 }
             }));

@@ -144,7 +144,12 @@ macro_rules! methods {
         }
 
         /// Searches for parameters by cross-validation, and fits all rows with those chosen.
-        pub fn tune<L: Label>(&self, x: &(impl Features + ?Sized), y: &[L], tuning: &Tuning) -> Result<(Model<L::Owned>, Search)> {
+        pub fn tune<L: Label>(
+            &self,
+            x: &(impl Features + ?Sized),
+            y: &[L],
+            tuning: &Tuning,
+        ) -> Result<(Model<L::Owned>, Search)> {
             self.0.tune(Dataset { labels: Some(Labels::new(y)?), ..Dataset::new(x.matrix()?) }, tuning)
         }
     };
@@ -177,7 +182,8 @@ macro_rules! estimators {
         #[cfg(feature = $feature)]
         impl Default for $name {
             fn default() -> Self {
-                Self(Setup { recipe: Params::new(Algorithm::$algorithm).into(), resources: Resources::default(), weights: None, start: None })
+                let recipe = Params::new(Algorithm::$algorithm).into();
+                Self(Setup { recipe, resources: Resources::default(), weights: None, start: None })
             }
         }
 

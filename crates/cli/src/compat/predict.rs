@@ -22,7 +22,10 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
     let (pipeline, wanted) = (Pipeline::load(model_path)?, options.switch('b')?);
     let model = &pipeline.model;
     match (&model.calibration, wanted) {
-        (None, true) if linear => return Err(Error::Data("probability output is only supported for logistic regression".into())),
+        (None, true) if linear => {
+ let cause = "probability output is only supported for logistic regression";
+ return Err(Error::Data(cause.into()));
+}
         (None, true) => return Err(Error::Data("Model does not support probability estimates".into())),
         (Some(_), false) if !linear => options.say("Model supports probability estimates, but disabled in prediction.\n")?,
         (Some(Calibration::ErrorScale(scale)), true) => options.say(&format!(

@@ -60,7 +60,12 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
     }
     if let Some(support) = &model.support {
         let name = name_of(&KernelKind::NAMES, kernel.kind);
-        file["kernel"] = json!({ "name": name, "gamma": kernel.gamma_value()?, "degree": kernel.degree, "coef0": kernel.coef0 });
+        file["kernel"] = json!({
+            "name": name,
+            "gamma": kernel.gamma_value()?,
+            "degree": kernel.degree,
+            "coef0": kernel.coef0,
+        });
         file["support_rows"] = json!(support.rows);
         file["support_vectors"] = sparse_rows(support.expansion.vectors(), 1.0).into();
         file["coefficients"] = sparse_rows(support.expansion.coefficients(), scale).into();

@@ -21,6 +21,8 @@ macro_rules! arrays {
         }
 
         impl Array<'_, $number> {
+            // Only support vectors are stored as f32.
+            #[cfg_attr(not(feature = "kernel"), allow(dead_code))]
             pub fn values(&self) -> Vec<$number> {
                 self.0.as_chunks().0.iter().map(|&bytes| <$number>::from_le_bytes(bytes)).collect()
             }

@@ -8,7 +8,7 @@ _Array: TypeAlias = NDArray[Any]
 _Path: TypeAlias = str | PathLike[str]
 _Rows: TypeAlias = _Array | tuple[_Array, _Array, _Array, int]
 _Targets: TypeAlias = tuple[tuple[list[Any], _Array] | None, _Array | None, _Array | None]
-_Means: TypeAlias = tuple[int | None, str | None, float | None, Callable[..., None] | None]
+_Means: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
 _Params: TypeAlias = dict[str, Any]
 _Axis: TypeAlias = list[float] | None
 

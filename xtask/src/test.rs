@@ -27,7 +27,12 @@ pub fn everything(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --check --manifest-path fuzz/Cargo.toml").run()?;
     cmd!(shell, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
     graph::check(shell)?;
-    cmd!(shell, "cargo test --quiet --workspace --exclude widemargin-python --exclude widemargin-benches --exclude xtask").run()?;
+    let selection = ["widemargin-python", "widemargin-benches", "xtask"]
+        .map(|name| format!("--exclude={name}"));
+    let selection = &selection;
+    // The Python tests run the command. Building it with the tests compiles its crates once.
+    cmd!(shell, "cargo build --bins --tests --workspace {selection...}").run()?;
+    cmd!(shell, "cargo test --quiet --workspace {selection...}").run()?;
 
     let environment = Environment::new(shell, "test", PACKAGES)?;
     environment.run(shell, &["-m", "ruff", "check"])?;

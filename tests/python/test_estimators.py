@@ -37,16 +37,14 @@ def scores(model, X):
 def test_fitted_attributes_match_scikit_learn(name, kernel, classes):
     X, y = blobs(classes=classes)
     X[:, 0] += y
-    X, params = X + 1, {"kernel": kernel, "tol": 1e-8} | ({"nu": 0.7} if "Nu" in name else {})
+    # Where nu times a class pair is a whole number, the intercept need not be unique.
+    X, params = X + 1, {"kernel": kernel, "tol": 1e-8} | ({"nu": 0.713} if "Nu" in name else {})
     ours, theirs = (getattr(module, name)(**params).fit(X, y) for module in (wm, svm))
-    # Rounding can leave LIBSVM a multiplier of 1e-16, which it counts as a support vector.
-    real = abs(theirs.dual_coef_).max(axis=0) > 1e-12
-    groups = np.split(real, np.cumsum(theirs.n_support_)[:-1])
-    assert_array_equal(ours.support_, theirs.support_[real])
-    assert_array_equal(ours.n_support_, [group.sum() for group in groups])
-    assert_array_equal(ours.support_vectors_, theirs.support_vectors_[real])
+    assert_array_equal(ours.support_, theirs.support_)
+    assert_array_equal(ours.n_support_, theirs.n_support_)
+    assert_array_equal(ours.support_vectors_, theirs.support_vectors_)
     # LIBSVM keeps kernel values in f32, which limits how closely it can agree.
-    assert_allclose(ours.dual_coef_, theirs.dual_coef_[:, real], atol=2e-2)
+    assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-2)
     assert_allclose(ours.intercept_, theirs.intercept_, atol=2e-3)
     assert_allclose(scores(ours, X), scores(theirs, X), atol=2e-3)
 

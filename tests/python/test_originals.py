@@ -46,6 +46,17 @@ def libsvm_predictions(model, rows, probability):
     return zip(*[(predict(model, row, out), list(out)) for row in nodes], strict=True)
 
 
+def hinge_objective(name, scores, y, options):
+    """Summed over the outputs. With several, a class's weight counts only in its own."""
+    model, y = liblinearutil.load_model(name), np.array(y)[:, None]
+    own = y == np.array(model.get_labels()[: scores.shape[1]])
+    costs = np.full(own.shape, 0.1)
+    for label, weight in re.findall(r"-w(\S+) (\S+)", options):
+        costs[(y == int(label)) & (own | (own.shape[1] == 1))] *= float(weight)
+    weights = np.array(Path(name).read_text().split("\nw\n")[1].split(), float)
+    return weights @ weights / 2 + (costs * np.maximum(0, 1 - np.where(own, 1, -1) * scores)).sum()
+
+
 def assert_same_predictions(ours, labels, values, probability):
     assert_allclose(ours[:, 0], labels, atol=1e-9)
     if probability and ours.shape[1] > 1:
@@ -100,7 +111,12 @@ def test_liblinear_models_go_both_ways(solver, classes, extra):
             assert_same_predictions(
                 ours, np.array(labels)[clear], np.array(values)[clear], probability
             )
-    assert_allclose(*scores, atol=5e-3 * max(1, abs(scores[0]).max()))
+    if solver == 3:
+        # LIBLINEAR's hinge solver stops at its iteration limit here, short of the optimum.
+        theirs, ours = map(hinge_objective, ("theirs", "ours"), scores, [y, y], [extra, extra])
+        assert theirs * (1 - 1e-3) <= ours <= theirs * (1 + 1e-6)
+    else:
+        assert_allclose(*scores, atol=5e-3 * max(1, abs(scores[0]).max()))
 
 
 def numbers_and_shape(text):

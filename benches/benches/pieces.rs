@@ -2,7 +2,7 @@
 #![allow(missing_docs)]
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use widemargin::core::{Combination, KernelOperator, Precision};
+use widemargin::core::{Combination, KernelOperator, Precision, Totals};
 use widemargin::kernel::TiledKernel;
 use widemargin::smo::{Problem, Settings, solve};
 use widemargin::{Control, Features, Kernel, Svc};
@@ -28,11 +28,20 @@ fn tiles(criterion: &mut Criterion) {
             TiledKernel::new(&Kernel::rbf(0.05), rows.matrix().unwrap(), all.clone()).unwrap();
         let (sources, mut out) =
             (Combination { rows: &all[..512], weights: &[1.0; 512] }, vec![0.0; all.len()]);
+        let mut errors = out.clone();
         for precision in [Precision::Single, Precision::Double] {
             group.bench_function(
                 format!("{columns} columns, density {density}, {precision:?}"),
                 |bencher| {
-                    bencher.iter(|| kernel.apply(sources, &all, &mut out, precision, &control));
+                    bencher.iter(|| {
+                        kernel.apply(
+                            sources,
+                            &all,
+                            Totals::bounded(&mut out, &mut errors),
+                            precision,
+                            &control,
+                        )
+                    });
                 },
             );
         }

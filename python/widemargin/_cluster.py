@@ -78,7 +78,7 @@ class _Bound:
     def take(self, rows: Array) -> Any:
         return self.block[rows]
 
-    def apply(self, sources: Any, weights: Array, targets: Array, double: bool) -> Array:
+    def apply(self, sources: Any, weights: Array, targets: Array, double: bool) -> list[Array]:
         return self.native.apply(to_rows(sources), weights, targets, double)
 
 
@@ -152,16 +152,16 @@ class Cluster:
     def fetch(self, rows: Array) -> Rows:
         return to_rows(self._values(rows))
 
-    def apply(self, rows: Array, weights: Array, targets: Array, double: bool) -> Array:
-        sources, shares, sums = (
-            self._values(rows),
-            self._by_partition(targets),
-            np.empty(len(targets)),
-        )
+    def apply(
+        self, rows: Array, weights: Array, targets: Array, double: bool
+    ) -> tuple[Array, Array]:
+        """The weighted sum of the kernel rows at each target, and a bound on its error."""
+        sources, shares = self._values(rows), self._by_partition(targets)
+        sums, errors = np.empty(len(targets)), np.empty(len(targets))
         tasks = [
             self.client.submit(_Bound.apply, part, sources, weights, own, double, pure=False)
             for part, _, own in shares
         ]
         for (_, places, _), part in zip(shares, self._gather(tasks), strict=True):
-            sums[places] = part
-        return sums
+            sums[places], errors[places] = part
+        return sums, errors

@@ -85,7 +85,7 @@ class KernelBase(Base):
         super()._adopt(model)
         facts = self._facts
         self.intercept_ = read_only(np.array(facts["intercepts"]))
-        self.fit_status_ = int(not facts["converged"])
+        self.fit_status_ = int(facts["converged"] is False)
         steps = facts["iterations"] or [0] * len(self.intercept_)
         self.n_iter_ = np.array(steps) if facts["classes"] else steps[0]
         self.shape_fit_ = (facts["rows"], facts["inputs"])

@@ -17,7 +17,7 @@ from distributed import get_client
 from sklearn.base import is_classifier
 
 from . import _kernel, _native, _search
-from ._arrays import Array, Targets, to_weights
+from ._arrays import Array, to_weights
 from ._base import Base
 from ._cluster import Cluster, blocks, stack
 from ._kernel_base import KernelBase
@@ -30,17 +30,6 @@ __all__ = ["SVC", "SVCCV", "SVR", "SVRCV"]
 
 def _local(collection: Any) -> Any:
     return collection.compute() if is_dask_collection(collection) else collection
-
-
-def _effective_weights(targets: Targets, params: dict[str, Any], rows: int) -> Array:
-    """Sample weight times class weight, by which gamma "scale" counts each row."""
-    weights = np.ones(rows) if targets[2] is None else targets[2]
-    if targets[0] is None:
-        return weights
-    labels, codes = targets[0]
-    balanced = 1 / np.bincount(codes, weights).clip(min=1e-300) if params["balanced"] else None
-    factors = params.get("class_factors", [1.0] * len(labels)) if balanced is None else balanced
-    return np.asarray(weights * np.asarray(factors)[codes])
 
 
 class _OnCluster(KernelBase):
@@ -61,11 +50,8 @@ class _OnCluster(KernelBase):
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
         if isinstance(self.gamma, str):
-            variance = (
-                cluster.variance(_effective_weights(targets, params, rows))
-                if self.gamma == "scale"
-                else 1
-            )
+            weights = np.ones(rows) if targets[2] is None else targets[2]
+            variance = cluster.variance(weights) if self.gamma == "scale" else 1
             params["gamma"] = 1 / (self.n_features_in_ * variance) if variance else 1.0
         with warnings.catch_warnings():
             # Each round's message holds its source rows, by design.

@@ -194,10 +194,8 @@ fn case_10_and_11_nu_at_both_ends_of_its_range() {
             &[1.966687, 0.065805, -3.414985],
             near,
         );
-        assert_error(
-            NuSvc::new().kernel(Kernel::linear()).nu(0.05).tolerance(tolerance).fit(&x, &y),
-            "margin of zero",
-        );
+        let flat = NuSvc::new().kernel(Kernel::linear()).nu(0.05).tolerance(tolerance);
+        assert_eq!(flat.fit(&x, &y).unwrap().report().status, Status::Stalled(Stall::NoMargin));
     }
     let (x, y) = ([[0.0], [1.0], [2.0], [5.0]], ["ok", "ok", "ok", "fraud"]);
     assert_error(
@@ -242,15 +240,16 @@ fn case_13_a_probability_never_falls_as_the_score_rises() {
 }
 
 #[test]
-fn case_14_probabilities_count_the_weights() {
+fn case_14_probabilities_count_sample_weights_and_not_costs() {
     let (y, weights): (Vec<i32>, Vec<f64>) =
         (0..20).map(|row| (row % 2, f64::from(1 + 8 * (row % 2)))).unzip();
-    for weighted in [
-        rbf(1e-3).sample_weights(&weights),
-        rbf(1e-3).class_weight(ClassWeight::Given(vec![("1".into(), 9.0)])),
-    ] {
+    let costs = ClassWeight::Given(vec![("1".into(), 9.0)]);
+    for (weighted, chances) in
+        [(rbf(1e-3).sample_weights(&weights), [0.1, 0.9]), (rbf(1e-3).class_weight(costs), [0.5, 0.5])]
+    {
         let model = weighted.probability(true).fit(&[[0.0]; 20], &y).unwrap();
-        assert_close(&model.predict_proba(&[[0.0]]).unwrap(), &[0.1, 0.9], 0.01);
+        assert_close(&model.predict_proba(&[[0.0]]).unwrap(), &chances, 0.01);
+        assert_eq!(model.predict(&[[0.0]]).unwrap(), [1]);
     }
 }
 

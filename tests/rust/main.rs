@@ -10,5 +10,4 @@ mod kernel_optimality;
 mod linear_optimality;
 mod reference;
 mod remedies;
-mod tiles;
 mod tuning;

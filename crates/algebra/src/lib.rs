@@ -1,10 +1,18 @@
 #![doc = include_str!("../README.md")]
 
+use std::convert::Infallible;
+
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::{evd, matmul, triangular_solve};
+use faer::reborrow::{IntoConst, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
+
+/// A matrix of up to this size is factored in one call, which takes some tens of milliseconds.
+const WHOLE_FACTOR: usize = 1024;
+/// A larger one goes in panels of this many columns, enough for matrix products at full speed.
+const FACTOR_PANEL: usize = 192;
 
 /// The Cholesky factor of a symmetric positive definite matrix.
 #[derive(Debug)]
@@ -15,16 +23,57 @@ pub struct Cholesky {
 impl Cholesky {
     /// Factors `matrix + ridge * I`, or gives `None` if that is not positive definite.
     pub fn new(matrix: &[f64], size: usize, ridge: f64) -> Option<Self> {
-        let mut lower = MatRef::from_column_major_slice(matrix, size, size).to_owned();
-        for index in 0..size {
-            lower[(index, index)] += ridge;
-        }
+        let Ok(factor) = Self::new_checked(matrix, size, ridge, || Ok::<(), Infallible>(()));
+        factor
+    }
+
+    /// The same, with a call of `check` every few milliseconds, whose error ends the work.
+    pub fn new_checked<E>(
+        matrix: &[f64],
+        size: usize,
+        ridge: f64,
+        check: impl Fn() -> Result<(), E>,
+    ) -> Result<Option<Self>, E> {
+        let matrix = MatRef::from_column_major_slice(matrix, size, size);
+        let mut lower = Mat::with_capacity(size, size);
+        let width = if size <= WHOLE_FACTOR { size.max(1) } else { FACTOR_PANEL };
         let (plain, tuning) = Default::default();
-        let scratch = llt::factor::cholesky_in_place_scratch::<f64>(size, Par::Seq, tuning);
-        let mut memory = MemBuffer::new(scratch);
-        let stack = MemStack::new(&mut memory);
-        llt::factor::cholesky_in_place(lower.as_mut(), plain, Par::Seq, stack, tuning).ok()?;
-        Some(Self { lower })
+        let mut memory =
+            MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(width, Par::Seq, tuning));
+        // Each panel of columns takes in those to its left, and is then factored by itself.
+        for first in (0..size).step_by(width) {
+            let count = width.min(size - first);
+            lower.resize_with(size, first + count, |row, column| matrix[(row, column)]);
+            (first..first + count).for_each(|index| lower[(index, index)] += ridge);
+            let (done, mut panel) =
+                lower.as_mut().subrows_mut(first, size - first).split_at_col_mut(first);
+            let done = done.into_const();
+            for start in (0..first).step_by(WHOLE_FACTOR) {
+                check()?;
+                let part = done.subcols(start, WHOLE_FACTOR.min(first - start));
+                matmul::matmul(
+                    panel.rb_mut(),
+                    Accum::Add,
+                    part,
+                    part.subrows(0, count).transpose(),
+                    -1.0,
+                    Par::Seq,
+                );
+            }
+            let (mut corner, below) = panel.split_at_row_mut(count);
+            let stack = MemStack::new(&mut memory);
+            if llt::factor::cholesky_in_place(corner.rb_mut(), plain, Par::Seq, stack, tuning)
+                .is_err()
+            {
+                return Ok(None);
+            }
+            triangular_solve::solve_lower_triangular_in_place(
+                corner.into_const(),
+                below.transpose_mut(),
+                Par::Seq,
+            );
+        }
+        Ok(Some(Self { lower }))
     }
 
     /// Replaces each right-hand side in `sides`, stored one after another, by its solution.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result, check};
+use crate::{Error, Result, check, parallel};
 
 /// Below this many estimated processor cycles, starting threads costs more than it saves.
 const THREADED_CYCLES: f64 = 2e6;
@@ -13,6 +13,10 @@ const THREADED_CYCLES: f64 = 2e6;
 const POLL: Duration = Duration::from_millis(25);
 /// More threads than this are a typing mistake, and starting them can take minutes.
 const MOST_THREADS: usize = 4096;
+/// This many items take a few milliseconds to sort.
+const SORTED_AT_ONCE: usize = 1 << 17;
+/// A check costs tens of nanoseconds, and this many turns on wide rows take milliseconds.
+const TURNS_PER_CHECK: usize = 1024;
 
 /// Watches a running call. Both methods may be called often, from any thread.
 pub trait Monitor: Send + Sync {
@@ -126,6 +130,31 @@ impl Control {
             Some(monitor) if monitor.cancelled() => Err(Error::Interrupted),
             _ => Ok(()),
         }
+    }
+
+    /// Like [`parallel::try_map`], with a [`check`](Self::check) before each item.
+    pub fn try_map<I: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(I) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        parallel::try_map(items, |item| self.check().and_then(|()| work(item)))
+    }
+
+    /// Sorts `items`, in parts that are short enough to be cancelled between.
+    pub fn sort<T: Ord + Send>(&self, items: &mut [T]) -> Result<()> {
+        if items.len() <= SORTED_AT_ONCE {
+            items.sort_unstable();
+            return Ok(());
+        }
+        let (before, _, after) = items.select_nth_unstable(items.len() / 2);
+        self.try_map([before, after], |half| self.sort(half)).map(drop)
+    }
+
+    /// Does a [`check`](Self::check) at one `turn` in many, for a loop whose turns are short.
+    #[inline]
+    pub fn check_seldom(&self, turn: usize) -> Result<()> {
+        if turn.is_multiple_of(TURNS_PER_CHECK) { self.check() } else { Ok(()) }
     }
 
     /// Whether the time limit has passed.

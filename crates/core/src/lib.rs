@@ -13,7 +13,9 @@ pub use error::{Error, Result};
 pub use execution::{Control, Execution, Monitor, Progress};
 pub use kernel::{Gamma, Kernel, KernelKind};
 pub use linear::{Intercept, Penalty};
-pub use operator::{Block, Combination, KernelOperator, Precision, Profile};
+pub use operator::{
+    Block, Combination, KernelOperator, Precision, Profile, ROUNDOFF, Totals, WEIGHT_ROUNDINGS,
+};
 pub use report::{Report, Stall, Status};
 
 /// The name of `value` in a table of names, such as [`KernelKind::NAMES`].

@@ -31,16 +31,67 @@ pub struct Combination<'a> {
     pub weights: &'a [f64],
 }
 
-/// What a solver needs to know to plan its work on an operator.
+/// The largest relative error of one f64 operation.
+pub const ROUNDOFF: f64 = f64::EPSILON / 2.0;
+/// The roundings that a weight may go through on its way from the solver to a model's coefficients:
+/// a difference, a scaling, and its division among equal rows.
+pub const WEIGHT_ROUNDINGS: f64 = 5.0;
+
+/// The running sums that [`KernelOperator::apply`] adds to.
+#[derive(Debug)]
+pub struct Totals<'a> {
+    /// One sum for each target.
+    pub values: &'a mut [f64],
+    /// A worst-case bound on the error of each sum, if the caller wants one.
+    pub errors: Option<&'a mut [f64]>,
+}
+
+impl<'a> Totals<'a> {
+    /// Sums with a bound on the error of each.
+    pub fn bounded(values: &'a mut [f64], errors: &'a mut [f64]) -> Self {
+        Self { values, errors: Some(errors) }
+    }
+
+    /// Sums whose errors do not matter.
+    pub fn unbounded(values: &'a mut [f64]) -> Self {
+        Self { values, errors: None }
+    }
+
+    /// Adds a `term` that is wrong by at most `error`, and counts the rounding of that addition.
+    #[inline(always)]
+    pub fn add(&mut self, at: usize, term: f64, error: f64) {
+        self.values[at] += term;
+        if let Some(errors) = &mut self.errors {
+            let bound = errors[at] + error + ROUNDOFF * self.values[at].abs();
+            // NaN comes from an overflow, after which nothing is known.
+            errors[at] = if bound < f64::INFINITY { bound } else { f64::INFINITY };
+        }
+    }
+
+    /// The same sums, for a shorter time.
+    pub fn reborrow(&mut self) -> Totals<'_> {
+        Totals { values: self.values, errors: self.errors.as_deref_mut() }
+    }
+
+    /// Runs of at most `length` sums, which different threads may add to.
+    pub fn chunks(&mut self, length: usize) -> impl Iterator<Item = Totals<'_>> {
+        let mut errors = self.errors.as_deref_mut().map(|errors| errors.chunks_mut(length));
+        let values = self.values.chunks_mut(length);
+        values
+            .map(move |values| Totals { values, errors: errors.as_mut().and_then(Iterator::next) })
+    }
+}
+
+/// What a solver needs to know to plan its work on an operator. No verdict rests on it.
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
     /// Roughly, processor cycles for one value of a block.
     pub cycles: f64,
     /// The largest magnitude that a value can have.
     pub magnitude: f64,
-    /// The absolute error of one [`Precision::Single`] value; infinite if those are unusable.
+    /// The largest error of a [`Precision::Single`] value; infinite if those are unusable.
     pub single_error: f64,
-    /// The absolute error of one [`Precision::Double`] value.
+    /// The largest error of a [`Precision::Double`] value.
     pub double_error: f64,
     /// A working-set size, for operators whose calls have a high fixed cost.
     pub working_set: Option<usize>,
@@ -59,7 +110,7 @@ impl Profile {
         }
     }
 
-    /// The absolute error of one value.
+    /// The largest error of one value.
     pub fn error(&self, precision: Precision) -> f64 {
         match precision {
             Precision::Single => self.single_error,
@@ -89,12 +140,17 @@ pub trait KernelOperator: Sync {
         control: &Control,
     ) -> Result<()>;
 
-    /// Adds the sum of `weight * K(row, targets[i])` over `sources` to `out[i]`.
+    /// Adds the sum of `weight * K(row, targets[i])` over `sources` to total `i`.
+    ///
+    /// The error that it declares there is all that a proof of convergence knows of the operator.
+    /// So it must hold in the worst case, for everything that was rounded, approximated or skipped,
+    /// even if each weight is itself off by [`WEIGHT_ROUNDINGS`]. [`Precision::Double`] is the last
+    /// resort, and should be as exact as the operator can be.
     fn apply(
         &self,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        totals: Totals<'_>,
         precision: Precision,
         control: &Control,
     ) -> Result<()>;

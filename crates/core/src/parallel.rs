@@ -44,7 +44,42 @@ pub fn try_map<I: Send, R: Send>(
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
+    if threads() == 1 {
+        return items.into_iter().map(work).collect();
+    }
     map(items, work).into_iter().collect()
+}
+
+/// Like [`try_map`], with at most `width` items in hand at once, for items that take much memory.
+///
+/// The number of threads is no such limit: one that waits inside an item takes up another.
+pub fn try_map_at_most<I: Send, R: Send>(
+    width: usize,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let workers = width.min(threads());
+    if workers <= 1 {
+        return items.into_iter().map(work).collect();
+    }
+    let queue = Mutex::new(items.into_iter().enumerate().collect::<Vec<_>>().into_iter());
+    let next = || lock(&queue).next();
+    let workers = workers.min(lock(&queue).len());
+    let shares = map(0..workers, |_| {
+        let mut results = Vec::new();
+        while let Some((index, item)) = next() {
+            let result = work(item);
+            if result.is_err() {
+                // Every earlier item is in hand already, so the first error is still found.
+                lock(&queue).by_ref().for_each(drop);
+            }
+            results.push((index, result));
+        }
+        results
+    });
+    let mut results: Vec<_> = shares.into_iter().flatten().collect();
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Cuts `0..len` into ranges of at most `most` items, whose lengths differ by one at most.

@@ -14,6 +14,8 @@ pub enum Status {
     IterationLimit,
     /// Further work would not have reached the tolerance.
     Stalled(Stall),
+    /// We did not fit the model, so nothing is known.
+    Unknown,
 }
 
 /// The likely cause of a stall.
@@ -23,6 +25,8 @@ pub enum Stall {
     Rounding,
     /// Steps are too small to finish.
     IllConditioned,
+    /// The classes overlap so much that this nu leaves no margin. The model is a constant.
+    NoMargin,
 }
 
 impl fmt::Display for Status {
@@ -38,6 +42,11 @@ impl fmt::Display for Status {
             Self::Stalled(Stall::IllConditioned) => {
                 "progress stalled on an ill-conditioned problem; scale the features or lower C"
             }
+            Self::Stalled(Stall::NoMargin) => {
+                "this nu leaves no margin between overlapping classes, so the model is a \
+                 constant; raise nu, or scale the features"
+            }
+            Self::Unknown => "unknown, since the model was not fitted here",
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Removing large offsets and unused columns before a linear fit.
 
-use widemargin_core::Result;
+use widemargin_core::{Control, Result};
 
 use crate::{ColumnIndex, Matrix, MatrixBuilder, Rows, spaced_sample, with_rows};
 
@@ -69,14 +69,18 @@ impl Conditioning {
     }
 
     /// The changed matrix.
-    pub fn apply<'a>(&self, matrix: &'a Matrix<'_>) -> Result<Matrix<'a>> {
+    pub fn apply<'a>(&self, matrix: &'a Matrix<'_>, control: &Control) -> Result<Matrix<'a>> {
         if self.columns.is_none() && self.offsets.is_empty() {
             return Ok(matrix.view());
         }
         let width = self.columns.as_ref().map_or(matrix.columns(), |kept| kept.columns().len());
         let (mut builder, mut entries) =
             (MatrixBuilder::new(width, matrix.pattern().is_some()), Vec::new());
+        let task = matrix.task_rows();
         for row in 0..matrix.rows() {
+            if row % task == 0 {
+                control.check()?;
+            }
             matrix.centred_entries(row, &self.offsets, &mut entries);
             for &(column, value) in &entries {
                 self.position(column as usize).into_iter().for_each(|at| builder.push(at, value));

@@ -1,11 +1,9 @@
 //! Recognising repeated rows, whatever their layout or float type.
 
-use widemargin_core::parallel;
+use widemargin_core::{Control, Result};
 use widemargin_simd::{Level, dispatch};
 
 use crate::{Matrix, Rows, with_rows};
-
-const ROWS_PER_TASK: usize = 2048;
 
 /// The finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
 #[inline(always)]
@@ -29,13 +27,14 @@ fn hash_rows(rows: impl Rows, selection: &[u32], hashes: &mut [u64]) {
 }
 
 /// A hash of the values of each listed row.
-pub fn row_hashes(matrix: &Matrix<'_>, selection: &[u32]) -> Vec<u64> {
+pub fn row_hashes(matrix: &Matrix<'_>, selection: &[u32], control: &Control) -> Result<Vec<u64>> {
     let mut hashes = vec![0; selection.len()];
-    let parts = selection.chunks(ROWS_PER_TASK).zip(hashes.chunks_mut(ROWS_PER_TASK));
-    parallel::map(parts, |(part, hashes)| {
+    let parts = selection.chunks(matrix.task_rows()).zip(hashes.chunks_mut(matrix.task_rows()));
+    control.try_map(parts, |(part, hashes)| {
         with_rows!(matrix, rows => dispatch!(Level::new(), _ => hash_rows(rows, part, hashes)));
-    });
-    hashes
+        Ok(())
+    })?;
+    Ok(hashes)
 }
 
 fn same_values(rows: impl Rows, first: usize, second: usize) -> bool {

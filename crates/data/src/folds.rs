@@ -1,6 +1,6 @@
 //! Cross-validation folds.
 
-use widemargin_core::{Error, Result, check};
+use widemargin_core::{Control, Error, Result, check};
 
 use crate::duplicates::mix;
 
@@ -34,27 +34,31 @@ pub struct Folds {
 }
 
 impl Folds {
-    /// Deals rows round the folds, stratum by stratum, in an order that `keys` and the seed fix.
+    /// The fold that holds out each row, dealt stratum by stratum in an order that `keys` and the
+    /// seed fix. Rows with one key go together, since a copy left behind would give a row away.
     ///
-    /// A row of weight `w` counts as `floor(w)` copies, at least one. Returns the weight that each
-    /// fold holds out of each row, as `held[fold][row]`.
-    pub fn deal(&self, strata: &[u32], keys: &[u64], weights: &[f64]) -> Vec<Vec<f64>> {
+    /// A key that occurs in several strata gets `None`. Its rows disagree, so they are separate
+    /// observations and give nothing away, while holding out one side would favour the other.
+    pub fn deal(&self, strata: &[u32], keys: &[u64], control: &Control) -> Result<Vec<Option<u8>>> {
         let salt = mix(self.seed.wrapping_add(1));
         let mut order: Vec<_> =
-            (0..keys.len()).map(|row| (strata[row], mix(keys[row] ^ salt), row)).collect();
-        order.sort_unstable();
-        let mut held = vec![vec![0.0; keys.len()]; self.count];
-        let mut next = 0;
-        for (.., row) in order.into_iter().filter(|&(.., row)| weights[row] > 0.0) {
-            let copies = weights[row].floor().max(1.0);
-            let extra = (copies % self.count as f64) as usize;
-            for turn in 0..self.count {
-                let share = (copies / self.count as f64).floor() + f64::from(turn < extra);
-                held[(next + turn) % self.count][row] = weights[row] * (share / copies);
-            }
-            next = (next + extra) % self.count;
+            (0..keys.len()).map(|row| (mix(keys[row] ^ salt), strata[row], row as u32)).collect();
+        control.sort(&mut order)?;
+        let mut turns = vec![0; strata.iter().max().map_or(0, |&last| last as usize + 1)];
+        let runs = || order.chunk_by(|left, right| left.0 == right.0);
+        let unanimous = || runs().filter(|run| run[0].1 == run[run.len() - 1].1);
+        unanimous().for_each(|run| turns[run[0].1 as usize] += 1);
+        // Each stratum starts at the fold after the last one's end, so that the folds fill evenly.
+        let mut dealt = 0;
+        turns.iter_mut().for_each(|turn| dealt += std::mem::replace(turn, dealt));
+        let mut folds = vec![None; keys.len()];
+        for run in unanimous() {
+            let turn = &mut turns[run[0].1 as usize];
+            run.iter()
+                .for_each(|&(.., row)| folds[row as usize] = Some((*turn % self.count) as u8));
+            *turn += 1;
         }
-        held
+        Ok(folds)
     }
 
     /// Splits that keep each stratum's share of rows. For no strata, give every row stratum 0.

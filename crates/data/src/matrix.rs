@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 
-use widemargin_core::{Error, Result, parallel};
+use widemargin_core::{Control, Error, Result};
 use widemargin_simd::Real;
 
 use crate::{Rows, with_rows};
 
 /// Rows and columns are numbered with 32 bits.
 const MOST_ROWS_OR_COLUMNS: usize = u32::MAX as usize;
+/// A pass over this many values takes a few milliseconds.
+const TASK_VALUES: f64 = 1e6;
+/// More rows than this in a task would leave threads idle on data of ordinary size.
+const MOST_TASK_ROWS: usize = 2048;
 
 /// The stored values of a matrix.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,6 +143,12 @@ impl<'a> Matrix<'a> {
         self.stored() as f64 / self.rows.max(1) as f64
     }
 
+    /// How many rows make one task of a pass over their values: a power of two, and few enough
+    /// for a cancellation not to wait.
+    pub fn task_rows(&self) -> usize {
+        1 << ((TASK_VALUES / (self.row_length() + 1.0)) as usize).clamp(1, MOST_TASK_ROWS).ilog2()
+    }
+
     /// The stored values.
     pub fn values(&self) -> &Values<'a> {
         &self.values
@@ -264,23 +274,43 @@ impl<'a> Matrix<'a> {
 
     /// Fails on the first NaN or infinity, with its place.
     pub fn check_finite(&self) -> Result<()> {
-        self.check_values(f64::is_finite, "features must be finite; fill or drop that value")
+        self.check_finite_under(&Control::default())
+    }
+
+    /// The same, in a way that can be cancelled.
+    pub fn check_finite_under(&self, control: &Control) -> Result<()> {
+        self.check_values(
+            f64::is_finite,
+            "features must be finite; fill or drop that value",
+            control,
+        )
     }
 
     /// Fails on the first stored value that `accept` refuses, with its place and `advice`.
-    pub fn check_values(&self, accept: impl Fn(f64) -> bool + Sync, advice: &str) -> Result<()> {
+    pub fn check_values(
+        &self,
+        accept: impl Fn(f64) -> bool + Sync,
+        advice: &str,
+        control: &Control,
+    ) -> Result<()> {
         const CHUNK: usize = 1 << 18;
-        fn all<T: Real>(values: &[T], accept: &(impl Fn(f64) -> bool + Sync)) -> bool {
+        fn all<T: Real>(
+            values: &[T],
+            accept: &(impl Fn(f64) -> bool + Sync),
+            control: &Control,
+        ) -> Result<bool> {
             // Without an early exit, this loop vectorises.
             let chunk = |part: &[T]| part.iter().fold(true, |all, v| all & accept(v.wide()));
             match values.len() <= CHUNK {
-                true => chunk(values),
-                false => parallel::map(values.chunks(CHUNK), chunk).into_iter().all(|good| good),
+                true => Ok(chunk(values)),
+                false => Ok(!control
+                    .try_map(values.chunks(CHUNK), |part| Ok(chunk(part)))?
+                    .contains(&false)),
             }
         }
         let good = match &self.values {
-            Values::Single(values) => all(values, &accept),
-            Values::Double(values) => all(values, &accept),
+            Values::Single(values) => all(values, &accept, control)?,
+            Values::Double(values) => all(values, &accept, control)?,
         };
         for row in (0..self.rows).take_while(|_| !good) {
             let mut found = None;

@@ -63,6 +63,23 @@ pub trait Rows: Copy + Send + Sync {
         }
     }
 
+    /// Like [`axpy`](Self::axpy), and adds what each addition drops to `carries` (Knuth's two-sum).
+    #[inline(always)]
+    fn axpy_compensated(&self, row: usize, weight: f64, vector: &mut [f64], carries: &mut [f64]) {
+        let add = |sum: &mut f64, carry: &mut f64, value: f64| {
+            let (before, term) = (*sum, weight * value);
+            *sum = before + term;
+            let taken = *sum - before;
+            *carry += (before - (*sum - taken)) + (term - taken);
+        };
+        if self.indices(row).is_some() {
+            return self.for_each(row, |at, value| add(&mut vector[at], &mut carries[at], value));
+        }
+        for ((sum, carry), value) in vector.iter_mut().zip(carries).zip(self.values(row)) {
+            add(sum, carry, value.wide());
+        }
+    }
+
     /// Asks for a row to be brought into the cache.
     #[inline(always)]
     fn prefetch(&self, row: usize) {

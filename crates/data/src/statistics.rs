@@ -1,7 +1,6 @@
 //! Statistics of columns.
 
-use widemargin_core::parallel;
-
+use widemargin_core::{Control, Result, parallel};
 use widemargin_simd::{Level, Real, dispatch};
 
 use crate::{ColumnIndex, Matrix, Rows, with_rows};
@@ -130,11 +129,11 @@ impl Matrix<'_> {
     }
 
     /// The population variance of all values in `rows`, zeros included, with a weight for each row.
-    pub fn variance(&self, rows: &[u32], weights: &[f64]) -> f64 {
+    pub fn variance(&self, rows: &[u32], weights: &[f64], control: &Control) -> Result<f64> {
         let total = weights.iter().sum::<f64>() * self.columns() as f64;
         let moments = |centre: f64| {
-            let parts = parallel::map(
-                rows.chunks(4096).zip(weights.chunks(4096)),
+            let parts = control.try_map(
+                rows.chunks(self.task_rows()).zip(weights.chunks(self.task_rows())),
                 |(part, weights)| {
                     let mut sums = [0.0; 2];
                     with_rows!(self, data => dispatch!(Level::new(), _ => {
@@ -143,16 +142,18 @@ impl Matrix<'_> {
                             sums = [0, 1].map(|power| sums[power] + weight * moments[power]);
                         }
                     }));
-                    sums
+                    Ok(sums)
                 },
             );
-            [0, 1].map(|power| parts.iter().map(|part| part[power]).sum::<f64>() / total)
+            parts.map(|parts| {
+                [0, 1].map(|power| parts.iter().map(|part| part[power]).sum::<f64>() / total)
+            })
         };
-        let [mean, square] = moments(0.0);
+        let [mean, square] = moments(0.0)?;
         // A large mean cancels the variance, which then takes a second pass about that mean.
         let [mean, square] =
-            if mean * mean > 0.99 * square { moments(mean) } else { [mean, square] };
-        if square.is_finite() { (square - mean * mean).max(0.0) } else { f64::INFINITY }
+            if mean * mean > 0.99 * square { moments(mean)? } else { [mean, square] };
+        Ok(if square.is_finite() { (square - mean * mean).max(0.0) } else { f64::INFINITY })
     }
 }
 

@@ -237,7 +237,7 @@ impl<'a> Refit<'a> {
             (Params { probability, ..self.params()? }, self.data.features.rows() as u32);
         let target = self.labels.as_ref().map_or(Target::Values(&self.truth), Target::Classes);
         let data = Data { features: &self.rows, target, weights: Some(&self.weights) };
-        let plan = Plan::new(data, &params)?;
+        let plan = Plan::new(data, &params, self.context.control)?;
         if plan.task != self.model.task {
             return Err(Error::Data(
                 "the data lacks some of the model's classes; compress with its training data"
@@ -246,8 +246,9 @@ impl<'a> Refit<'a> {
         }
         let landmarks =
             kept.iter().map(|&at| (first + at, self.support.targets[at as usize])).collect();
-        let mut model = Trainer::on_landmarks(data, &plan, landmarks, &params)?
-            .finish(&params, self.context)?;
+        let mut model =
+            Trainer::on_landmarks(data, &plan, landmarks, &params, self.context.control)?
+                .finish(&params, self.context)?;
         for row in model.support.iter_mut().flat_map(|support| &mut support.rows) {
             *row = self.support.rows[(*row - first) as usize];
         }

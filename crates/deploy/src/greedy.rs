@@ -96,7 +96,7 @@ pub(crate) fn order(support: &Support, count: usize, control: &Control) -> Resul
             .apply(
                 Combination { rows: &rows, weights: &weights },
                 &all,
-                &mut sums,
+                widemargin_core::Totals::unbounded(&mut sums),
                 Precision::Double,
                 control,
             )

@@ -117,6 +117,7 @@ pub fn update(
     let mut updated = train::fit(joined.data(), &adjusted, context)?;
     if updated.task == model.task {
         updated.calibration.clone_from(&model.calibration);
+        updated.costs.clone_from(&model.costs);
     }
     updated.params = params;
     updated.history = History { origin: Origin::Updated, rows, added_rows, ..updated.history };

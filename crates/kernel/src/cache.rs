@@ -6,12 +6,16 @@
 //! independent of the cache's state.
 
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::Mutex;
 
 use widemargin_core::parallel::{self, lock};
-use widemargin_core::{Block, Combination, Control, KernelOperator, Precision, Profile, Result};
+use widemargin_core::{
+    Block, Combination, Control, KernelOperator, Precision, Profile, Result, Totals,
+};
 use widemargin_simd::{Level, dispatch, slice};
 
+use crate::default_cache_bytes;
+use crate::rounding::{Accrual, ErrorLaw, Masses};
 use crate::store::Store;
 
 /// Below this cost per value, computing again is as fast as reading memory.
@@ -20,23 +24,14 @@ const WORTHWHILE_CYCLES: f64 = 4.0;
 const STRIP_ROWS: usize = 1024;
 /// Sources handled at once, and so the fewest that a useful cache holds.
 const BATCH: usize = 192;
+/// Sources in one sum. So few roundings, of a tally in f32 and of a sum in f64, are well within
+/// what a slack allows for second-order terms.
+const SUM_LENGTH: usize = 1 << 14;
 /// The bookkeeping for one cached row of a strip, in values.
 const OVERHEAD: usize = 8;
 
-/// A quarter of the machine's or container's memory, and 4 GB at most.
-pub fn default_cache_bytes() -> usize {
-    static BYTES: OnceLock<u64> = OnceLock::new();
-    let bytes = BYTES.get_or_init(|| {
-        let mut system = sysinfo::System::new();
-        system.refresh_memory();
-        let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-        (system.total_memory().min(container) / 4).min(4_000_000_000)
-    });
-    *bytes as usize
-}
-
-/// An operator whose f32 values can be cached. Neither method may start parallel work, since
-/// both run under a lock.
+/// An operator whose f32 values can be cached. No method may start parallel work, since they
+/// run under a lock.
 pub trait Cacheable: KernelOperator {
     /// Rows made ready to meet many others.
     type Columns: Send;
@@ -46,6 +41,12 @@ pub trait Cacheable: KernelOperator {
 
     /// Whether a small block costs far more to compute than to pick out of cached rows.
     fn is_slow_in_blocks(&self) -> bool;
+
+    /// How the rows' slacks bound the errors of the values that [`fill`](Self::fill) writes.
+    fn law(&self) -> ErrorLaw;
+
+    /// A row's slack.
+    fn slack(&self, row: u32) -> f32;
 
     /// Makes these rows ready.
     fn columns(&self, rows: &[u32]) -> Self::Columns;
@@ -66,6 +67,7 @@ pub struct Cached<K: Cacheable> {
     strips: Vec<Strip<K::Columns>>,
     /// Each row's strip.
     strip_of: Vec<u32>,
+    slacks: Vec<f32>,
 }
 
 struct Strip<Columns> {
@@ -105,7 +107,8 @@ impl<K: Cacheable> Cached<K> {
             strip_of.resize(rows.end, strips.len() as u32);
             strips.push(Strip { rows, state: Mutex::new((None, Store::new(capacity, length))) });
         }
-        Box::new(Self { inner, strips, strip_of })
+        let slacks = (0..rows as u32).map(|row| inner.slack(row)).collect();
+        Box::new(Self { inner, strips, strip_of, slacks })
     }
 
     /// Calls `visit` with the place of each of `sources` and its values against a strip.
@@ -139,29 +142,38 @@ impl<K: Cacheable> Cached<K> {
         Ok(())
     }
 
-    /// The weighted sum of `sources` at these places of a strip.
+    /// The weighted sum of `sources` at these places of a strip, and the tally of `masses` there.
     fn strip_sums(
         &self,
         strip: &Strip<K::Columns>,
         sources: Combination<'_>,
+        masses: &Masses<f32>,
         places: &[usize],
         control: &Control,
-    ) -> Result<Vec<f64>> {
+    ) -> Result<Vec<(f64, f32)>> {
         // Summing a whole strip in vectors beats picking out as little as an eighth of it.
-        if 8 * places.len() >= strip.rows.len() {
-            let (mut sums, level) = (vec![0.0; strip.rows.len()], Level::new());
-            self.each_row(strip, sources.rows, control, |source, row| {
-                dispatch!(level, simd => slice::axpy(simd, sources.weights[source], row, &mut sums));
-            })?;
-            return Ok(places.iter().map(|&place| sums[place]).collect());
-        }
-        let mut sums = vec![0.0; places.len()];
+        let whole = 8 * places.len() >= strip.rows.len();
+        let all_slacks = &self.slacks[strip.rows.clone()];
+        let picked_slacks: Vec<f32> = places.iter().map(|&place| all_slacks[place]).collect();
+        let slacks = if whole { all_slacks } else { &picked_slacks };
+        let (mut sums, mut tallies) = (vec![0.0; slacks.len()], vec![0.0; slacks.len()]);
+        let (mut picked, level) = (Vec::new(), Level::new());
         self.each_row(strip, sources.rows, control, |source, row| {
-            for (sum, &place) in sums.iter_mut().zip(places) {
-                *sum += sources.weights[source] * f64::from(row[place]);
+            if !whole {
+                picked.clear();
+                picked.extend(places.iter().map(|&place| row[place]));
             }
+            let row = if whole { row } else { &picked };
+            dispatch!(level, simd => {
+                slice::axpy(simd, sources.weights[source], row, &mut sums);
+                if masses.is_relative() {
+                    let (constant, slope) = (masses.constants[source], masses.slopes[source]);
+                    slice::add_magnitudes(simd, constant, slope, row, slacks, &mut tallies);
+                }
+            });
         })?;
-        Ok(sums)
+        let at = |(index, &place)| if whole { place } else { index };
+        Ok(places.iter().enumerate().map(at).map(|at| (sums[at], tallies[at])).collect())
     }
 
     /// Each strip that `rows` touch, with their positions in `rows` and their places in it.
@@ -223,19 +235,28 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         &self,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        mut totals: Totals<'_>,
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
         if precision == Precision::Double {
-            return self.inner.apply(sources, targets, out, precision, control);
+            return self.inner.apply(sources, targets, totals, precision, control);
         }
         let runs = self.by_strip(targets);
-        let sums = parallel::try_map(&runs, |(strip, _, places)| {
-            self.strip_sums(strip, sources, places, control)
-        })?;
-        let positions = runs.iter().flat_map(|(_, positions, _)| positions);
-        positions.zip(sums.iter().flatten()).for_each(|(&position, sum)| out[position] += sum);
+        let slack = |row: u32| self.slacks[row as usize];
+        for (rows, weights) in
+            sources.rows.chunks(SUM_LENGTH).zip(sources.weights.chunks(SUM_LENGTH))
+        {
+            let masses = rows.iter().zip(weights).map(|(&row, weight)| (weight.abs(), slack(row)));
+            let masses = Masses::new(self.inner.law().of_values(), Accrual::Worst, masses);
+            let sums = parallel::try_map(&runs, |(strip, _, places)| {
+                self.strip_sums(strip, Combination { rows, weights }, &masses, places, control)
+            })?;
+            let positions = runs.iter().flat_map(|(_, positions, _)| positions);
+            for (&at, &(sum, tally)) in positions.zip(sums.iter().flatten()) {
+                totals.add(at, sum, masses.error(slack(targets[at]), tally.into()));
+            }
+        }
         Ok(())
     }
 

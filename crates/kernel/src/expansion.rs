@@ -1,26 +1,33 @@
 //! Prediction: sums of `coefficient * K(support vector, row)` for one or many outputs.
 
-use std::ops::Range;
 use std::sync::OnceLock;
 
-use widemargin_core::{Control, Error, Kernel, Precision, Result, parallel};
+use widemargin_core::{Control, Error, Kernel, Precision, Result, Totals, parallel};
 use widemargin_data::{Matrix, Sparse, Values, spaced_sample};
-use widemargin_simd::{Level, Real, dispatch, slice};
+use widemargin_simd::{Level, Real};
 
 use crate::check_domain;
-use crate::lanes::{self, CHUNK, Lanes, Scratch};
-use crate::points::{Point, Points};
+use crate::estimate::{self, PROBES, Probed};
+use crate::lanes::{self, Scratch};
+use crate::points::{Points, Reach};
+use crate::rounding::{Accrual, ErrorLaw, Masses};
 use crate::space::Space;
 use crate::tiled::task_rows;
+use crate::vectors::{Evaluator, VectorSet};
 
 /// Models with at most this many support vectors are fast enough in f64.
 const SMALL_MODEL: usize = 256;
-/// Support vectors on which f32 is tried against f64, where its error bound is in doubt.
-const PROBES: usize = 16;
-/// Other rows are taken to have up to this many times the largest error of those.
-const PROBE_SAFETY: f64 = 2.0;
+/// With more outputs than this, the coefficients take the time, and f32 tiles would save nothing.
+const MANY_OUTPUTS: usize = 4096;
 /// From this many rows on, a model with several outputs puts the rows in the lanes.
 const BATCH_ROWS: usize = 8;
+/// Up to this many f64 rows of a batch twice as large meet the vectors as they are converted, which
+/// is cheaper than keeping them all in f64.
+const STREAMED_ROWS: usize = 128;
+/// The parts that the vectors are then cut into, for threads.
+const STREAMED_PARTS: usize = 8;
+/// The most sums that a task holds, unless one line of lanes has more.
+const TASK_SUMS: usize = 1 << 20;
 
 /// Support vectors with their coefficients. Each is evaluated once per row, for all outputs.
 #[derive(Debug)]
@@ -30,24 +37,22 @@ pub struct Expansion {
     coefficients: Matrix<'static>,
     resolution: f64,
     space: OnceLock<Space>,
-    precision: OnceLock<Precision>,
-    singles: OnceLock<Engine<f32>>,
-    doubles: OnceLock<Engine<f64>>,
+    singles: OnceLock<Vec<VectorSet<f32>>>,
+    doubles: OnceLock<Vec<VectorSet<f64>>>,
+    /// `None` inside if f32 is of no use.
+    probed: OnceLock<Option<Probed>>,
 }
 
-/// The support vectors prepared in one float type, a set at a time.
+/// The outputs of some rows.
 #[derive(Debug)]
-struct Engine<T: Real> {
-    sets: Vec<Set<T>>,
-    size: f64,
-}
-
-#[derive(Debug)]
-struct Set<T: Real> {
-    first: usize,
-    points: Points<T>,
-    /// The packed vectors, and their padded coefficients for the first output.
-    packed: OnceLock<(Lanes<T>, Vec<T>)>,
+pub struct Outputs<'a> {
+    /// The rows.
+    pub rows: &'a [u32],
+    /// Their outputs, row after row.
+    pub sums: &'a mut [f64],
+    /// For each row, an estimate of how far any of its outputs is from the f64 value. It depends on
+    /// that row and the model alone. Where it is infinite, the outputs mean nothing.
+    pub errors: &'a [f64],
 }
 
 /// The memory that [`Expansion::evaluate_row`] works in.
@@ -78,7 +83,7 @@ impl Clone for Expansion {
 
 impl Expansion {
     /// `coefficients` is a sparse f64 matrix with a row for each vector and a column for each
-    /// output. f32 tiles are used only where their error stays below `resolution`.
+    /// output. See [`resolution`](Self::resolution).
     pub fn new(
         kernel: Kernel,
         vectors: Matrix<'static>,
@@ -86,7 +91,7 @@ impl Expansion {
         resolution: f64,
     ) -> Result<Self> {
         kernel.gamma_value()?;
-        check_domain(&kernel, &vectors)?;
+        check_domain(&kernel, &vectors, &Control::default())?;
         let sparse = coefficients.pattern().is_some();
         let double = matches!(coefficients.values(), Values::Double(_));
         if !sparse || !double || coefficients.rows() != vectors.rows() {
@@ -103,8 +108,8 @@ impl Expansion {
         coefficients: Matrix<'static>,
         resolution: f64,
     ) -> Self {
-        let (space, precision, singles, doubles) = Default::default();
-        Self { kernel, vectors, coefficients, resolution, space, precision, singles, doubles }
+        let (space, singles, doubles, probed) = Default::default();
+        Self { kernel, vectors, coefficients, resolution, space, singles, doubles, probed }
     }
 
     /// The kernel.
@@ -122,49 +127,65 @@ impl Expansion {
         &self.coefficients
     }
 
-    /// The largest error allowed in an output.
+    /// The largest error allowed in a score, relative to the score where that is above 1.
     pub fn resolution(&self) -> f64 {
         self.resolution
     }
 
-    /// Calls `visit` with runs of rows and their outputs, row after row, and returns its results.
+    /// The precision to try first, where a typical row can stand an error of `allowed`.
+    pub fn precision_for(&self, allowed: f64, control: &Control) -> Result<Precision> {
+        let single = allowed > 0.0
+            && self.probed(control)?.is_some_and(|probed| probed.typical_error <= allowed);
+        Ok(if single { Precision::Single } else { Precision::Double })
+    }
+
+    /// Calls `visit` with the outputs of runs of the `selection` of rows, and returns its results.
+    ///
+    /// `precision` must be f64 or come from [`precision_for`](Self::precision_for).
     pub fn evaluate<R: Send>(
         &self,
         rows: &Matrix<'_>,
+        selection: &[u32],
+        precision: Precision,
         control: &Control,
-        visit: impl Fn(Range<usize>, &mut [f64]) -> R + Sync,
+        visit: impl Fn(Outputs<'_>) -> R + Sync,
     ) -> Result<Vec<R>> {
-        check_domain(&self.kernel, rows)?;
-        let (space, precision, outputs) = (self.space()?, self.precision()?, self.outputs());
-        let (vectors, widest) = (self.vectors.rows(), lanes::panel_width::<f32>(space));
+        check_domain(&self.kernel, rows, control)?;
+        let (count, outputs) = (selection.len(), self.outputs());
+        let few = count <= STREAMED_ROWS && rows.rows() >= 2 * STREAMED_ROWS;
+        if few && precision == Precision::Double && outputs <= MANY_OUTPUTS {
+            let mut sums = self.streamed(rows, selection, control)?;
+            check_overflow(selection, &sums)?;
+            return Ok(vec![visit(Outputs {
+                rows: selection,
+                sums: &mut sums,
+                errors: &vec![0.0; count],
+            })]);
+        }
+        let (space, scatter) = (self.space()?, outputs > 1 && count >= BATCH_ROWS);
+        let widest = lanes::panel_width::<f32>(space);
         let task = match outputs {
-            1 => task_rows(space, vectors),
+            1 => task_rows(space, self.vectors.rows()),
             // An inverted index pays for its lookups over many lanes.
             _ if space.has_rare() => 4 * widest,
             _ => 2 * widest,
         };
-        let task = task.min(rows.rows().div_ceil(parallel::threads()).max(1).next_multiple_of(16));
-        self.prepare(precision, outputs == 1 || rows.rows() < BATCH_ROWS)?;
-        parallel::try_map((0..rows.rows()).step_by(task), |first| {
-            let range = first..rows.rows().min(first + task);
-            let part: Vec<u32> = range.clone().map(|row| row as u32).collect();
-            let mut out = vec![0.0; part.len() * outputs];
-            self.evaluate_part(
-                precision,
-                rows,
-                &part,
-                &mut Workspace::default(),
-                &mut out,
-                control,
-            )?;
-            Ok(visit(range, &mut out))
+        let task = task.min(count.div_ceil(parallel::threads()).max(1).next_multiple_of(f32::LINE));
+        let task = task.min((TASK_SUMS / outputs.max(1)).max(1).next_multiple_of(f64::LINE));
+        self.prepare(precision, !scatter, control)?;
+        control.try_map(selection.chunks(task), |part| {
+            let (mut sums, mut errors) = (vec![0.0; part.len() * outputs], vec![0.0; part.len()]);
+            let job = Job { rows, part, scatter, sums: &mut sums, errors: &mut errors };
+            self.run(job, precision, &mut Workspace::default(), control)?;
+            Ok(visit(Outputs { rows: part, sums: &mut sums, errors: &errors }))
         })
     }
 
     /// Prepares the model for rows of at most `length` stored values, and returns memory for them.
-    pub fn workspace(&self, length: usize) -> Result<Workspace> {
+    pub fn workspace(&self, length: usize, control: &Control) -> Result<Workspace> {
         let (space, mut workspace) = (self.space()?, Workspace::default());
-        self.prepare(self.precision()?, true)?;
+        self.prepare(self.precision_for(f64::MAX, control)?, true, control)?;
+        self.prepare(Precision::Double, true, control)?;
         workspace.singles.0.reserve_row(space, length);
         workspace.singles.1.reserve_row(space);
         workspace.doubles.0.reserve_row(space, length);
@@ -172,29 +193,24 @@ impl Expansion {
         Ok(workspace)
     }
 
-    /// Writes the outputs of a one-row matrix to `out`, with no allocation and no threads.
+    /// Writes the outputs of a one-row matrix to `sums`, with no allocation and no threads, and
+    /// returns their [error](Outputs::errors).
     pub fn evaluate_row(
         &self,
         row: &Matrix<'_>,
+        precision: Precision,
         workspace: &mut Workspace,
-        out: &mut [f64],
+        sums: &mut [f64],
         control: &Control,
-    ) -> Result<()> {
-        check_domain(&self.kernel, row)?;
-        self.evaluate_part(self.precision()?, row, &[0], workspace, out, control)
+    ) -> Result<f64> {
+        check_domain(&self.kernel, row, control)?;
+        let mut errors = [0.0];
+        let job = Job { rows: row, part: &[0], scatter: false, sums, errors: &mut errors };
+        self.run(job, precision, workspace, control).map(|()| errors[0])
     }
 
     fn outputs(&self) -> usize {
         self.coefficients.columns()
-    }
-
-    fn sparse_coefficients(&self) -> Sparse<'_, f64> {
-        match (self.coefficients.values(), self.coefficients.pattern()) {
-            (Values::Double(values), Some(at)) => {
-                Sparse { values, indices: &at.indices, offsets: &at.offsets }
-            }
-            _ => Sparse { values: &[], indices: &[], offsets: &[] },
-        }
     }
 
     fn space(&self) -> Result<&Space> {
@@ -207,201 +223,192 @@ impl Expansion {
         (0..self.vectors.rows() as u32).collect()
     }
 
-    fn engine<'a, T: Real>(&self, cell: &'a OnceLock<Engine<T>>) -> Result<&'a Engine<T>> {
-        filled(cell, || {
-            let (space, all) = (self.space()?, self.all_vectors());
-            let sets = parallel::map(all.chunks(lanes::set_size::<T>(space)), |set| Set {
-                first: set[0] as usize,
-                points: Points::new(space, &self.vectors, set),
-                packed: OnceLock::new(),
-            });
-            let size = sets.iter().map(|set| set.points.size).fold(0.0, f64::max);
-            Ok(Engine { sets, size })
-        })
+    fn evaluator<'a>(&'a self, control: &'a Control) -> Result<Evaluator<'a>> {
+        let coefficients = match (self.coefficients.values(), self.coefficients.pattern()) {
+            (Values::Double(values), Some(at)) => {
+                Sparse { values, indices: &at.indices, offsets: &at.offsets }
+            }
+            _ => Sparse { values: &[], indices: &[], offsets: &[] },
+        };
+        Ok(Evaluator { space: self.space()?, coefficients, outputs: self.outputs(), control })
     }
 
-    fn packed<'a, T: Real>(&self, set: &'a Set<T>, size: f64) -> Result<&'a (Lanes<T>, Vec<T>)> {
-        filled(&set.packed, || {
-            let points = set.points.all();
-            let lanes = Lanes::new(self.space()?, &points, size);
-            let weights = (0..points.len()).map(|lane| self.coefficients.get(set.first + lane, 0));
-            let weights = lanes.pad(&weights.collect::<Vec<_>>());
-            Ok((lanes, weights))
-        })
+    /// Calls `work` with each set of the vectors.
+    fn each_set<T: Real, R: Send>(
+        &self,
+        control: &Control,
+        work: impl Fn(VectorSet<T>) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let (space, all) = (self.space()?, self.all_vectors());
+        let sets = all.chunks(lanes::set_size::<T>(space));
+        control.try_map(sets, |set| Ok(work(VectorSet::new(space, &self.vectors, set))))
+    }
+
+    fn doubles(&self, control: &Control) -> Result<&[VectorSet<f64>]> {
+        filled(&self.doubles, || self.each_set(control, |set| set)).map(Vec::as_slice)
+    }
+
+    /// The vectors in f32, each with its part in the error of an output.
+    fn singles(&self, control: &Control) -> Result<&[VectorSet<f32>]> {
+        let law = self.space()?.formula.law().of_values();
+        let describe = |mut set: VectorSet<f32>| {
+            if law == ErrorLaw::Relative {
+                set.scales = set.points.shift_offsets(|at| estimate::dither(set.first + at));
+            }
+            let describe = |(vector, point)| {
+                let mut largest = 0.0f64;
+                self.coefficients.for_each(vector, |_, value| largest = largest.max(value.abs()));
+                (estimate::cell(point), largest)
+            };
+            let vectors: Vec<(u32, f64)> =
+                (set.first..).zip(&set.points.all()).map(describe).collect();
+            (set, vectors)
+        };
+        let prepare = || {
+            let (mut sets, vectors): (Vec<_>, Vec<_>) =
+                self.each_set(control, describe)?.into_iter().unzip();
+            let masses = estimate::squared_masses(&vectors.concat());
+            for set in &mut sets {
+                let slacks = set.points.all().into_iter().map(|point| point.slack);
+                let sources = masses[set.first..].iter().copied().zip(slacks);
+                set.masses = Some(Masses::new(law, Accrual::Independent, sources));
+            }
+            Ok(sets)
+        };
+        filled(&self.singles, prepare).map(Vec::as_slice)
     }
 
     /// Builds what the tasks would otherwise race to build.
-    fn prepare(&self, precision: Precision, packed: bool) -> Result<()> {
-        fn pack<T: Real>(owner: &Expansion, engine: &Engine<T>, packed: bool) -> Result<()> {
-            let sets = engine.sets.iter().filter(|_| packed);
-            let sets = sets.filter(|set| set.packed.get().is_none());
-            parallel::try_map(sets, |set| owner.packed(set, engine.size)).map(drop)
-        }
+    fn prepare(&self, precision: Precision, packed: bool, control: &Control) -> Result<()> {
+        let evaluator = self.evaluator(control)?;
         match precision {
-            Precision::Single => pack(self, self.engine(&self.singles)?, packed),
-            Precision::Double => pack(self, self.engine(&self.doubles)?, packed),
+            Precision::Single => evaluator.pack(self.singles(control)?.iter().filter(|_| packed)),
+            Precision::Double => evaluator.pack(self.doubles(control)?.iter().filter(|_| packed)),
         }
     }
 
-    fn precision(&self) -> Result<Precision> {
-        let choose = || {
-            if self.vectors.rows() <= SMALL_MODEL {
-                return Ok(Precision::Double);
+    /// Tries f32 against f64 at a few of the support vectors.
+    fn probed(&self, control: &Control) -> Result<Option<Probed>> {
+        let probe = || {
+            if self.vectors.rows() <= SMALL_MODEL || self.outputs() > MANY_OUTPUTS {
+                return Ok(None);
             }
-            let (space, engine) = (self.space()?, self.engine(&self.singles)?);
-            let Sparse { values, indices, .. } = self.sparse_coefficients();
-            let mut squares = vec![0.0; self.outputs()];
-            indices
-                .iter()
-                .zip(values)
-                .for_each(|(&at, value)| squares[at as usize] += value * value);
-            let length = squares.into_iter().fold(0.0, f64::max).sqrt();
-            let bound = space.formula.profile(engine.size, space.cycles)?.single_error * length;
-            let fine = (1e-20..1e20).contains(&length)
-                && (bound <= self.resolution
-                    || bound.is_finite() && PROBE_SAFETY * self.probe(engine)? <= self.resolution);
-            Ok(if fine { Precision::Single } else { Precision::Double })
+            let (space, sets) = (self.space()?, self.singles(control)?);
+            let reach =
+                sets.iter().map(|set| set.points.reach(space)).fold(Reach::default(), Reach::join);
+            if !space.formula.profile(reach, space.cycles)?.single_error.is_finite() {
+                return Ok(None);
+            }
+            let probes = spaced_sample(&self.all_vectors(), PROBES);
+            let (mut sums, mut errors) =
+                (vec![0.0; probes.len() * self.outputs()], vec![0.0; probes.len()]);
+            let job = Job {
+                rows: &self.vectors,
+                part: &probes,
+                scatter: true,
+                sums: &mut sums,
+                errors: &mut errors,
+            };
+            let mut points = Points::default();
+            self.run_in(sets, job, (&mut points, &mut Scratch::default()), control)?;
+            let slacks = points.all().iter().map(|point| point.slack.wide()).collect();
+            let slack =
+                (space.formula.law() == ErrorLaw::Relative).then(|| estimate::median(slacks));
+            Ok(Some(Probed::new(
+                &sums,
+                &self.streamed(&self.vectors, &probes, control)?,
+                &errors,
+                slack,
+            )))
         };
-        filled(&self.precision, choose).copied()
+        filled(&self.probed, probe).copied()
     }
 
-    /// The largest error of f32 outputs at a few of the support vectors.
-    fn probe(&self, engine: &Engine<f32>) -> Result<f64> {
-        let (space, all, control) = (self.space()?, self.all_vectors(), Control::default());
-        // The error is largest at the rows farthest from the centre.
-        let mut by_size = all.clone();
-        let size = |&at: &u32| {
-            engine.sets.iter().rfind(|set| set.first <= at as usize).map_or(0, |set| {
-                set.points.get(at as usize - set.first).walker.offset.abs().to_bits()
-            })
-        };
-        by_size.sort_by_cached_key(size);
-        let sample = spaced_sample(&by_size[by_size.len() / 2..], PROBES);
-        let mut errors = vec![0.0; sample.len() * self.outputs()];
-        let probes = Points::new(space, &self.vectors, &sample);
-        self.scatter(&engine.sets, engine.size, &probes, &mut errors, &control)?;
-        let probes = Points::<f64>::new(space, &self.vectors, &sample);
-        let parts = parallel::try_map(all.chunks(8 * CHUNK), |part| {
-            let points = Points::new(space, &self.vectors, part);
-            let set = Set { first: part[0] as usize, points, packed: OnceLock::new() };
-            let mut exact = vec![0.0; errors.len()];
-            self.scatter(&[set], engine.size, &probes, &mut exact, &control).map(|()| exact)
-        })?;
-        for exact in parts {
-            errors.iter_mut().zip(exact).for_each(|(error, exact)| *error -= exact);
+    /// The f64 outputs of a few rows, without keeping the vectors in f64.
+    fn streamed(&self, rows: &Matrix<'_>, part: &[u32], control: &Control) -> Result<Vec<f64>> {
+        let (evaluator, all) = (self.evaluator(control)?, self.all_vectors());
+        let points = Points::<f64>::new(evaluator.space, rows, part);
+        let mut sums = vec![0.0; part.len() * self.outputs()];
+        let shares = all.chunks(all.len().div_ceil(STREAMED_PARTS).max(1));
+        let shares =
+            parallel::try_map(shares, |share| evaluator.stream(&self.vectors, share, &points))?;
+        for share in shares {
+            sums.iter_mut().zip(share).for_each(|(sum, share)| *sum += share);
         }
-        Ok(errors.iter().fold(0.0, |most, error| error.abs().max(most)))
+        Ok(sums)
     }
 
-    fn evaluate_part(
+    fn run(
         &self,
+        mut job: Job<'_>,
         precision: Precision,
-        rows: &Matrix<'_>,
-        part: &[u32],
         workspace: &mut Workspace,
-        out: &mut [f64],
         control: &Control,
     ) -> Result<()> {
-        if precision == Precision::Single {
-            self.evaluate_in(&self.singles, rows, part, &mut workspace.singles, out, control)?;
+        if precision == Precision::Double {
+            let (points, scratch) = &mut workspace.doubles;
+            self.run_in(self.doubles(control)?, job.reborrow(), (points, scratch), control)?;
+            return check_overflow(job.part, job.sums);
+        }
+        let (points, scratch) = &mut workspace.singles;
+        self.run_in(self.singles(control)?, job.reborrow(), (points, scratch), control)?;
+        let (probed, law) = (self.probed(control)?, self.space()?.formula.law());
+        let by_row = job.errors.iter_mut().zip(job.sums.chunks_mut(self.outputs().max(1)));
+        for (row, (error, sums)) in by_row.enumerate() {
+            let slack = if law == ErrorLaw::Relative { points.get(row).slack.wide() } else { 0.0 };
+            *error = probed.map_or(f64::INFINITY, |probed| probed.error(*error, slack, sums));
             // Rows far beyond the training data can overflow f32.
-            let size = workspace.singles.0.size;
-            if size < 1e20 && out.iter().all(|value| value.is_finite()) {
-                return Ok(());
+            if !error.is_finite() {
+                *error = f64::INFINITY;
+                sums.fill(0.0);
             }
-        }
-        self.evaluate_in(&self.doubles, rows, part, &mut workspace.doubles, out, control)?;
-        match out.iter().position(|value| !value.is_finite()) {
-            None => Ok(()),
-            Some(at) => Err(Error::Data(format!(
-                "the kernel overflows on row {}, which is far beyond the training data",
-                part[at / self.outputs()]
-            ))),
-        }
-    }
-
-    fn evaluate_in<T: Real>(
-        &self,
-        engine: &OnceLock<Engine<T>>,
-        rows: &Matrix<'_>,
-        part: &[u32],
-        (points, scratch): &mut (Points<T>, Scratch<T>),
-        out: &mut [f64],
-        control: &Control,
-    ) -> Result<()> {
-        let (space, engine) = (self.space()?, self.engine(engine)?);
-        points.prepare(space, rows, part);
-        out.fill(0.0);
-        if self.outputs() > 1 && rows.rows() >= BATCH_ROWS {
-            return self.scatter(&engine.sets, engine.size, points, out, control);
-        }
-        match part.len() {
-            1 => self.gather(engine, &[points.get(0)], scratch, out, control),
-            _ => self.gather(engine, &points.all(), scratch, out, control),
-        }
-    }
-
-    /// Walks the rows across lanes of support vectors.
-    fn gather<T: Real>(
-        &self,
-        engine: &Engine<T>,
-        points: &[Point<'_, T>],
-        scratch: &mut Scratch<T>,
-        out: &mut [f64],
-        control: &Control,
-    ) -> Result<()> {
-        let (space, outputs) = (self.space()?, self.outputs());
-        let Sparse { values: coefficients, indices, offsets } = self.sparse_coefficients();
-        for set in &engine.sets {
-            control.check()?;
-            let (lanes, weights) = self.packed(set, engine.size)?;
-            if outputs == 1 {
-                lanes.apply(space, weights, points, scratch, out);
-                continue;
-            }
-            lanes.values(space, points, scratch, |row, lane, values| {
-                let out = &mut out[row * outputs..][..outputs];
-                for (span, value) in offsets[set.first + lane..].windows(2).zip(values) {
-                    for at in span[0]..span[1] {
-                        out[indices[at] as usize] += coefficients[at] * value.wide();
-                    }
-                }
-            });
         }
         Ok(())
     }
 
-    /// Walks the support vectors across lanes of rows, so that each coefficient is one vector step.
-    fn scatter<T: Real>(
+    /// Writes a job's sums, and with f32 sets the summed squares of their terms' errors.
+    fn run_in<T: Real>(
         &self,
-        sets: &[Set<T>],
-        size: f64,
-        rows: &Points<T>,
-        out: &mut [f64],
+        sets: &[VectorSet<T>],
+        Job { rows, part, scatter, sums, errors }: Job<'_>,
+        (points, scratch): (&mut Points<T>, &mut Scratch<T>),
         control: &Control,
     ) -> Result<()> {
-        let (space, outputs, rows) = (self.space()?, self.outputs(), rows.all());
-        let Sparse { values: coefficients, indices, offsets } = self.sparse_coefficients();
-        let (lanes, mut scratch) = (Lanes::new(space, &rows, size), Scratch::default());
-        let width = rows.len().next_multiple_of(T::LINE);
-        let mut sums = widemargin_simd::Buffer::<f64>::zeroed(outputs * width);
-        let sums = &mut sums[..];
-        for set in sets {
-            control.check()?;
-            lanes.tiles(space, &set.points.all(), &mut scratch, |tile| {
-                dispatch!(space.level, simd => {
-                    let spans = offsets[set.first + tile.row..].windows(2);
-                    for (span, values) in spans.zip(tile.sums.chunks_exact(tile.width)) {
-                        for at in span[0]..span[1] {
-                            let sums = &mut sums[indices[at] as usize * width + tile.lane..];
-                            slice::axpy(simd, coefficients[at], values, sums);
-                        }
-                    }
-                });
-            });
+        let evaluator = self.evaluator(control)?;
+        points.prepare(evaluator.space, rows, part);
+        sums.fill(0.0);
+        let estimated = sets.iter().any(|set| set.masses.is_some());
+        let totals = Totals { values: sums, errors: estimated.then_some(errors) };
+        match part {
+            _ if scatter => evaluator.scatter(sets, points, totals),
+            [_] => evaluator.gather(sets, &[points.get(0)], scratch, totals),
+            _ => evaluator.gather(sets, &points.all(), scratch, totals),
         }
-        let sums: Vec<&[f64]> = sums.chunks(width).collect();
-        dispatch!(space.level, simd => slice::transpose(simd, &sums, rows.len(), out, |row| row * outputs));
-        Ok(())
+    }
+}
+
+/// Some rows of a matrix, and where their outputs go.
+struct Job<'a> {
+    rows: &'a Matrix<'a>,
+    part: &'a [u32],
+    /// Whether the rows go in the lanes, and not the support vectors.
+    scatter: bool,
+    sums: &'a mut [f64],
+    errors: &'a mut [f64],
+}
+
+impl Job<'_> {
+    fn reborrow(&mut self) -> Job<'_> {
+        Job { sums: self.sums, errors: self.errors, ..*self }
+    }
+}
+
+fn check_overflow(rows: &[u32], sums: &[f64]) -> Result<()> {
+    match sums.iter().position(|sum| !sum.is_finite()) {
+        None => Ok(()),
+        Some(at) => Err(Error::Data(format!(
+            "the kernel overflows on row {}, which is far beyond the training data",
+            rows[at * rows.len() / sums.len()]
+        ))),
     }
 }

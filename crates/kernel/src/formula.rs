@@ -2,19 +2,24 @@
 //!
 //! Rows are centred and scaled once to get there. For RBF that leaves one dot product and one `exp2`.
 
-use widemargin_core::{Error, Kernel, KernelKind, Profile, Result};
+use widemargin_core::{Control, Error, Kernel, KernelKind, Profile, Result};
 use widemargin_data::Matrix;
 use widemargin_simd::tile::{Map, Term};
 
-/// Offsets above this size cancel too much even in f64, and near pairs are computed directly.
-const CANCELLING_SIZE: f64 = 1e5;
+use crate::points::Reach;
+
+/// The offsets of two rows above this size cancel too much even in f64, so their distance is
+/// computed directly. A row of twice this size is too far from any below it to matter.
+pub(crate) const FAR_SIZE: f64 = 5e4;
 
 /// Fails if the kernel is not defined for these features.
-pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>) -> Result<()> {
+pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>, control: &Control) -> Result<()> {
     match kernel.kind {
-        KernelKind::ChiSquared => {
-            matrix.check_values(|value| value >= 0.0, "the chi2 kernel needs values of 0 or more")
-        }
+        KernelKind::ChiSquared => matrix.check_values(
+            |value| value >= 0.0,
+            "the chi2 kernel needs values of 0 or more",
+            control,
+        ),
         _ => Ok(()),
     }
 }
@@ -28,7 +33,9 @@ pub struct Formula {
     pub map: Map,
     pub(crate) scale: f64,
     pub(crate) centre: Vec<(u32, f64)>,
-    coef0: f64,
+    pub(crate) coef0: f64,
+    /// Minus the exponent of a distance kernel, for each unit of distance.
+    rate: f64,
 }
 
 impl Formula {
@@ -58,16 +65,15 @@ impl Formula {
             map,
             scale,
             centre,
+            rate,
             coef0: if kernel.kind.has_coef0() { kernel.coef0 } else { 0.0 },
         })
     }
 
-    /// Replaces `entries` by a row's centred and scaled non-zeros. Returns its size, which is half
-    /// the sum of `term(x_k, x_k)`.
-    pub fn prepare(&self, matrix: &Matrix<'_>, row: usize, entries: &mut Vec<(u32, f64)>) -> f64 {
-        matrix.centred_entries(row, &self.centre, entries);
-        entries.iter_mut().for_each(|entry| entry.1 *= self.scale);
-        entries.iter().map(|entry| self.term.of(entry.1, entry.1)).sum::<f64>() / 2.0
+    /// What one coordinate adds to a row's size: half of its term with itself.
+    #[inline(always)]
+    pub fn size(&self, value: f64) -> f64 {
+        if self.term == Term::Product { value * value / 2.0 } else { value.abs() }
     }
 
     /// The offset of a row of this size.
@@ -76,26 +82,45 @@ impl Formula {
     }
 
     /// Whether rows of this size lose the distances of near pairs to cancellation.
-    pub fn cancels(&self, size: f64) -> bool {
-        self.map == Map::Exp2 && size > CANCELLING_SIZE
+    pub fn is_far(&self, size: f64) -> bool {
+        self.map == Map::Exp2 && size > FAR_SIZE
     }
 
-    /// Costs and errors for rows of at most this size. Fails if the kernel overflows.
-    pub fn profile(&self, size: f64, cycles: f64) -> Result<Profile> {
-        let argument = 2.0 * size + self.coef0.abs();
-        let (magnitude, growth) = match self.map {
-            Map::Exp2 => (1.0, 1.0 + size.min(CANCELLING_SIZE)),
-            Map::Tanh => (1.0, 1.0 + argument.min(CANCELLING_SIZE)),
-            Map::Power(degree) => (argument.powf(degree.into()), f64::from(degree.max(1))),
+    /// The exponent of a distance kernel, from the differences of two rows' original non-zeros.
+    pub fn direct_exponent(&self, left: &[(u32, f64)], right: &[(u32, f64)]) -> f64 {
+        let distance = |x: f64, y: f64| match self.term {
+            _ if x == y => 0.0,
+            Term::Product => self.rate * (x - y) * (x - y),
+            Term::Overlap => self.rate * (x - y).abs(),
+            Term::Harmonic => self.rate * (x - y) * ((x - y) / (x + y)),
+        };
+        let (mut total, mut rest) = (0.0, right.iter().peekable());
+        for &(column, x) in left {
+            while let Some(&(_, y)) = rest.next_if(|entry| entry.0 < column) {
+                total += distance(0.0, y);
+            }
+            let shared = rest.next_if(|entry| entry.0 == column);
+            total += distance(x, shared.map_or(0.0, |entry| entry.1));
+        }
+        -rest.fold(total, |total, entry| total + distance(0.0, entry.1))
+    }
+
+    /// Costs and errors for rows within `reach`. Fails if the kernel overflows.
+    pub(crate) fn profile(&self, reach: Reach, cycles: f64) -> Result<Profile> {
+        let argument = 2.0 * reach.size + self.coef0.abs();
+        let magnitude = match self.map {
+            Map::Exp2 | Map::Tanh => 1.0,
+            Map::Power(degree) => argument.powf(degree.into()),
         };
         if magnitude > 1e280 || (self.map != Map::Exp2 && !argument.is_finite()) {
             let advice = "scale the features, or lower gamma or the degree";
             return Err(Error::Data(format!("the kernel overflows on these features; {advice}")));
         }
         let exact = Profile::exact(cycles, magnitude);
+        let single_error = self.law().largest(reach.single_slack, magnitude);
         Ok(Profile {
-            single_error: exact.single_error * if growth < 1e4 { growth } else { f64::INFINITY },
-            double_error: exact.double_error * growth,
+            single_error: exact.single_error.max(single_error),
+            double_error: self.law().largest(reach.double_slack, magnitude),
             ..exact
         })
     }

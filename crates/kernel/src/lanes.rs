@@ -1,21 +1,22 @@
 //! A set of rows packed side by side, and the sweep of other rows across it.
 
-use widemargin_core::parallel;
-use widemargin_simd::tile::{self, Panel, Sums, Walker};
+use std::ops::Range;
+
+use widemargin_core::{Totals, parallel};
+use widemargin_simd::tile::{self, ErrorWeights, Panel, Sums, Walker};
 use widemargin_simd::{Buffer, Real, dispatch, slice};
 
 use crate::points::Point;
 use crate::postings::Postings;
+use crate::rounding::{Masses, NEGLIGIBLE_EXPONENT};
 use crate::space::Space;
 
 /// Walkers that meet each panel in turn. More reuse a panel better; fewer stay in cache themselves.
 pub(crate) const CHUNK: usize = 96;
 /// Walkers in one tile, which shares the first-level cache with the panel.
-const TILE_ROWS: usize = 2 * tile::DENSE_ROWS;
+const TILE_ROWS: usize = 8 * tile::DENSE_ROWS;
 /// A set of lanes aims at this size, half of a second-level cache.
 const SET_BYTES: usize = 1 << 19;
-/// Kernel values below 2 to this power do not matter.
-const NEGLIGIBLE_EXPONENT: f64 = -70.0;
 
 /// The lanes of one panel: four cache lines for dense walkers, eight for sparse ones.
 pub(crate) fn panel_width<T: Real>(space: &Space) -> usize {
@@ -60,28 +61,25 @@ pub struct Lanes<T: Real> {
     /// One for each lane, padded with zeros to whole cache lines.
     offsets: Vec<T>,
     postings: Option<Postings<T>>,
-    /// Each lane's entries, kept only where the offsets cancel too much.
-    entries: Vec<Vec<(u64, f64)>>,
+    /// The lanes that have their [`Point::original`], in order.
+    far: Vec<(usize, Vec<(u32, f64)>)>,
+}
+
+/// `weights` in the lanes' type, padded as lanes are.
+pub(crate) fn padded<T: Real>(weights: impl Iterator<Item = f64>) -> Vec<T> {
+    let mut padded: Vec<T> = weights.map(T::round_from).collect();
+    padded.resize(padded.len().next_multiple_of(T::LINE), T::ZERO);
+    padded
 }
 
 impl<T: Real> Lanes<T> {
-    /// Packs `points`, of which the largest has size `size`.
-    pub(crate) fn new(space: &Space, points: &[Point<'_, T>], size: f64) -> Self {
-        Self::packed(
-            space,
-            points,
-            size,
-            space.depth() * points.len() > 1 << 16 && !space.is_sparse(),
-        )
+    /// Packs `points`.
+    pub(crate) fn new(space: &Space, points: &[Point<'_, T>]) -> Self {
+        Self::packed(space, points, space.depth() * points.len() > 1 << 16 && !space.is_sparse())
     }
 
     /// The same, with a choice of whether to use threads.
-    pub(crate) fn packed(
-        space: &Space,
-        points: &[Point<'_, T>],
-        size: f64,
-        threaded: bool,
-    ) -> Self {
+    pub(crate) fn packed(space: &Space, points: &[Point<'_, T>], threaded: bool) -> Self {
         let (depth, width) = (space.depth(), panel_width::<T>(space));
         let mut offsets: Vec<T> = points.iter().map(|point| point.walker.offset).collect();
         offsets.resize(points.len().next_multiple_of(T::LINE), T::ZERO);
@@ -93,21 +91,14 @@ impl<T: Real> Lanes<T> {
         } else {
             parts.for_each(pack);
         }
-        let kept = if space.formula.cancels(size) { points } else { &[] };
+        let far = |(lane, point): (usize, &Point<'_, T>)| Some((lane, point.original()?.to_vec()));
         Self {
             count: points.len(),
             panels,
             offsets,
             postings: space.has_rare().then(|| Postings::new(points)),
-            entries: kept.iter().map(|point| point.entries().collect()).collect(),
+            far: points.iter().enumerate().filter_map(far).collect(),
         }
-    }
-
-    /// `weights` in the lanes' type, padded as they are.
-    pub(crate) fn pad(&self, weights: &[f64]) -> Vec<T> {
-        let mut padded: Vec<T> = weights.iter().map(|&weight| T::round_from(weight)).collect();
-        padded.resize(self.offsets.len(), T::ZERO);
-        padded
     }
 
     /// Passes `sink` every tile of `points`, at most [`CHUNK`] of them, against the lanes.
@@ -128,14 +119,17 @@ impl<T: Real> Lanes<T> {
             &*rare
         });
         let tile = scratch.tile.scratch(points.len().min(TILE_ROWS) * widest);
-        let mut walkers = [Walker { values: &[], slots: &[], offset: T::ZERO }; TILE_ROWS];
+        let mut walkers = [Walker { values: &[], slots: &[], offset: T::ZERO }; CHUNK];
+        walkers.iter_mut().zip(points).for_each(|(walker, point)| *walker = point.walker);
         let panels = &self.panels[..];
+        let any_far = !self.far.is_empty()
+            || T::EPSILON == f64::EPSILON && points.iter().any(|point| point.original().is_some());
         for (lane, offsets) in (0..).step_by(widest).zip(self.offsets.chunks(widest)) {
             let width = offsets.len();
             let panel = Panel { values: &panels[lane * depth..][..width * depth], offsets };
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
-                walkers.iter_mut().zip(group).for_each(|(walker, point)| *walker = point.walker);
-                let (walkers, sums) = (&walkers[..group.len()], &mut tile[..group.len() * width]);
+                let (walkers, sums) =
+                    (&walkers[row..][..group.len()], &mut tile[..group.len() * width]);
                 tile::accumulate(
                     space.level,
                     space.formula.term,
@@ -150,8 +144,8 @@ impl<T: Real> Lanes<T> {
                         sums.iter_mut().zip(rare).for_each(|(sum, &rare)| *sum += rare);
                     }
                 }
-                if !self.entries.is_empty() {
-                    self.repair(space, group, lane, sums.chunks_mut(width));
+                if any_far {
+                    self.repair(space, group, lane..lane + width, sums);
                 }
                 sink(Tile { row, lane, width, sums });
             }
@@ -159,23 +153,25 @@ impl<T: Real> Lanes<T> {
     }
 
     /// Recomputes from differences each exponent that cancellation may have spoiled.
-    fn repair<'a>(
-        &self,
-        space: &Space,
-        points: &[Point<'_, T>],
-        lane: usize,
-        rows: impl Iterator<Item = &'a mut [T]>,
-    ) {
-        for (point, sums) in points.iter().zip(rows) {
-            let used = (self.count - lane).min(sums.len());
-            sums[used..].fill(T::ZERO);
-            let lanes = self.entries[lane..].iter().zip(&self.offsets[lane..]);
-            for (sum, (entries, offset)) in sums.iter_mut().zip(lanes) {
-                let size = -(point.walker.offset.wide() + offset.wide());
-                let negligible = sum.wide() + 64.0 * T::EPSILON * size < NEGLIGIBLE_EXPONENT;
-                if space.formula.cancels(size) && !negligible {
-                    *sum = T::round_from(point.direct_exponent(space.formula.term, entries));
+    fn repair(&self, space: &Space, points: &[Point<'_, T>], lanes: Range<usize>, tile: &mut [T]) {
+        let far = &self.far[self.far.partition_point(|far| far.0 < lanes.start)..];
+        let far = &far[..far.partition_point(|far| far.0 < lanes.end)];
+        for (point, sums) in points.iter().zip(tile.chunks_mut(lanes.len())) {
+            for (lane, other) in far {
+                let Some(own) = point.original() else { break };
+                let sum = &mut sums[lane - lanes.start];
+                let size = -(point.walker.offset.wide() + self.offsets[*lane].wide());
+                let error = T::EPSILON
+                    * size
+                    * (own.len() + other.len() + space.formula.centre.len() + 16) as f64;
+                let negligible = sum.wide() + error < NEGLIGIBLE_EXPONENT;
+                if !negligible {
+                    *sum = T::round_from(space.formula.direct_exponent(own, other));
                 }
+            }
+            // What is left of an overflow lies between a far row and a near one.
+            for sum in sums.iter_mut().filter(|sum| !sum.wide().is_finite()) {
+                *sum = -T::HUGE;
             }
         }
     }
@@ -212,30 +208,47 @@ impl<T: Real> Lanes<T> {
         });
     }
 
-    /// Adds to `out[i]` the sum over lanes of `weight * K(lane, points[i])`.
+    /// Adds to total `i` the sum over lanes of `weight * K(lane, points[i])`, with the error that
+    /// `masses` give.
     pub(crate) fn apply(
         &self,
         space: &Space,
         weights: &[T],
+        masses: Option<&Masses<T>>,
         points: &[Point<'_, T>],
         scratch: &mut Scratch<T>,
-        out: &mut [f64],
+        mut totals: Totals<'_>,
     ) {
-        let mut run = |points: &[Point<'_, T>], sums: &mut [Sums], out: &mut [f64]| {
-            self.sweep(space, points, scratch, &mut |tile| {
-                let sums = &mut sums[tile.row..][..tile.sums.len() / tile.width];
-                let weights = &weights[tile.lane..][..tile.width];
-                tile::finish_sums(space.level, space.formula.map, tile.sums, weights, sums);
-            });
-            for (out, [a, b, c, d, e, f, g, h]) in out.iter_mut().zip(sums) {
-                *out += ((*a + *e) + (*c + *g)) + ((*b + *f) + (*d + *h));
+        let tallied = masses.filter(|masses| masses.is_tallied());
+        let mut run = |points: &[Point<'_, T>], sums: &mut [Sums<T>], mut totals: Totals<'_>| {
+            let mut factors = [T::ZERO; CHUNK];
+            for (factor, point) in factors.iter_mut().zip(points) {
+                *factor = tallied.map_or(T::ZERO, |masses| masses.factor(point.slack));
             }
+            self.sweep(space, points, scratch, &mut |tile| {
+                let lanes = tile.lane..tile.lane + tile.width;
+                let errors = tallied.map(|masses| ErrorWeights {
+                    constants: &masses.constants[lanes.clone()],
+                    slopes: &masses.slopes[lanes.clone()],
+                    walkers: &factors[tile.row..],
+                });
+                let sums = &mut sums[tile.row..][..tile.sums.len() / tile.width];
+                let weights = &weights[lanes];
+                tile::finish_sums(space.level, space.formula.map, tile.sums, weights, errors, sums);
+            });
+            tile::totals(space.level, &sums[..points.len()], |at, total, tally| {
+                totals.add(
+                    at,
+                    total,
+                    masses.map_or(0.0, |masses| masses.error(points[at].slack, tally)),
+                );
+            });
         };
         if points.len() == 1 {
-            return run(points, &mut [Sums::default()], out);
+            return run(points, &mut [Sums::default()], totals);
         }
-        for (points, out) in points.chunks(CHUNK).zip(out.chunks_mut(CHUNK)) {
-            run(points, &mut [Sums::default(); CHUNK], out);
+        for (points, totals) in points.chunks(CHUNK).zip(totals.chunks(CHUNK)) {
+            run(points, &mut [Sums::default(); CHUNK], totals);
         }
     }
 }

@@ -3,25 +3,31 @@
 mod cache;
 #[cfg(feature = "definiteness")]
 mod definiteness;
+mod estimate;
 mod expansion;
 mod formula;
 mod lanes;
 mod linear;
+mod memory;
 mod pairwise;
 mod points;
 mod postings;
+mod rounding;
 mod space;
 mod spectrum;
 mod store;
 mod tiled;
+mod vectors;
 
-pub use cache::{Cacheable, Cached, default_cache_bytes};
+pub use cache::{Cacheable, Cached};
 #[cfg(feature = "definiteness")]
 pub use definiteness::check_definite;
-pub use expansion::{Expansion, Workspace};
+pub use expansion::{Expansion, Outputs, Workspace};
 use formula::{Formula, check_domain};
 pub use linear::LinearKernel;
+pub use memory::default_cache_bytes;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};
+pub use rounding::ErrorLaw;
 pub use spectrum::Spectrum;
 pub use tiled::TiledKernel;
 pub use widemargin_core::{Gamma, Kernel, KernelKind, KernelOperator};

@@ -1,12 +1,14 @@
 //! Kernels that give one value at a time: the user's own, and precomputed ones.
 
 use widemargin_core::{
-    Block, Combination, Control, Error, KernelOperator, Precision, Profile, Result, parallel,
+    Block, Combination, Control, Error, KernelOperator, Precision, Profile, ROUNDOFF, Result,
+    Totals, WEIGHT_ROUNDINGS, parallel,
 };
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::Real;
 
-use crate::Cacheable;
+use crate::tiled::ROUNDED_SLACK;
+use crate::{Cacheable, ErrorLaw};
 
 /// The cost assumed for a user's kernel: high enough that its values are cached.
 const CUSTOM_CYCLES: f64 = 200.0;
@@ -149,19 +151,24 @@ impl<F: Fn(usize, usize) -> f64 + Sync> KernelOperator for Pairwise<F> {
         &self,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        mut totals: Totals<'_>,
         _: Precision,
         control: &Control,
     ) -> Result<()> {
         // Long runs of targets read a precomputed row in order.
         let task = self.task(sources.rows.len()).max(1024);
-        parallel::try_map(targets.chunks(task).zip(out.chunks_mut(task)), |(targets, out)| {
+        parallel::try_map(targets.chunks(task).zip(totals.chunks(task)), |(targets, mut totals)| {
+            let (mut sums, mut sizes) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
             for (&source, &weight) in sources.rows.iter().zip(sources.weights) {
                 control.check()?;
-                for (&target, out) in targets.iter().zip(&mut *out) {
-                    *out += weight * self.checked(source, target)?;
+                for ((&target, sum), size) in targets.iter().zip(&mut sums).zip(&mut sizes) {
+                    let term = weight * self.checked(source, target)?;
+                    *sum += term;
+                    // The values are exact. The product and the sum round once each.
+                    *size += (WEIGHT_ROUNDINGS + 1.0) * term.abs() + f64::abs(*sum);
                 }
             }
+            (0..targets.len()).for_each(|at| totals.add(at, sums[at], ROUNDOFF * sizes[at]));
             Ok(())
         })
         .map(drop)
@@ -177,6 +184,14 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Cacheable for Pairwise<F> {
 
     fn is_slow_in_blocks(&self) -> bool {
         true
+    }
+
+    fn law(&self) -> ErrorLaw {
+        ErrorLaw::Relative
+    }
+
+    fn slack(&self, _: u32) -> f32 {
+        ROUNDED_SLACK
     }
 
     fn columns(&self, rows: &[u32]) -> Vec<u32> {

@@ -1,19 +1,59 @@
 //! Rows as the tiles read them: centred, scaled, and in the space's layout.
 
 use widemargin_data::{Matrix, Rows, with_rows};
-use widemargin_simd::tile::{Term, Walker};
+use widemargin_simd::tile::Walker;
 use widemargin_simd::{Buffer, Real, Simd, dispatch, slice};
 
+use crate::formula::FAR_SIZE;
+use crate::rounding::Extent;
 use crate::space::{Layout, Space};
 
 /// One prepared row.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Point<'a, T> {
+pub(crate) struct Point<'a, T: Real> {
     /// The part that meets the panels.
     pub walker: Walker<'a, T>,
-    /// The other non-zeros, under their column numbers.
-    pub rare_columns: &'a [u32],
-    pub rare_values: &'a [T],
+    /// Its share of the error of its kernel values.
+    pub slack: T,
+    /// Where the rest of it is, which few layouts need.
+    row: u32,
+    owner: &'a Points<T>,
+}
+
+impl<'a, T: Real> Point<'a, T> {
+    /// The columns and values of the non-zeros that do not meet the panels.
+    #[inline]
+    pub fn rare(&self) -> (&'a [u32], &'a [T]) {
+        let Points { spans, slots, values, .. } = self.owner;
+        let [_, middle, end] = spans.get(self.row as usize).copied().unwrap_or_default();
+        (&slots[middle..end], &values[middle..end])
+    }
+
+    /// The original non-zeros of an f64 row that [is far](crate::Formula::is_far).
+    #[inline]
+    pub fn original(&self) -> Option<&'a [(u32, f64)]> {
+        let (Points { originals, original_ends: ends, .. }, row) = (self.owner, self.row as usize);
+        let end = *ends.get(row).filter(|_| -self.walker.offset.wide() > FAR_SIZE)?;
+        Some(&originals[row.checked_sub(1).map_or(0, |last| ends[last])..end])
+    }
+}
+
+/// The largest size and slacks among some rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reach {
+    pub size: f64,
+    pub single_slack: f64,
+    pub double_slack: f64,
+}
+
+impl Reach {
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            size: self.size.max(other.size),
+            single_slack: self.single_slack.max(other.single_slack),
+            double_slack: self.double_slack.max(other.double_slack),
+        }
+    }
 }
 
 /// Prepared rows. Preparing others reuses the storage.
@@ -27,8 +67,13 @@ pub(crate) struct Points<T: Real> {
     /// For each sparse row: its start, the start of its rare part, and its end.
     spans: Vec<[usize; 3]>,
     offsets: Vec<T>,
-    /// The largest half sum of `term(x_k, x_k)`.
-    pub size: f64,
+    slacks: Vec<T>,
+    /// The original non-zeros of the far rows, and where each row's end if there are any.
+    originals: Vec<(u32, f64)>,
+    original_ends: Vec<usize>,
+    /// The largest of each of the rows' figures, with a far row counted apart.
+    near: Extent,
+    far: Extent,
     entries: Vec<(u32, f64)>,
     row: Vec<f64>,
 }
@@ -43,12 +88,15 @@ impl<T: Real> Points<T> {
     /// Makes room for any one row of `columns` columns, so that preparing it allocates nothing.
     pub fn reserve_row(&mut self, space: &Space, columns: usize) {
         self.dense.scratch(space.depth());
-        self.row.reserve(space.depth());
+        self.row.reserve(space.depth() + f64::LINE);
         self.entries.reserve(3 * columns + 1);
         self.values.reserve(columns);
         self.slots.reserve(columns);
         self.spans.reserve(1);
         self.offsets.reserve(1);
+        self.slacks.reserve(1);
+        self.originals.reserve(columns);
+        self.original_ends.reserve(1);
     }
 
     pub fn prepare(&mut self, space: &Space, matrix: &Matrix<'_>, rows: &[u32]) {
@@ -56,20 +104,25 @@ impl<T: Real> Points<T> {
         self.slots.clear();
         self.spans.clear();
         self.offsets.clear();
-        self.size = 0.0;
+        self.slacks.clear();
+        self.originals.clear();
+        self.original_ends.clear();
+        (self.near, self.far) = Default::default();
         match &space.layout {
-            Layout::Dense { centre } => {
+            Layout::Dense { additions } => {
+                let centre = &space.centre;
                 self.depth = Some(centre.len());
                 self.dense.scratch(rows.len() * centre.len());
-                self.row.resize(centre.len(), 0.0);
-                dispatch!(space.level, simd => self.prepare_dense(simd, space, matrix, rows, centre));
+                self.row.resize(additions.len(), 0.0);
+                dispatch!(space.level, simd => self.prepare_dense(simd, space, matrix, rows, additions));
             }
             Layout::Sparse { frequent, .. } => {
                 self.depth = None;
                 for &row in rows {
-                    let size = space.formula.prepare(matrix, row as usize, &mut self.entries);
-                    self.push_sparse(|column| frequent.position(column as usize));
-                    self.push_offset(space, size);
+                    self.find_entries(space, matrix, row as usize);
+                    let extent =
+                        self.push_sparse(space, |column| frequent.position(column as usize));
+                    self.finish_row(space, matrix, row, extent);
                 }
             }
         }
@@ -82,12 +135,12 @@ impl<T: Real> Points<T> {
         space: &Space,
         matrix: &Matrix<'_>,
         selection: &[u32],
-        centre: &[f64],
+        additions: &[f64],
     ) {
-        let (depth, scale) = (centre.len(), space.formula.scale);
+        let (centre, depth, scale) = (&space.centre, space.depth(), space.formula.scale);
         for (position, &row) in selection.iter().enumerate() {
             // A column that the space lacks is zero in every row that this one will meet.
-            let mut beyond = 0.0;
+            let mut beyond = Extent::default();
             if matrix.pattern().is_none() && matrix.columns() == depth {
                 with_rows!(matrix, rows => {
                     let values = rows.values(row as usize).iter().zip(centre);
@@ -99,96 +152,115 @@ impl<T: Real> Points<T> {
                 self.row.iter_mut().zip(centre).for_each(|(out, centre)| *out = -centre * scale);
                 matrix.for_each(row as usize, |column, value| match centre.get(column) {
                     Some(centre) => self.row[column] = (value - centre) * scale,
-                    None => beyond += space.formula.term.of(value * scale, value * scale),
+                    None => beyond.push(space.formula.size(value * scale)),
                 });
             }
-            let total = match space.formula.term {
-                Term::Product => slice::dot(simd, &self.row, &self.row),
-                _ => 2.0 * self.row.iter().map(|value| value.abs()).sum::<f64>(),
-            };
-            for (out, &value) in self.dense[position * depth..].iter_mut().zip(&self.row) {
+            for (out, &value) in self.dense[position * depth..][..depth].iter_mut().zip(&self.row) {
                 *out = T::round_from(value);
             }
-            self.push_offset(space, (total + beyond) / 2.0);
+            let extent = Extent::of_dense(simd, &self.row, additions, &space.formula).join(beyond);
+            self.finish_row(space, matrix, row, extent);
         }
     }
 
-    fn push_sparse(&mut self, slot_of: impl Fn(u32) -> Option<usize>) {
-        let (start, mut rare) = (self.values.len(), 0);
+    /// Replaces `entries` by a row's centred and scaled non-zeros.
+    fn find_entries(&mut self, space: &Space, matrix: &Matrix<'_>, row: usize) {
+        let (entries, centre) = (&mut self.entries, &space.centre);
+        if matrix.pattern().is_none() && matrix.columns() == centre.len() {
+            entries.clear();
+            with_rows!(matrix, rows => dispatch!(space.level, simd => {
+                let values = rows.values(row);
+                slice::differences(simd, values, centre, |at| entries.push((at as u32, values[at].wide() - centre[at])));
+            }));
+        } else {
+            matrix.centred_entries(row, &space.formula.centre, entries);
+        }
+        entries.iter_mut().for_each(|entry| entry.1 *= space.formula.scale);
+    }
+
+    fn push_sparse(&mut self, space: &Space, slot_of: impl Fn(u32) -> Option<usize>) -> Extent {
+        let (start, mut rare_count) = (self.values.len(), 0);
+        let (mut frequent, mut rare) = (Extent::default(), Extent::default());
         for index in 0..self.entries.len() {
             let (column, value) = self.entries[index];
             if let Some(slot) = slot_of(column) {
                 self.slots.push(slot as u32);
                 self.values.push(T::round_from(value));
+                frequent.push(space.formula.size(value));
             } else {
-                self.entries[rare] = (column, value);
-                rare += 1;
+                self.entries[rare_count] = (column, value);
+                rare_count += 1;
+                rare.push(space.formula.size(value));
             }
         }
-        let middle = self.values.len();
-        self.slots.extend(self.entries[..rare].iter().map(|entry| entry.0));
-        self.values.extend(self.entries[..rare].iter().map(|entry| T::round_from(entry.1)));
+        let (middle, rest) = (self.values.len(), &self.entries[..rare_count]);
+        self.slots.extend(rest.iter().map(|entry| entry.0));
+        self.values.extend(rest.iter().map(|entry| T::round_from(entry.1)));
         self.spans.push([start, middle, self.values.len()]);
+        frequent.join(rare)
     }
 
     #[inline(always)]
-    fn push_offset(&mut self, space: &Space, size: f64) {
-        self.size = if size.is_nan() { f64::INFINITY } else { self.size.max(size) };
-        self.offsets.push(T::round_from(space.formula.offset(size)));
+    fn finish_row(&mut self, space: &Space, matrix: &Matrix<'_>, row: u32, mut extent: Extent) {
+        if extent.size.is_nan() {
+            extent.size = f64::INFINITY;
+        }
+        let largest = if extent.is_direct(&space.formula) { &mut self.far } else { &mut self.near };
+        *largest = largest.max(extent);
+        if T::EPSILON == f64::EPSILON && space.formula.is_far(extent.size) {
+            self.original_ends.resize(self.offsets.len(), self.originals.len());
+            matrix.for_each(row as usize, |column, value| {
+                self.originals.extend((value != 0.0).then_some((column as u32, value)));
+            });
+            self.original_ends.push(self.originals.len());
+        }
+        self.offsets.push(T::round_from(space.formula.offset(extent.size)));
+        self.slacks.push(T::round_from(space.formula.slack::<T>(extent, space.has_rare())));
     }
 
-    #[inline]
+    /// Adds `shift(row)` to each row's offset. Returns what undoes that in a distance kernel's
+    /// values: 2 to the power of minus each shift, as it was rounded.
+    pub fn shift_offsets(&mut self, shift: impl Fn(usize) -> f64) -> Vec<f64> {
+        let shift = |(row, offset): (usize, &mut T)| {
+            let before = std::mem::replace(offset, T::round_from(offset.wide() + shift(row)));
+            (before.wide() - offset.wide()).exp2()
+        };
+        self.offsets.iter_mut().enumerate().map(shift).collect()
+    }
+
+    /// Bounds on the rows' sizes, and on their slacks in either precision.
+    pub fn reach(&self, space: &Space) -> Reach {
+        let reach = |extent: Extent| Reach {
+            size: extent.size,
+            single_slack: space.formula.slack::<f32>(extent, space.has_rare()),
+            double_slack: space.formula.slack::<f64>(extent, space.has_rare()),
+        };
+        reach(self.near).join(reach(self.far))
+    }
+
+    #[inline(always)]
     pub fn get(&self, row: usize) -> Point<'_, T> {
-        let offset = self.offsets[row];
-        if let Some(depth) = self.depth {
-            let walker = Walker { values: &self.dense[row * depth..][..depth], slots: &[], offset };
-            return Point { walker, rare_columns: &[], rare_values: &[] };
-        }
-        let [start, middle, end] = self.spans[row];
-        let (values, slots) = (&self.values[start..middle], &self.slots[start..middle]);
-        Point {
-            walker: Walker { values, slots, offset },
-            rare_columns: &self.slots[middle..end],
-            rare_values: &self.values[middle..end],
-        }
+        let (values, slots) = match self.depth {
+            Some(depth) => (&self.dense[row * depth..][..depth], &[][..]),
+            None => {
+                let [start, middle, _] = self.spans[row];
+                (&self.values[start..middle], &self.slots[start..middle])
+            }
+        };
+        let walker = Walker { values, slots, offset: self.offsets[row] };
+        Point { walker, slack: self.slacks[row], row: row as u32, owner: self }
     }
 
-    /// The number of values held.
-    pub fn stored(&self) -> usize {
-        self.depth.map_or(self.values.len(), |depth| depth * self.offsets.len())
+    /// Roughly, the bytes that the same rows take in f64.
+    pub fn double_bytes(&self, space: &Space) -> usize {
+        let rows = self.offsets.len();
+        let values = self.depth.map_or(self.values.len(), |depth| depth * rows);
+        let far = space.formula.is_far(self.near.size.max(self.far.size));
+        let value_bytes = if self.depth.is_some() { 8 } else { 12 } + if far { 16 } else { 0 };
+        values * value_bytes + 16 * rows + size_of_val(&self.spans[..])
     }
 
     pub fn all(&self) -> Vec<Point<'_, T>> {
         (0..self.offsets.len()).map(|row| self.get(row)).collect()
-    }
-}
-
-impl<T: Real> Point<'_, T> {
-    /// The stored values under keys that increase: slots first, then rare columns.
-    pub fn entries(&self) -> impl Iterator<Item = (u64, f64)> {
-        let Walker { values, slots, .. } = self.walker;
-        let slot = move |index| slots.get(index).map_or(index as u64, |&slot| u64::from(slot));
-        let rare = self.rare_columns.iter().zip(self.rare_values);
-        let walked =
-            values.iter().enumerate().map(move |(index, value)| (slot(index), value.wide()));
-        walked.chain(rare.map(|(&column, value)| (1 << 32 | u64::from(column), value.wide())))
-    }
-
-    /// The exponent of a distance kernel against `other`'s entries, from differences alone.
-    pub fn direct_exponent(&self, term: Term, other: &[(u64, f64)]) -> f64 {
-        let distance = |x: f64, y: f64| match term {
-            _ if x == y => 0.0,
-            Term::Product => (x - y) * (x - y) / 2.0,
-            Term::Overlap => (x - y).abs(),
-            Term::Harmonic => (x - y) / (x + y) * (x - y),
-        };
-        let (mut total, mut rest) = (0.0, other.iter().peekable());
-        for (key, x) in self.entries() {
-            while let Some(&(_, y)) = rest.next_if(|entry| entry.0 < key) {
-                total += distance(0.0, y);
-            }
-            total += distance(x, rest.next_if(|entry| entry.0 == key).map_or(0.0, |entry| entry.1));
-        }
-        -(total + rest.map(|entry| distance(0.0, entry.1)).sum::<f64>())
     }
 }

@@ -6,20 +6,23 @@ use widemargin_simd::Level;
 use widemargin_simd::tile::Term;
 
 use crate::Formula;
+use crate::rounding::dense_additions;
 
 /// Rows that are inspected to choose a layout.
 const LAYOUT_SAMPLE: usize = 256;
 /// Above this share of non-zeros, multiplying the zeros is faster than skipping them.
 const DENSE_SHARE: f64 = 0.38;
-/// Panels of this many columns stay in the second-level cache.
-const PANEL_COLUMNS: usize = 512;
-/// Beyond `PANEL_COLUMNS`, a column is in the panels only if this share of rows has it.
+/// Rows of up to this many columns have all of them in the panels.
+const PANEL_COLUMNS: usize = 1024;
+/// Wider rows have this many there, whose f64 panels stay in the second-level cache ...
+const INDEXED_PANEL_COLUMNS: usize = 256;
+/// ... and any other that this share of rows has.
 const FREQUENT_SHARE: f64 = 0.05;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Layout {
-    /// Every column is stored, less its entry in `centre`.
-    Dense { centre: Vec<f64> },
+    /// Every column is stored. See [`dense_additions`].
+    Dense { additions: Vec<f64> },
     /// Only non-zeros are stored. Those in `frequent` columns meet dense panels, and the others
     /// meet an inverted index.
     Sparse { frequent: ColumnIndex, has_rare: bool },
@@ -30,6 +33,8 @@ pub(crate) struct Space {
     pub level: Level,
     pub formula: Formula,
     pub layout: Layout,
+    /// The formula's centre with its zeros, unless the layout has rare columns.
+    pub centre: Vec<f64>,
     /// Estimated cycles for one f32 value.
     pub cycles: f64,
 }
@@ -41,13 +46,18 @@ impl Space {
         let (layout, products) = choose_layout(matrix, rows, &formula.centre);
         let cycles =
             (products * if formula.term == Term::Product { 1.0 } else { 3.0 } + 6.0) / 16.0;
-        Ok(Self { level, formula, layout, cycles })
+        let mut space = Self { level, formula, layout, centre: Vec::new(), cycles };
+        if !space.has_rare() {
+            space.centre.resize(matrix.columns(), 0.0);
+            space.formula.centre.iter().for_each(|&(at, value)| space.centre[at as usize] = value);
+        }
+        Ok(space)
     }
 
     /// The number of coordinates in a panel.
     pub fn depth(&self) -> usize {
         match &self.layout {
-            Layout::Dense { centre } => centre.len(),
+            Layout::Dense { .. } => self.centre.len(),
             Layout::Sparse { frequent, .. } => frequent.columns().len(),
         }
     }
@@ -72,11 +82,9 @@ fn choose_layout(matrix: &Matrix<'_>, rows: &[u32], centre: &[(u32, f64)]) -> (L
     let (width, sampled) = (matrix.columns(), sample.len().max(1) as f64);
     let length = columns.len() as f64 / sampled;
     if length >= DENSE_SHARE * width as f64 || width <= 16 {
-        let mut dense = vec![0.0; width];
-        centre.iter().for_each(|&(column, value)| dense[column as usize] = value);
-        return (Layout::Dense { centre: dense }, width as f64 / 2.0);
+        return (Layout::Dense { additions: dense_additions(width) }, width as f64 / 2.0);
     }
-    if width <= 2 * PANEL_COLUMNS {
+    if width <= PANEL_COLUMNS {
         let frequent = ColumnIndex::new((0..width as u32).collect());
         return (Layout::Sparse { frequent, has_rare: false }, length + 2.0);
     }
@@ -86,7 +94,7 @@ fn choose_layout(matrix: &Matrix<'_>, rows: &[u32], centre: &[(u32, f64)]) -> (L
     counts.sort_unstable_by(|left, right| right.cmp(left));
     let common = counts.partition_point(|&(count, _)| count as f64 >= FREQUENT_SHARE * sampled);
     let repeated = counts.partition_point(|&(count, _)| count > 1);
-    counts.truncate(common.max(repeated.min(PANEL_COLUMNS)));
+    counts.truncate(common.max(repeated.min(INDEXED_PANEL_COLUMNS)));
     let frequent = ColumnIndex::new(counts.iter().map(|&(_, column)| column).collect());
     (Layout::Sparse { frequent, has_rare: true }, 1.5 * length + 16.0)
 }

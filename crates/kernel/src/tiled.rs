@@ -1,9 +1,11 @@
 //! The built-in kernels as a [`KernelOperator`] on the processor.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use widemargin_core::{
-    Block, Combination, Control, Kernel, KernelOperator, Precision, Profile, Result, parallel,
+    Block, Combination, Control, Kernel, KernelOperator, Precision, Profile, Result, Totals,
+    parallel,
 };
 use widemargin_data::Matrix;
 use widemargin_simd::{Level, Real};
@@ -11,13 +13,21 @@ use widemargin_simd::{Level, Real};
 use crate::Cacheable;
 use crate::check_domain;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
-use crate::points::{Point, Points};
+use crate::points::{Point, Points, Reach};
+use crate::rounding::{Accrual, ErrorLaw, Masses};
 use crate::space::Space;
 
-/// Rows that are prepared together.
-const BATCH_ROWS: usize = 2048;
-/// f64 copies of the rows are kept up to this many values, and made again for each call beyond.
-const KEPT_DOUBLES: usize = 6 << 20;
+/// f64 copies of all rows are kept up to this many bytes, once as many have been made for calls.
+const KEPT_BYTES: usize = 48 << 20;
+/// Otherwise a call packs this many bytes of sources for each copy that it makes of a target.
+const BLOCK_BYTES: usize = 8 << 20;
+/// Up to this many targets, it is the sets of sources that are shared out among threads.
+const FEW_TARGETS: usize = 8 * CHUNK;
+/// The slack of a value that is exact but for its rounding to f32. Half of this would cover that,
+/// and the rest is for its sum.
+pub(crate) const ROUNDED_SLACK: f32 = f32::EPSILON / 2.0;
+/// A row's slack in f64 is at most this share of its slack in f32, for any length that f32 allows.
+const DOUBLE_SHARE: f32 = 1e-4;
 /// A task aims at this many cycles: enough to pay for being handed to a thread.
 const TASK_CYCLES: f64 = 1.5e5;
 
@@ -32,77 +42,106 @@ pub struct TiledKernel<'a> {
     space: Space,
     pub(crate) matrix: Matrix<'a>,
     pub(crate) rows: Vec<u32>,
+    /// The rows in each batch of `singles` and `doubles`: a power of two.
+    batch_rows: usize,
     singles: Vec<Points<f32>>,
-    doubles: Vec<OnceLock<Points<f64>>>,
-    size: f64,
+    doubles: OnceLock<Vec<Points<f64>>>,
+    /// What all rows take in f64.
+    double_bytes: usize,
+    /// The f64 rows that calls have needed so far.
+    doubles_made: AtomicUsize,
     profile: Profile,
 }
 
 /// A float type whose prepared rows a [`TiledKernel`] can supply.
 trait Stored: Real {
-    fn points<'a>(
-        kernel: &'a TiledKernel<'_>,
-        rows: &[u32],
-        spare: &'a mut Points<Self>,
-    ) -> Vec<Point<'a, Self>>;
+    /// The batches of all rows, if they are kept.
+    fn kept<'a>(kernel: &'a TiledKernel<'_>) -> Option<&'a [Points<Self>]>;
 }
 
 impl Stored for f32 {
-    fn points<'a>(
-        kernel: &'a TiledKernel<'_>,
-        rows: &[u32],
-        _: &mut Points<f32>,
-    ) -> Vec<Point<'a, f32>> {
-        let point = |row: usize| kernel.singles[row / BATCH_ROWS].get(row % BATCH_ROWS);
-        rows.iter().map(|&row| point(row as usize)).collect()
+    fn kept<'a>(kernel: &'a TiledKernel<'_>) -> Option<&'a [Points<f32>]> {
+        Some(&kernel.singles)
     }
 }
 
 impl Stored for f64 {
-    fn points<'a>(
-        kernel: &'a TiledKernel<'_>,
-        rows: &[u32],
-        spare: &'a mut Points<f64>,
-    ) -> Vec<Point<'a, f64>> {
-        let TiledKernel { space, matrix, doubles, .. } = kernel;
-        if doubles.is_empty() {
-            let rows: Vec<u32> = rows.iter().map(|&row| kernel.rows[row as usize]).collect();
-            spare.prepare(space, matrix, &rows);
-            return spare.all();
-        }
-        let point = |row: usize| {
-            let start = row - row % BATCH_ROWS;
-            let batch = &kernel.rows[start..kernel.rows.len().min(start + BATCH_ROWS)];
-            let points =
-                doubles[row / BATCH_ROWS].get_or_init(|| Points::new(space, matrix, batch));
-            points.get(row % BATCH_ROWS)
-        };
-        rows.iter().map(|&row| point(row as usize)).collect()
+    fn kept<'a>(kernel: &'a TiledKernel<'_>) -> Option<&'a [Points<f64>]> {
+        kernel.doubles.get().map(Vec::as_slice)
     }
 }
 
 impl<'a> TiledKernel<'a> {
     /// Binds `kernel`, whose gamma must be a number. The operator's row `i` is `rows[i]`.
     pub fn new(kernel: &Kernel, matrix: Matrix<'a>, rows: Vec<u32>) -> Result<Self> {
-        Self::with_level(kernel, matrix, rows, Level::new())
+        Self::build(kernel, matrix, rows, Level::new(), &Control::default())
     }
 
-    /// Like [`new`](Self::new), with a chosen instruction set.
-    pub fn with_level(
+    /// Like [`new`](Self::new), with a chosen instruction set and a way to cancel.
+    pub fn build(
         kernel: &Kernel,
         matrix: Matrix<'a>,
         rows: Vec<u32>,
         level: Level,
+        control: &Control,
     ) -> Result<Self> {
-        check_domain(kernel, &matrix)?;
+        check_domain(kernel, &matrix, control)?;
         let space = Space::new(kernel, &matrix, &rows, level)?;
-        let singles =
-            parallel::map(rows.chunks(BATCH_ROWS), |batch| Points::new(&space, &matrix, batch));
-        let size = singles.iter().map(|points| points.size).fold(0.0, f64::max);
-        let profile = space.formula.profile(size, space.cycles)?;
-        let kept = singles.iter().map(Points::stored).sum::<usize>() <= KEPT_DOUBLES;
-        let doubles = singles.iter().filter(|_| kept).map(|_| OnceLock::new()).collect();
-        Ok(Self { space, matrix, rows, singles, doubles, size, profile })
+        let prepare = |batch| Ok(Points::new(&space, &matrix, batch));
+        let batch_rows = matrix.task_rows();
+        let singles = control.try_map(rows.chunks(batch_rows), prepare)?;
+        let reaches = singles.iter().map(|points| points.reach(&space));
+        let profile =
+            space.formula.profile(reaches.fold(Reach::default(), Reach::join), space.cycles)?;
+        let double_bytes = singles.iter().map(|points| points.double_bytes(&space)).sum();
+        let (doubles, doubles_made) = Default::default();
+        let tiles = Self {
+            space,
+            matrix,
+            rows,
+            batch_rows,
+            singles,
+            doubles,
+            double_bytes,
+            doubles_made,
+            profile,
+        };
+        if tiles.fills_in_doubles() {
+            tiles.expect_doubles(2 * tiles.rows.len(), control)?;
+        }
+        Ok(tiles)
+    }
+
+    /// Notes that `count` rows are needed in f64, and keeps all of them once that would have paid.
+    fn expect_doubles(&self, count: usize, control: &Control) -> Result<()> {
+        let earlier = self.doubles_made.fetch_add(count, Relaxed);
+        let enough = self.rows.len() * if self.singles.len() == 1 { 1 } else { 2 };
+        if earlier < enough && earlier + count >= enough && self.double_bytes <= KEPT_BYTES {
+            let prepare = |batch| Ok(Points::new(&self.space, &self.matrix, batch));
+            let doubles = control.try_map(self.rows.chunks(self.batch_rows), prepare)?;
+            self.doubles.get_or_init(|| doubles);
+        }
+        Ok(())
+    }
+
+    /// These rows, prepared in `spare` unless they are kept.
+    fn points<'s, T: Stored>(
+        &'s self,
+        rows: &[u32],
+        spare: &'s mut Points<T>,
+    ) -> Vec<Point<'s, T>> {
+        let Some(kept) = T::kept(self) else {
+            let rows: Vec<u32> = rows.iter().map(|&row| self.rows[row as usize]).collect();
+            spare.prepare(&self.space, &self.matrix, &rows);
+            return spare.all();
+        };
+        rows.iter().map(|&row| self.point(kept, row)).collect()
+    }
+
+    #[inline(always)]
+    fn point<'s, T: Real>(&self, batches: &'s [Points<T>], row: u32) -> Point<'s, T> {
+        batches[row as usize >> self.batch_rows.trailing_zeros()]
+            .get(row as usize & (self.batch_rows - 1))
     }
 
     /// Like [`KernelOperator::apply`], with the rows of another matrix as the sources.
@@ -111,39 +150,36 @@ impl<'a> TiledKernel<'a> {
         sources: &Matrix<'_>,
         weights: &[f64],
         targets: &[u32],
-        out: &mut [f64],
+        totals: Totals<'_>,
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
-        fn run<T: Stored>(
-            kernel: &TiledKernel<'_>,
-            sources: &Matrix<'_>,
-            weights: &[f64],
-            targets: &[u32],
-            out: &mut [f64],
-            control: &Control,
-        ) -> Result<()> {
-            let (space, all) = (&kernel.space, (0..sources.rows() as u32).collect::<Vec<_>>());
-            all.chunks(lanes::set_size::<T>(space))
-                .zip(weights.chunks(lanes::set_size::<T>(space)))
-                .try_for_each(|(rows, weights)| {
-                    let points = Points::<T>::new(space, sources, rows);
-                    kernel.apply_set(
-                        (Lanes::new(space, &points.all(), kernel.size.max(points.size)), weights),
-                        targets,
-                        out,
-                        control,
-                    )
-                })
-        }
+        let rows: Vec<u32> = (0..sources.rows() as u32).collect();
+        let numbered = Combination { rows: &rows, weights };
+        self.apply_from(Some(sources), numbered, targets, totals, precision, control)
+    }
+
+    /// The sources are rows of the `foreign` matrix if there is one, and otherwise the operator's.
+    fn apply_from(
+        &self,
+        foreign: Option<&Matrix<'_>>,
+        sources: Combination<'_>,
+        targets: &[u32],
+        totals: Totals<'_>,
+        precision: Precision,
+        control: &Control,
+    ) -> Result<()> {
         match precision {
-            Precision::Single => run::<f32>(self, sources, weights, targets, out, control),
-            Precision::Double => run::<f64>(self, sources, weights, targets, out, control),
+            Precision::Single => self.apply_in::<f32>(foreign, sources, targets, totals, control),
+            Precision::Double => {
+                self.expect_doubles(sources.rows.len() + targets.len(), control)?;
+                self.apply_in::<f64>(foreign, sources, targets, totals, control)
+            }
         }
     }
 
     fn lanes<T: Stored>(&self, rows: &[u32]) -> Lanes<T> {
-        Lanes::new(&self.space, &T::points(self, rows, &mut Points::default()), self.size)
+        Lanes::new(&self.space, &self.points(rows, &mut Points::default()))
     }
 
     fn block_in<T: Stored>(
@@ -161,7 +197,7 @@ impl<'a> TiledKernel<'a> {
                 rows.chunks(task).zip(out.chunks_mut(task * stride)),
                 |(rows, out)| {
                     let (mut spare, mut scratch) = Default::default();
-                    let points = T::points(self, rows, &mut spare);
+                    let points = self.points::<T>(rows, &mut spare);
                     lanes.values(&self.space, &points, &mut scratch, |row, lane, values| {
                         out[row * stride + first + lane..][..values.len()].copy_from_slice(values);
                     });
@@ -172,46 +208,94 @@ impl<'a> TiledKernel<'a> {
         Ok(())
     }
 
-    fn apply_set<T: Stored>(
+    /// Packs as many sources as make one set of lanes, with their masses if errors are `bounded`.
+    fn source_set<T: Stored>(
         &self,
-        (lanes, weights): (Lanes<T>, &[f64]),
-        targets: &[u32],
-        out: &mut [f64],
-        control: &Control,
-    ) -> Result<()> {
-        let (task, weights) = (task_rows(&self.space, weights.len()), lanes.pad(weights));
-        parallel::try_map(targets.chunks(task).zip(out.chunks_mut(task)), |(targets, out)| {
-            control.check()?;
-            let (mut spare, mut scratch) = Default::default();
-            let points = T::points(self, targets, &mut spare);
-            lanes.apply(&self.space, &weights, &points, &mut scratch, out);
-            Ok(())
-        })
-        .map(drop)
+        foreign: Option<&Matrix<'_>>,
+        sources: Combination<'_>,
+        bounded: bool,
+    ) -> SourceSet<T> {
+        let mut spare = Points::default();
+        let points = match foreign {
+            Some(matrix) => {
+                spare.prepare(&self.space, matrix, sources.rows);
+                spare.all()
+            }
+            None => self.points(sources.rows, &mut spare),
+        };
+        let masses =
+            sources.weights.iter().zip(&points).map(|(weight, point)| (weight.abs(), point.slack));
+        SourceSet {
+            lanes: Lanes::new(&self.space, &points),
+            weights: lanes::padded(sources.weights.iter().copied()),
+            masses: bounded.then(|| Masses::new(self.space.formula.law(), Accrual::Worst, masses)),
+        }
     }
 
     fn apply_in<T: Stored>(
         &self,
+        foreign: Option<&Matrix<'_>>,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        mut totals: Totals<'_>,
         control: &Control,
     ) -> Result<()> {
-        let set = lanes::set_size::<T>(&self.space);
-        let mut sets = sources.rows.chunks(set).zip(sources.weights.chunks(set));
-        let packed = |(rows, weights)| (self.lanes::<T>(rows), weights);
-        if sets.len() == 1 || targets.len() > 8 * CHUNK {
-            return sets.try_for_each(|set| self.apply_set(packed(set), targets, out, control));
+        let (space, bounded) = (&self.space, totals.errors.is_some());
+        let size = lanes::set_size::<T>(space);
+        let sets = sources.rows.chunks(size).zip(sources.weights.chunks(size));
+        let sets: Vec<_> = sets.map(|(rows, weights)| Combination { rows, weights }).collect();
+        let pack = |&set: &Combination<'_>| self.source_set::<T>(foreign, set, bounded);
+        if sets.len() > 1 && targets.len() <= FEW_TARGETS {
+            let mut spare = Points::default();
+            let points = self.points(targets, &mut spare);
+            let parts = control.try_map(&sets, |set| {
+                let (mut values, mut errors) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
+                pack(set).apply(
+                    space,
+                    &points,
+                    Totals { values: &mut values, errors: bounded.then_some(&mut errors) },
+                );
+                Ok((values, errors))
+            })?;
+            for (values, errors) in parts {
+                (0..targets.len()).for_each(|at| totals.add(at, values[at], errors[at]));
+            }
+            return Ok(());
         }
-        // With few targets, the sources are what there is to share out.
-        let parts = parallel::try_map(sets, |set| {
-            let mut part = vec![0.0; targets.len()];
-            self.apply_set(packed(set), targets, &mut part, control).map(|()| part)
-        })?;
-        for part in parts {
-            out.iter_mut().zip(part).for_each(|(out, value)| *out += value);
+        // Rows that are not kept are made once for as many sets as are packed together.
+        let set_bytes = self.double_bytes / self.rows.len().max(1) * size;
+        let together = if T::kept(self).is_some() { 1 } else { BLOCK_BYTES / set_bytes.max(1) };
+        for sets in sets.chunks(together.max(1)) {
+            let packed = match sets {
+                [set] => vec![pack(set)],
+                _ => control.try_map(sets, |set| Ok(pack(set)))?,
+            };
+            let task = task_rows(space, sets.iter().map(|set| set.rows.len()).sum());
+            control.try_map(
+                targets.chunks(task).zip(totals.chunks(task)),
+                |(targets, mut totals)| {
+                    let mut spare = Points::default();
+                    let points = self.points(targets, &mut spare);
+                    packed.iter().for_each(|set| set.apply(space, &points, totals.reborrow()));
+                    Ok(())
+                },
+            )?;
         }
         Ok(())
+    }
+}
+
+/// Sources in lanes, with their weights.
+struct SourceSet<T: Real> {
+    lanes: Lanes<T>,
+    weights: Vec<T>,
+    masses: Option<Masses<T>>,
+}
+
+impl<T: Real> SourceSet<T> {
+    fn apply(&self, space: &Space, targets: &[Point<'_, T>], totals: Totals<'_>) {
+        let scratch = &mut Scratch::default();
+        self.lanes.apply(space, &self.weights, self.masses.as_ref(), targets, scratch, totals);
     }
 }
 
@@ -234,7 +318,10 @@ impl KernelOperator for TiledKernel<'_> {
     ) -> Result<()> {
         match out {
             Block::Single(out) => self.block_in(rows, columns, out, stride, control),
-            Block::Double(out) => self.block_in(rows, columns, out, stride, control),
+            Block::Double(out) => {
+                self.expect_doubles(rows.len() + columns.len(), control)?;
+                self.block_in(rows, columns, out, stride, control)
+            }
         }
     }
 
@@ -242,54 +329,90 @@ impl KernelOperator for TiledKernel<'_> {
         &self,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        totals: Totals<'_>,
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
-        match precision {
-            Precision::Single => self.apply_in::<f32>(sources, targets, out, control),
-            Precision::Double => self.apply_in::<f64>(sources, targets, out, control),
-        }
+        self.apply_from(None, sources, targets, totals, precision, control)
+    }
+}
+
+/// Rows packed for filling a cache.
+#[derive(Debug)]
+pub enum Columns {
+    Single(Lanes<f32>),
+    Double(Lanes<f64>),
+}
+
+impl TiledKernel<'_> {
+    /// An inverted index is about as fast in f64, and long rows of text are where f32's worst case
+    /// is furthest from its usual one. Values that are only rounded to f32 need little recomputing.
+    fn fills_in_doubles(&self) -> bool {
+        self.space.has_rare() && self.space.formula.law() == ErrorLaw::Relative
     }
 }
 
 impl Cacheable for TiledKernel<'_> {
-    type Columns = Lanes<f32>;
+    type Columns = Columns;
 
     fn column_bytes(&self) -> usize {
-        let postings = if self.space.has_rare() { 28.0 * self.matrix.row_length() } else { 0.0 };
-        size_of::<f32>() * self.space.depth() + postings as usize
+        match self.space.has_rare() {
+            true => {
+                size_of::<f64>() * self.space.depth() + (32.0 * self.matrix.row_length()) as usize
+            }
+            false => size_of::<f32>() * self.space.depth(),
+        }
     }
 
     fn is_slow_in_blocks(&self) -> bool {
         self.space.has_rare()
     }
 
-    fn columns(&self, rows: &[u32]) -> Lanes<f32> {
-        Lanes::packed(
-            &self.space,
-            &f32::points(self, rows, &mut Points::default()),
-            self.size,
-            false,
-        )
+    fn law(&self) -> ErrorLaw {
+        self.space.formula.law()
+    }
+
+    fn slack(&self, row: u32) -> f32 {
+        let single = self.point(&self.singles, row).slack;
+        if self.fills_in_doubles() { ROUNDED_SLACK + single * DOUBLE_SHARE } else { single }
+    }
+
+    fn columns(&self, rows: &[u32]) -> Columns {
+        fn pack<T: Stored>(kernel: &TiledKernel<'_>, rows: &[u32]) -> Lanes<T> {
+            Lanes::packed(&kernel.space, &kernel.points(rows, &mut Points::default()), false)
+        }
+        match self.fills_in_doubles() {
+            true => Columns::Double(pack(self, rows)),
+            false => Columns::Single(pack(self, rows)),
+        }
     }
 
     fn fill(
         &self,
-        lanes: &Lanes<f32>,
+        columns: &Columns,
         sources: &[u32],
         starts: &[usize],
         out: &mut [f32],
     ) -> Result<()> {
-        let (mut spare, mut scratch) = (Points::default(), Scratch::default());
-        lanes.values(
-            &self.space,
-            &f32::points(self, sources, &mut spare),
-            &mut scratch,
-            |row, lane, values| {
-                out[starts[row] + lane..][..values.len()].copy_from_slice(values);
-            },
-        );
+        fn fill<T: Stored>(
+            kernel: &TiledKernel<'_>,
+            lanes: &Lanes<T>,
+            sources: &[u32],
+            starts: &[usize],
+            out: &mut [f32],
+        ) {
+            let (mut spare, mut scratch) = (Points::default(), Scratch::default());
+            let points = kernel.points(sources, &mut spare);
+            lanes.values(&kernel.space, &points, &mut scratch, |row, lane, values| {
+                for (out, value) in out[starts[row] + lane..].iter_mut().zip(values) {
+                    *out = f32::round_from(value.wide());
+                }
+            });
+        }
+        match columns {
+            Columns::Single(lanes) => fill(self, lanes, sources, starts, out),
+            Columns::Double(lanes) => fill(self, lanes, sources, starts, out),
+        }
         Ok(())
     }
 }

@@ -159,11 +159,8 @@ impl<'a> Objective<'a> {
     /// The gap between the objectives, relative to the primal one.
     pub fn relative_gap(&self, primal: f64, lower_bound: f64) -> f64 {
         // A loss is never negative, so zero is a bound too.
-        let gap = primal - if self.total == 0.0 { lower_bound.max(0.0) } else { lower_bound };
-        match gap.max(0.0) / primal.abs().max(self.least_scale).max(f64::MIN_POSITIVE) {
-            relative if relative.is_nan() || !primal.is_finite() => f64::MAX,
-            relative => relative,
-        }
+        let floor = if self.total == 0.0 && lower_bound < 0.0 { 0.0 } else { lower_bound };
+        relative_gap(primal, floor, self.least_scale)
     }
 
     pub fn solution(&self, mut model: Vec<f64>, duals: Vec<f64>, mut report: Report) -> Solution {
@@ -176,6 +173,15 @@ impl<'a> Objective<'a> {
         let intercept = model.pop().unwrap_or(0.0);
         Solution { weights: model, intercept, duals, report }
     }
+}
+
+/// The gap between the objectives, over the primal one or over `least_scale` if that is larger.
+///
+/// A bound above the objective is wrong by that much, so it counts as a gap too. One that is no
+/// number proves nothing.
+pub(crate) fn relative_gap(primal: f64, lower_bound: f64, least_scale: f64) -> f64 {
+    let gap = (primal - lower_bound).abs() / primal.abs().max(least_scale).max(f64::MIN_POSITIVE);
+    if gap < f64::MAX { gap } else { f64::MAX }
 }
 
 /// Counts a fit's work, and says when and how it ends.

@@ -233,9 +233,7 @@ impl<'a, const K: usize> Descent<'a, K> {
                 slice::prefetch(&self.entries[far as usize..][..1]);
                 data.prefetch(self.entries[near as usize].row);
             }
-            if turn % 4096 == 4095 {
-                meter.check()?;
-            }
+            meter.control.check_seldom(turn)?;
             let entry = &mut self.entries[self.active[turn] as usize];
             let mut scores = lane_dots::<S, K>(simd, data, entry.row, weights);
             let (mut changes, mut moved) = ([0.0; K], false);
@@ -283,7 +281,7 @@ impl<'a, const K: usize> Descent<'a, K> {
                     scores.iter_mut().zip(self.intercepts).for_each(|(score, constant)| *score += constant);
                 }
             }));
-        });
+        })?;
         let unsettled = |&at: &u32| {
             !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance)
         };

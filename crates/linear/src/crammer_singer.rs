@@ -8,7 +8,7 @@ use widemargin_core::{Control, Error, Intercept, Report, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Simd, dispatch};
 
-use crate::certificate::Meter;
+use crate::certificate::{Meter, relative_gap};
 use crate::design::{Design, dot};
 use crate::{FeatureMap, Settings, Solution};
 
@@ -41,7 +41,7 @@ pub fn crammer_singer(
     control: &Control,
 ) -> Result<Vec<Solution>> {
     settings.check()?;
-    let design = Design::new(matrix, rows)?;
+    let design = Design::new(matrix, rows, control)?;
     if labels.len() != rows.len() || costs.len() != rows.len() {
         return Err(Error::Data("each row needs one label and one cost".into()));
     }
@@ -78,11 +78,7 @@ pub fn crammer_singer(
         }
         let primal = state.primal()?;
         lower_bound = lower_bound.max(state.lower_bound()?);
-        let gap = if primal.is_finite() {
-            ((primal - lower_bound) / primal.max(1e-300)).max(0.0)
-        } else {
-            f64::MAX
-        };
+        let gap = relative_gap(primal, lower_bound, 0.0);
         (least_gap, waited) =
             if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
         if let Some(report) = meter.verdict(primal, gap, waited >= PATIENCE)? {
@@ -103,7 +99,7 @@ impl State<'_> {
         let (classes, last) = (self.classes, self.design.columns());
         let (mut wanted, mut sorted, mut kept) = (vec![0.0; classes], vec![0.0; classes], 0);
         for turn in 0..active.len() {
-            if turn % 1024 == 0 {
+            if turn % (1024 / classes + 1) == 0 {
                 meter.check()?;
             }
             let at = active[turn];

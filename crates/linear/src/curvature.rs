@@ -10,7 +10,7 @@ use crate::certificate::{Meter, Objective};
 use crate::design::{Design, axpy, dot};
 use crate::{FeatureMap, gram};
 
-/// Up to this many columns, a Cholesky factor takes well under the 0.2 s allowed to Ctrl-C.
+/// Beyond this many columns, the Hessian and its parts take too much memory.
 const EXACT_COLUMNS: usize = 1500;
 /// Conjugate gradients stop when the residual has fallen to this share.
 const FORCING: f64 = 0.05;
@@ -60,39 +60,56 @@ impl<'a> Curvature<'a> {
         descent: &[f64],
         meter: &mut Meter<'_>,
     ) -> Result<Vec<f64>> {
-        let Objective { design, problem, .. } = self.objective;
+        let Objective { problem, .. } = self.objective;
         // With no curved row, nothing else would say how far the intercept should go.
         let intercept_penalty = self.objective.intercept_penalty().max(1e-10 * problem.costs[0]);
         if self.hessian.is_empty() {
             return self.conjugate_gradients(curvatures, descent, intercept_penalty, meter);
         }
         self.update(curvatures, meter)?;
-        let (columns, mut matrix) = (design.columns(), self.hessian.clone());
+        let Some(factor) = self.factor(intercept_penalty, meter)? else {
+            return self.conjugate_gradients(curvatures, descent, intercept_penalty, meter);
+        };
+        let mut step = descent.to_vec();
+        factor.solve(&mut step);
+        Ok(step)
+    }
+
+    /// Factors the Hessian with the penalty, and with the least damping that allows it.
+    fn factor(
+        &mut self,
+        intercept_penalty: f64,
+        meter: &mut Meter<'_>,
+    ) -> Result<Option<Cholesky>> {
+        let (columns, matrix) = (self.objective.design.columns(), &mut self.hessian);
         if self.objective.settings.intercept == Intercept::None {
             matrix.iter_mut().skip(columns).step_by(columns + 1).for_each(|value| *value = 0.0);
         }
+        // The matrix can take most of a gigabyte, so only its diagonal is copied.
+        let diagonal: Vec<f64> = matrix.iter().step_by(columns + 2).copied().collect();
+        let mut factor = None;
         for damping in [1e-14, 1e-10, 1e-6, 1e-2, 1e2] {
             for (index, value) in matrix.iter_mut().step_by(columns + 2).enumerate() {
                 let penalty = if index < columns { 1.0 } else { intercept_penalty };
-                *value = penalty + self.hessian[index * (columns + 2)].abs() * (1.0 + damping);
+                *value = penalty + diagonal[index].abs() * (1.0 + damping);
             }
             meter.cycles +=
                 self.stored.and_then(exact_cycles).map_or(0.0, |(_, factoring)| factoring);
-            if let Some(factor) = Cholesky::new(&matrix, columns + 1, 0.0) {
-                let mut step = descent.to_vec();
-                factor.solve(&mut step);
-                return Ok(step);
+            factor = Cholesky::new_checked(matrix, columns + 1, 0.0, || meter.check())?;
+            if factor.is_some() {
+                break;
             }
         }
-        self.conjugate_gradients(curvatures, descent, intercept_penalty, meter)
+        matrix.iter_mut().step_by(columns + 2).zip(diagonal).for_each(|(value, own)| *value = own);
+        Ok(factor)
     }
 
     /// Brings the Hessian up to date, from the rows that changed if those are fewer.
     fn update(&mut self, curvatures: &[f64], meter: &mut Meter<'_>) -> Result<()> {
         let design = self.objective.design;
         let changed = curvatures.iter().zip(&self.applied).filter(|(new, old)| new != old).count();
-        if changed >= curvatures.iter().filter(|&&value| value != 0.0).count() {
-            self.hessian.fill(0.0);
+        let afresh = changed >= curvatures.iter().filter(|&&value| value != 0.0).count();
+        if afresh {
             self.applied.fill(0.0);
         }
         let mut changes = Vec::with_capacity(changed);
@@ -102,7 +119,16 @@ impl<'a> Curvature<'a> {
             }
         }
         meter.cycles += changes.len() as f64 * self.stored.map_or(1e6, gram::row_cycles);
-        axpy(1.0, &design.gram(&changes, meter.control)?, &mut self.hessian);
+        let gram = design.gram(&changes, meter.control)?;
+        if afresh {
+            self.hessian = gram;
+            return Ok(());
+        }
+        let size = design.columns() + 1;
+        for (row, sums) in gram.chunks(size).zip(self.hessian.chunks_mut(size)) {
+            meter.check()?;
+            axpy(1.0, row, sums);
+        }
         Ok(())
     }
 
@@ -120,7 +146,7 @@ impl<'a> Curvature<'a> {
             curved.map(|(&row, &value)| (row as usize, value)).collect();
         let has_intercept = self.objective.settings.intercept != Intercept::None;
         let precondition =
-            preconditioner(design, &curved, has_intercept.then_some(intercept_penalty));
+            preconditioner(design, &curved, has_intercept.then_some(intercept_penalty))?;
         let (mut step, mut residual) = (vec![0.0; columns + 1], descent.to_vec());
         let mut direction = precondition(&residual);
         let mut size = dot(&residual, &direction);
@@ -128,7 +154,7 @@ impl<'a> Curvature<'a> {
         for _ in 0..MOST_CONJUGATE_STEPS {
             meter.check()?;
             meter.cycles += 2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
-            let mut product = Design::sum_parts(
+            let mut product = design.sum_rows(
                 curved.len(),
                 2.0 * design.row_cycles(),
                 columns + 1,
@@ -141,7 +167,7 @@ impl<'a> Curvature<'a> {
                         }
                     }));
                 },
-            );
+            )?;
             axpy(1.0, &direction[..columns], &mut product);
             product[columns] += intercept_penalty * direction[columns];
             let length = size / dot(&direction, &product);
@@ -168,17 +194,17 @@ fn preconditioner(
     design: &Design<'_>,
     curved: &[(usize, f64)],
     intercept_penalty: Option<f64>,
-) -> impl Fn(&[f64]) -> Vec<f64> + use<> {
+) -> Result<impl Fn(&[f64]) -> Vec<f64> + use<>> {
     let columns = design.columns();
     let sums =
-        Design::sum_parts(curved.len(), 2.0 * design.row_cycles(), 2 * columns, |part, sums| {
+        design.sum_rows(curved.len(), 2.0 * design.row_cycles(), 2 * columns, |part, sums| {
             for &(row, curvature) in &curved[part] {
                 design.matrix.for_each(row, |column, value| {
                     sums[2 * column] += curvature * value;
                     sums[2 * column + 1] += curvature * value * value;
                 });
             }
-        });
+        })?;
     let total = intercept_penalty
         .map_or(f64::INFINITY, |penalty| penalty + curved.iter().map(|row| row.1).sum::<f64>());
     let (means, scales): (Vec<f64>, Vec<f64>) = sums
@@ -187,12 +213,12 @@ fn preconditioner(
             (sums[0] / total, 1.0 / (1.0 + (sums[1] - sums[0] * (sums[0] / total)).max(0.0)))
         })
         .unzip();
-    move |residual| {
+    Ok(move |residual: &[f64]| {
         let centred =
             residual.iter().zip(&means).map(|(value, mean)| value - mean * residual[columns]);
         let mut result: Vec<f64> =
             centred.zip(&scales).map(|(value, scale)| value * scale).collect();
         result.push(residual[columns] / total - dot(&means, &result));
         result
-    }
+    })
 }

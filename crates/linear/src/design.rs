@@ -13,6 +13,8 @@ use crate::FeatureMap;
 
 /// Stored values that make one task.
 const TASK_VALUES: f64 = 1e5;
+/// Cycles of one task between checks for cancellation.
+const CHECKED_CYCLES: f64 = 1e7;
 /// The most partial sums in one pass.
 const MOST_PARTS: usize = 16;
 
@@ -22,14 +24,15 @@ pub(crate) struct Design<'a> {
     /// Each row's squared length.
     pub norms: Vec<f64>,
     pub level: Level,
+    pub control: &'a Control,
 }
 
 impl<'a> Design<'a> {
-    pub fn new(matrix: &'a Matrix<'a>, rows: &'a [u32]) -> Result<Self> {
+    pub fn new(matrix: &'a Matrix<'a>, rows: &'a [u32], control: &'a Control) -> Result<Self> {
         if rows.is_empty() || rows.iter().any(|&row| row as usize >= matrix.rows()) {
             return Err(Error::Data("a linear fit needs one or more rows of the matrix".into()));
         }
-        let mut design = Self { matrix, rows, norms: Vec::new(), level: Level::new() };
+        let mut design = Self { matrix, rows, norms: Vec::new(), level: Level::new(), control };
         let mut norms = vec![0.0; rows.len()];
         design.fill(&mut norms, |part, norms| {
             with_rows!(matrix, data => dispatch!(design.level, simd => {
@@ -37,7 +40,7 @@ impl<'a> Design<'a> {
                     *norm = data.norm(simd, row as usize);
                 }
             }));
-        });
+        })?;
         if let Some(at) = norms.iter().position(|norm| !(..1e290).contains(norm)) {
             matrix.check_finite()?;
             let row = rows[at];
@@ -50,11 +53,34 @@ impl<'a> Design<'a> {
     }
 
     /// Calls `work` on runs of rows, each with its part of `out`.
-    pub fn fill<T: Send>(&self, out: &mut [T], work: impl Fn(&[u32], &mut [T]) + Sync) {
+    pub fn fill<T: Send>(
+        &self,
+        out: &mut [T],
+        work: impl Fn(&[u32], &mut [T]) + Sync,
+    ) -> Result<()> {
         let task = (TASK_VALUES / (self.matrix.row_length() + 4.0)) as usize + 1;
-        parallel::map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| {
-            work(rows, out)
+        self.control.try_map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| {
+            work(rows, out);
+            Ok(())
+        })?;
+        Ok(())
+    }
+
+    /// Like [`sum_parts`](Self::sum_parts), for `work` that adds, in a way that can be cancelled.
+    pub fn sum_rows(
+        &self,
+        items: usize,
+        cycles: f64,
+        length: usize,
+        work: impl Fn(Range<usize>, &mut [f64]) + Sync,
+    ) -> Result<Vec<f64>> {
+        let run = (CHECKED_CYCLES / cycles) as usize + 1;
+        let sum = Self::sum_parts(items, cycles, length, |part, sum| {
+            for first in part.clone().step_by(run).take_while(|_| self.control.check().is_ok()) {
+                work(first..part.end.min(first + run), sum);
+            }
         });
+        self.control.check().map(|()| sum)
     }
 
     /// Sums vectors of `length` that `work` fills from parts of `0..items`, at `cycles` an item.
@@ -104,12 +130,11 @@ impl FeatureMap for Design<'_> {
                     *out = data.dot(simd, row as usize, weights) + intercept;
                 }
             }));
-        });
-        Ok(())
+        })
     }
 
     fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
-        Ok(Self::sum_parts(self.rows(), self.row_cycles(), self.columns() + 1, |part, sum| {
+        self.sum_rows(self.rows(), self.row_cycles(), self.columns() + 1, |part, sum| {
             let mut total = 0.0;
             with_rows!(self.matrix, data => dispatch!(self.level, simd => {
                 for (&row, &multiplier) in self.rows[part.clone()].iter().zip(&multipliers[part]) {
@@ -119,8 +144,8 @@ impl FeatureMap for Design<'_> {
                     }
                 }
             }));
-            sum[self.columns()] = total;
-        }))
+            sum[self.columns()] += total;
+        })
     }
 
     fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {

@@ -12,6 +12,8 @@ use crate::{FeatureMap, Solution};
 const INNER_SHARE: f64 = 0.1;
 const MOST_SWEEPS: usize = 200;
 const MOST_STEPS: usize = 2000;
+/// Non-zeros that are visited between checks for cancellation.
+const CHECKED_ENTRIES: usize = 1 << 18;
 /// The least curvature of a row, as a share of its cost. It keeps flat rows from being overshot.
 const LEAST_CURVATURE: f64 = 1e-6;
 
@@ -23,10 +25,14 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    pub fn new(design: &Design<'_>, intercept: Intercept) -> Self {
+    pub fn new(design: &Design<'_>, intercept: Intercept) -> Result<Self> {
         let constant = if let Intercept::Penalised(value) = intercept { value } else { 0.0 };
-        let each = |visit: &mut dyn FnMut(usize, usize, f64)| {
+        let task = design.matrix.task_rows();
+        let each = |visit: &mut dyn FnMut(usize, usize, f64)| -> Result<()> {
             for (at, &row) in design.rows.iter().enumerate() {
+                if at % task == 0 {
+                    design.control.check()?;
+                }
                 let mut non_zero = |column, value: f64| {
                     if value != 0.0 {
                         visit(at, column, value)
@@ -35,17 +41,18 @@ impl Columns {
                 design.matrix.for_each(row as usize, &mut non_zero);
                 non_zero(design.columns(), constant);
             }
+            Ok(())
         };
         let mut starts = vec![0; design.columns() + 3];
-        each(&mut |_, column, _| starts[column + 2] += 1);
+        each(&mut |_, column, _| starts[column + 2] += 1)?;
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let count = starts[starts.len() - 1];
         let (mut rows, mut values) = (vec![0; count], vec![0.0; count]);
         each(&mut |at, column, value| {
             (rows[starts[column + 1]], values[starts[column + 1]]) = (at as u32, value);
             starts[column + 1] += 1;
-        });
-        Self { starts, rows, values }
+        })?;
+        Ok(Self { starts, rows, values })
     }
 
     fn entries(&self, column: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
@@ -102,7 +109,8 @@ pub(crate) fn minimise(
         let mut changes = vec![0.0; design.rows()];
         design.scores(&step, &mut changes)?;
         // Near the optimum the decrease is below rounding, while the gap can still improve.
-        let accepted = (0..40).map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
+        let halvings = (0..40).take_while(|_| meter.check().is_ok());
+        let accepted = halvings.map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
             let (mut model, mut scores) = (model.clone(), scores.clone());
             axpy(length, &step, &mut model);
             axpy(length, &changes, &mut scores);
@@ -132,6 +140,7 @@ impl Quadratic<'_> {
         random: &mut fastrand::Rng,
         meter: &mut Meter<'_>,
     ) -> Result<Vec<f64>> {
+        let control = meter.control;
         let (last, intercept) = (model.len() - 1, self.objective.settings.intercept);
         let total =
             if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
@@ -158,13 +167,23 @@ impl Quadratic<'_> {
             }
         };
         let count = last + usize::from(matches!(intercept, Intercept::Penalised(_)));
-        let mut candidates: Vec<Candidate> = (0..count).filter(movable).map(candidate).collect();
+        let (mut candidates, mut unchecked) = (Vec::new(), 0);
+        let mut check = |column: usize| {
+            unchecked += self.columns.entries(column).len() + 1;
+            let due = unchecked > CHECKED_ENTRIES;
+            unchecked *= usize::from(!due);
+            if due { control.check() } else { Ok(()) }
+        };
+        for column in (0..count).filter(movable) {
+            check(column)?;
+            candidates.push(candidate(column));
+        }
         let (mut residual_sum, mut first_violation) = (combined[last], None);
         for _ in 0..MOST_SWEEPS {
-            meter.check()?;
             random.shuffle(&mut candidates);
             let mut violation = 0.0;
             for Candidate { column, weight, mean, curvature } in &mut candidates {
+                check(*column)?;
                 let pull = self
                     .columns
                     .entries(*column)

@@ -52,7 +52,7 @@ pub(crate) fn minimise(
         state.respond();
         // The rows' share of the gap is the smoothing's doing; the gradient's is Newton's.
         let (primal, row_gap) = (objective.primal(&state.model, &state.scores), state.row_gap());
-        let relative = |gap: f64| objective.relative_gap(primal, primal - gap);
+        let relative = |gap: f64| objective.relative_gap(primal, primal - gap.max(0.0));
         if !smooth && decrease <= 0.1 * row_gap && relative(row_gap) > meter.goal() / 2.0 {
             state.anchors.copy_from_slice(&state.multipliers);
             state.width = narrowest.max(NARROWING * state.width);
@@ -89,7 +89,7 @@ pub(crate) fn minimise(
         design.scores(&step, &mut changes)?;
         let slope = dot(&step, &descent);
         let length = if slope > 0.0 && slope.is_finite() {
-            state.search(&step, &changes, slope)
+            state.search(&step, &changes, slope, &meter)?
         } else {
             0.0
         };
@@ -187,7 +187,7 @@ impl<'a> Newton<'a> {
     }
 
     /// The length along `step` where the derivative, `-slope` at the start, is nearly zero.
-    fn search(&self, step: &[f64], changes: &[f64], slope: f64) -> f64 {
+    fn search(&self, step: &[f64], changes: &[f64], slope: f64, meter: &Meter<'_>) -> Result<f64> {
         let (objective, last) = (&self.objective, step.len() - 1);
         let penalty = objective.intercept_penalty() * step[last];
         let linear = dot(&step[..last], &self.model[..last])
@@ -197,6 +197,7 @@ impl<'a> Newton<'a> {
         let (scores, anchors, width) = (&self.scores[..], &self.anchors[..], self.width);
         let (mut below, mut above, mut length) = (0.0, f64::INFINITY, 1.0);
         for _ in 0..MOST_SEARCHES {
+            meter.check()?;
             let [pull, curvature] = with_piece!(objective.settings.loss, piece => sum_terms(scores.len(), |at| {
                 let score = scores[at] + length * changes[at];
                 let (multiplier, curvature) = response(piece, objective.row(at), score, anchors[at], width);
@@ -204,7 +205,7 @@ impl<'a> Newton<'a> {
             }));
             let derivative = linear + length * quadratic - pull;
             if derivative.abs() <= 0.05 * slope {
-                return length;
+                return Ok(length);
             }
             *if derivative < 0.0 { &mut below } else { &mut above } = length;
             length = match length - derivative / (quadratic + curvature) {
@@ -213,6 +214,6 @@ impl<'a> Newton<'a> {
                 _ => below.midpoint(above.min(4.0 * below)),
             };
         }
-        below
+        Ok(below)
     }
 }

@@ -23,11 +23,11 @@ pub fn solve(
     settings: &Settings,
     control: &Control,
 ) -> Result<Vec<Solution>> {
-    let design = Design::new(matrix, rows)?;
+    let design = Design::new(matrix, rows, control)?;
     let objectives = objectives(&design, problems, settings)?;
     let meter = Meter::new(settings, control);
     if settings.penalty == Penalty::L1 {
-        let columns = lasso::Columns::new(&design, settings.intercept);
+        let columns = lasso::Columns::new(&design, settings.intercept)?;
         return parallel::try_map(objectives, |objective| {
             lasso::minimise(objective, &columns, meter)
         });

@@ -109,9 +109,30 @@ pub(crate) fn first_highest(values: &[f64]) -> usize {
     (1..values.len()).fold(0, |best, at| if values[at] > values[best] { at } else { best })
 }
 
+/// The first of the highest of some values, and the highest of the rest.
+pub(crate) struct Contest {
+    pub winner: usize,
+    pub best: f64,
+    pub runner_up: f64,
+}
+
+impl Contest {
+    pub fn of(values: impl Iterator<Item = f64>) -> Self {
+        let none = Self { winner: 0, best: f64::MIN, runner_up: f64::MIN };
+        values.enumerate().fold(none, |so_far, (at, value)| match value > so_far.best {
+            true => Self { winner: at, best: value, runner_up: so_far.best },
+            false => Self { runner_up: so_far.runner_up.max(value), ..so_far },
+        })
+    }
+}
+
 /// Sets each class's tally to the sum of its shares of its pairs' scores.
 #[inline(always)]
-fn count_pairs(mut scores: &[f64], tally: &mut [f64], shares: impl Fn(f64) -> (f64, f64)) {
+pub(crate) fn count_pairs(
+    mut scores: &[f64],
+    tally: &mut [f64],
+    shares: impl Fn(f64) -> (f64, f64),
+) {
     tally.fill(0.0);
     for first in 0..tally.len() {
         let (own, later) = tally[first..].split_at_mut(1);
@@ -186,21 +207,35 @@ impl Model {
                             .for_each(|(out, share)| *out = share.max(1e-300) / total);
                     }
                 }
+                if !self.params.probability && !self.costs.is_empty() {
+                    // Logistic regression's own probabilities are of rows weighted by their costs.
+                    out.iter_mut().zip(&self.costs).for_each(|(share, cost)| *share /= cost);
+                    let total: f64 = out.iter().sum();
+                    out.iter_mut().for_each(|share| *share /= total);
+                }
             }
             _ => {}
         }
     }
 
+    /// Whether its probabilities choose the class, and not its scores.
+    pub fn predicts_by_probability(&self) -> bool {
+        self.params.rules == Rules::Own
+            && self.params.probability
+            && matches!(self.calibration, Some(Calibration::Sigmoids(_)))
+    }
+
+    /// Each class's probability times its cost.
+    pub(crate) fn stakes(&self, probabilities: &[f64]) -> impl Iterator<Item = f64> + Clone {
+        let cost = |class: usize| self.costs.get(class).unwrap_or(&1.0);
+        probabilities.iter().enumerate().map(move |(class, share)| share * cost(class))
+    }
+
     /// The prediction that one row's scores give, which it may overwrite. `tally` is working space.
     pub fn answer(&self, scores: &mut [f64], tally: &mut Vec<f64>) -> f64 {
-        if self.params.rules == Rules::Own
-            && self.params.probability
-            && self.task.classes().is_some()
-        {
+        if self.predicts_by_probability() {
             self.probabilities_of(scores, tally);
-            if !tally.is_empty() {
-                return first_highest(tally) as f64;
-            }
+            return Contest::of(self.stakes(tally)).winner as f64;
         }
         self.task.answer(scores, self.params.rules, tally)
     }

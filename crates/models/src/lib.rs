@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod answer;
+mod certainty;
 mod model;
 mod params;
 mod predict;

@@ -1,6 +1,6 @@
 //! A fitted model.
 
-use widemargin_core::{Error, Report, Result};
+use widemargin_core::{Error, Report, Result, Status};
 use widemargin_data::Matrix;
 
 use crate::answer::first_highest;
@@ -114,9 +114,12 @@ pub struct Model {
     pub intercepts: Vec<f64>,
     /// What gives probabilities.
     pub calibration: Option<Calibration>,
+    /// What a mistake on each class costs, if it has probabilities and the costs differ. It then
+    /// predicts the class with the largest probability times cost.
+    pub costs: Vec<f64>,
     /// The first stage of a cascade.
     pub gate: Option<Gate>,
-    /// How the fit of each output went. Empty for an imported model.
+    /// How the fit of each output went. Empty for a model that we did not fit.
     pub reports: Vec<Report>,
     /// What it has seen.
     pub history: History,
@@ -134,6 +137,7 @@ impl Model {
             support: None,
             intercepts,
             calibration: None,
+            costs: Vec::new(),
             gate: None,
             reports: Vec::new(),
             history: History::default(),
@@ -142,6 +146,12 @@ impl Model {
 
     /// How the fit went, over all outputs.
     pub fn report(&self) -> Report {
+        if self.reports.is_empty()
+            && (self.task.outputs() > 0 || self.history.origin == Origin::Imported)
+        {
+            let (objective, violation) = (f64::NAN, f64::NAN);
+            return Report { status: Status::Unknown, objective, violation, ..Report::default() };
+        }
         Report::total(&self.reports)
     }
 
@@ -201,6 +211,12 @@ impl Model {
             ("weights", weights.unwrap_or(!algorithm.is_linear() && support.is_some())),
             ("support vectors", support.is_none_or(|sound| sound && !algorithm.is_linear())),
             ("probabilities", calibration),
+            (
+                "costs",
+                self.costs.is_empty()
+                    || Some(self.costs.len()) == classes
+                        && self.costs.iter().all(|cost| cost.is_normal() && *cost > 0.0),
+            ),
             ("cascade", self.gate.as_ref().is_none_or(gate)),
         ];
         parts.iter().find(|(_, sound)| !sound).map_or(Ok(()), |(part, _)| {

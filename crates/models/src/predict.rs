@@ -2,14 +2,22 @@
 
 use std::ops::Range;
 
+#[cfg(feature = "kernel-predict")]
+use widemargin_core::Precision;
 use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_data::{Element, Matrix};
+#[cfg(feature = "kernel-predict")]
+use widemargin_kernel::Expansion;
 
-use crate::Model;
+use crate::{Model, Task};
 
-/// Takes some rows and their scores, and gives its results for them.
-type Visit<'a> = dyn Fn(Range<usize>, &mut [f64]) -> Vec<f64> + Sync + 'a;
+/// Takes a row's scores, their error and working space. Appends its results for the row, as many
+/// for every row, and returns whether that error cannot have changed them.
+type Emit<'a> = dyn Fn(&mut [f64], f64, &mut Vec<f64>, &mut Vec<f64>) -> bool + Sync + 'a;
 
+/// Labels are tried in f32 if a typical score's error is below this share of the margin. Few rows
+/// are then near enough to a tie to need f64.
+const LABEL_ERROR: f64 = 0.1;
 /// Multiplications that make one task of a linear model. Its rows stay in cache between outputs.
 const TASK_VALUES: f64 = 3e4;
 
@@ -55,6 +63,48 @@ impl Model {
         )))
     }
 
+    /// The largest error allowed in a score, relative to it above 1.
+    fn resolution(&self) -> f64 {
+        #[cfg(feature = "kernel-predict")]
+        return self.support.as_ref().map_or(0.0, |support| support.expansion.resolution());
+        #[cfg(not(feature = "kernel-predict"))]
+        0.0
+    }
+
+    /// The error that a typical row's scores can stand. A regression's lie around its constant.
+    fn score_error(&self) -> f64 {
+        let regression = self.task == Task::Regression;
+        self.resolution() * if regression { self.intercepts[0].abs().max(1.0) } else { 1.0 }
+    }
+
+    /// The error that a typical row's scores can stand if only its prediction is wanted.
+    fn answer_error(&self) -> f64 {
+        // A model without a resolution was imported from a program that predicts in f64.
+        let label = self.task != Task::Regression && self.resolution() > 0.0;
+        let margin = (self.resolution() / self.params.tolerance()).min(1.0);
+        if label { LABEL_ERROR * margin } else { self.score_error() }
+    }
+
+    /// Passes `emit` the scores of rows with these sums and errors. Returns the results, and the
+    /// place of each row that needs more exact scores.
+    fn emit_rows(
+        &self,
+        sums: &mut [f64],
+        errors: impl ExactSizeIterator<Item = f64>,
+        emit: &Emit<'_>,
+    ) -> (Vec<f64>, Vec<usize>) {
+        let outputs = self.intercepts.len();
+        let (mut tally, mut results, mut unsettled) =
+            (Vec::new(), Vec::with_capacity(errors.len()), Vec::new());
+        self.add_intercepts(sums);
+        for (row, error) in errors.enumerate() {
+            if !emit(&mut sums[row * outputs..][..outputs], error, &mut tally, &mut results) {
+                unsettled.push(row);
+            }
+        }
+        (results, unsettled)
+    }
+
     fn add_intercepts(&self, scores: &mut [f64]) {
         for scores in scores.chunks_mut(self.intercepts.len().max(1)) {
             scores
@@ -65,22 +115,22 @@ impl Model {
     }
 }
 
-/// Calls `visit` with the `outputs` values that `fill` gives for each run of rows.
-fn in_runs<R: Send>(
+/// Joins what `visit` makes of the `outputs` values that `fill` gives for each run of rows.
+fn in_runs<R: Send + Clone>(
     rows: &Matrix<'_>,
     outputs: usize,
     control: &Control,
     fill: impl Fn(Range<usize>, &mut [f64]) -> Result<()> + Sync,
-    visit: impl Fn(Range<usize>, &mut [f64]) -> R + Sync,
+    visit: impl Fn(Range<usize>, &mut [f64]) -> Vec<R> + Sync,
 ) -> Result<Vec<R>> {
     let length = if rows.pattern().is_some() { rows.row_length() / 4.0 } else { rows.row_length() };
     let task = (TASK_VALUES / (length + outputs as f64 + 4.0)) as usize;
-    parallel::try_map(parallel::ranges(rows.rows(), task), |range| {
-        control.check()?;
+    let runs = control.try_map(parallel::ranges(rows.rows(), task), |range| {
         let mut out = vec![0.0; range.len() * outputs];
         fill(range.clone(), &mut out)?;
         Ok(visit(range, &mut out))
-    })
+    })?;
+    Ok(runs.concat())
 }
 
 impl Predictor<'_> {
@@ -90,21 +140,22 @@ impl Predictor<'_> {
         rows: &Matrix<'_>,
         emit: impl Fn(&mut [f64], &mut Vec<f64>, &mut Vec<f64>) + Sync,
     ) -> Result<Vec<f64>> {
-        let (model, outputs) = (self.model, self.model.intercepts.len());
-        model.check_width(rows)?;
-        let visit = |range: Range<usize>, scores: &mut [f64]| {
-            model.add_intercepts(scores);
-            let (mut tally, mut out) = (Vec::new(), Vec::with_capacity(range.len()));
-            for row in 0..range.len() {
-                emit(&mut scores[row * outputs..][..outputs], &mut tally, &mut out);
-            }
-            out
-        };
-        Ok(self.visit_scores(rows, &visit)?.concat())
+        let (model, resolution) = (self.model, self.model.resolution());
+        self.map_rows(rows, model.score_error(), &|scores, error, tally, out| {
+            let settled = model.scores_are_settled(scores, error, resolution, tally);
+            emit(scores, tally, out);
+            settled
+        })
     }
 
-    fn visit_scores(&self, rows: &Matrix<'_>, visit: &Visit<'_>) -> Result<Vec<Vec<f64>>> {
+    /// Collects what `emit` gives for each row. A typical row can stand an error of `allowed`.
+    #[cfg_attr(not(feature = "kernel-predict"), allow(unused_variables))]
+    fn map_rows(&self, rows: &Matrix<'_>, allowed: f64, emit: &Emit<'_>) -> Result<Vec<f64>> {
         let (model, outputs) = (self.model, self.model.intercepts.len());
+        model.check_width(rows)?;
+        let visit = |range: Range<usize>, sums: &mut [f64]| {
+            model.emit_rows(sums, range.map(|_| 0.0), emit).0
+        };
         if let Some(weights) = &model.weights {
             return in_runs(
                 rows,
@@ -129,11 +180,41 @@ impl Predictor<'_> {
                 };
                 return in_runs(rows, outputs, self.control, fill, visit);
             }
-            rows.check_finite()?;
-            return support.expansion.evaluate(rows, self.control, visit);
+            rows.check_finite_under(self.control)?;
+            return self.expand(&support.expansion, rows, allowed, emit);
         }
-        rows.check_finite()?;
+        rows.check_finite_under(self.control)?;
         in_runs(rows, outputs, self.control, |_, _| Ok(()), visit)
+    }
+
+    /// Scores the rows in f32 if that is likely to do, and then in f64 those for which it did not.
+    #[cfg(feature = "kernel-predict")]
+    fn expand(
+        &self,
+        expansion: &Expansion,
+        rows: &Matrix<'_>,
+        allowed: f64,
+        emit: &Emit<'_>,
+    ) -> Result<Vec<f64>> {
+        let pass = |selection: &[u32], precision| -> Result<(Vec<f64>, Vec<u32>)> {
+            let runs = expansion.evaluate(rows, selection, precision, self.control, |run| {
+                let (results, places) =
+                    self.model.emit_rows(run.sums, run.errors.iter().copied(), emit);
+                (results, places.into_iter().map(|place| run.rows[place]).collect::<Vec<_>>())
+            })?;
+            let (results, unsettled): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
+            Ok((results.concat(), unsettled.concat()))
+        };
+        let all: Vec<u32> = (0..rows.rows() as u32).collect();
+        let (mut results, unsettled) = pass(&all, expansion.precision_for(allowed, self.control)?)?;
+        if !unsettled.is_empty() {
+            let (exact, width) =
+                (pass(&unsettled, Precision::Double)?.0, results.len() / all.len());
+            for (&row, exact) in unsettled.iter().zip(exact.chunks(width.max(1))) {
+                results[row as usize * width..][..width].copy_from_slice(exact);
+            }
+        }
+        Ok(results)
     }
 
     /// Each row's outputs. [`Scheme`](crate::Scheme) says what a classifier's mean.
@@ -155,9 +236,12 @@ impl Predictor<'_> {
             let cause = "this model has no probabilities; fit a classifier or one-class model with probability on";
             return Err(Error::Impossible(cause.into()));
         }
-        self.map_scores(rows, |scores, tally, out| {
-            self.model.probabilities_of(scores, tally);
+        let (model, resolution) = (self.model, self.model.resolution());
+        self.map_rows(rows, model.score_error(), &|scores, error, tally, out| {
+            let settled = model.scores_are_settled(scores, error, resolution, tally);
+            model.probabilities_of(scores, tally);
             out.extend_from_slice(tally);
+            settled && model.stakes_are_settled(tally, error)
         })
     }
 
@@ -169,8 +253,7 @@ impl Predictor<'_> {
         let fill = |range, out: &mut [f64]| gate.weights.products(rows, range, out);
         let answers = in_runs(rows, outputs, self.control, fill, |_, products| {
             products.chunks_mut(outputs).map(|row| gate.answer(row)).collect::<Vec<_>>()
-        })?
-        .concat();
+        })?;
         let unsure: Vec<u32> = (0..)
             .zip(&answers)
             .filter_map(|(row, answer)| answer.is_none().then_some(row))
@@ -181,13 +264,19 @@ impl Predictor<'_> {
 
     /// Each row's prediction without a cascade's first stage.
     pub fn predict_ungated(&self, rows: &Matrix<'_>) -> Result<Vec<f64>> {
-        self.map_scores(rows, |scores, tally, out| out.push(self.model.answer(scores, tally)))
+        let (model, resolution) = (self.model, self.model.resolution());
+        self.map_rows(rows, model.answer_error(), &|scores, error, tally, out| {
+            let (answer, settled) = model.settled_answer(scores, error, resolution, tally);
+            out.push(answer);
+            settled
+        })
     }
 }
 
 /// Predicts one dense row at a time on the calling thread, with no allocation.
 pub struct RowPredictor<'a> {
     model: &'a Model,
+    #[cfg(feature = "kernel-predict")]
     control: Control,
     scores: Vec<f64>,
     tally: Vec<f64>,
@@ -201,6 +290,7 @@ impl<'a> RowPredictor<'a> {
         let classes = model.task.classes().map_or(2, |classes| classes.count());
         Ok(Self {
             model,
+            #[cfg(feature = "kernel-predict")]
             control: Control::default(),
             scores: vec![0.0; model.intercepts.len()],
             tally: Vec::with_capacity(
@@ -209,7 +299,7 @@ impl<'a> RowPredictor<'a> {
             #[cfg(feature = "kernel-predict")]
             workspace: match &model.support {
                 Some(support) if model.weights.is_none() && !support.is_precomputed() => {
-                    support.expansion.workspace(model.features.min(1 << 20))?
+                    support.expansion.workspace(model.features.min(1 << 20), &Control::default())?
                 }
                 _ => Default::default(),
             },
@@ -218,7 +308,11 @@ impl<'a> RowPredictor<'a> {
 
     /// The row's outputs.
     pub fn scores<T: Element>(&mut self, row: &[T]) -> Result<&[f64]> {
-        self.score(&Matrix::dense(row, 1, row.len())?)?;
+        let (row, model) = (Matrix::dense(row, 1, row.len())?, self.model);
+        let error = self.score(&row, model.score_error())?;
+        if !model.scores_are_settled(&self.scores, error, model.resolution(), &mut self.tally) {
+            self.score(&row, 0.0)?;
+        }
         Ok(&self.scores)
     }
 
@@ -233,31 +327,41 @@ impl<'a> RowPredictor<'a> {
                 return Ok(answer);
             }
         }
-        self.score(&row)?;
-        Ok(self.model.answer(&mut self.scores, &mut self.tally))
+        let model = self.model;
+        let error = self.score(&row, model.answer_error())?;
+        match model.settled_answer(&mut self.scores, error, model.resolution(), &mut self.tally) {
+            (answer, true) => Ok(answer),
+            _ => self.score(&row, 0.0).map(|_| model.answer(&mut self.scores, &mut self.tally)),
+        }
     }
 
-    fn score(&mut self, row: &Matrix<'_>) -> Result<()> {
+    /// Sets the scores, in f32 if a typical error is `allowed`, and returns their error.
+    #[cfg_attr(not(feature = "kernel-predict"), allow(unused_mut, unused_variables))]
+    fn score(&mut self, row: &Matrix<'_>, allowed: f64) -> Result<f64> {
         self.model.check_width(row)?;
-        self.control.check()?;
+        let mut error = 0.0;
         if let Some(weights) = &self.model.weights {
             weights.products(row, 0..1, &mut self.scores)?;
         }
         #[cfg(feature = "kernel-predict")]
         if let (None, Some(support)) = (&self.model.weights, &self.model.support) {
-            row.check_finite()?;
-            match support.is_precomputed() {
-                true => support
-                    .combine(|vector| row.get(0, support.rows[vector] as usize), &mut self.scores),
-                false => support.expansion.evaluate_row(
+            let (expansion, control) = (&support.expansion, &self.control);
+            row.check_finite_under(control)?;
+            if support.is_precomputed() {
+                support
+                    .combine(|vector| row.get(0, support.rows[vector] as usize), &mut self.scores);
+            } else {
+                let precision = expansion.precision_for(allowed, control)?;
+                error = expansion.evaluate_row(
                     row,
+                    precision,
                     &mut self.workspace,
                     &mut self.scores,
-                    &self.control,
-                )?,
+                    control,
+                )?;
             }
         }
         self.model.add_intercepts(&mut self.scores);
-        Ok(())
+        Ok(error)
     }
 }

@@ -17,7 +17,8 @@ impl DensityMarks {
         let below: f64 =
             sorted.iter().filter(|(score, _)| *score < 0.0).map(|(_, weight)| weight).sum();
         let above = total - below;
-        if below.min(above) < 5.0 {
+        // Weights that were scaled up to count rows can fall short by a rounding.
+        if below.min(above) < 5.0 - 1e-9 {
             return Err(Error::Impossible(format!(
                 "one-class probabilities need 5 training rows on each side of the boundary, but \
                  {below} are outside and {above} inside; change nu, or add rows"

@@ -1,6 +1,6 @@
 //! Platt's sigmoid (1999), fitted by Newton's method as in Lin, Lin and Weng (2007).
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Control, Error, Result};
 
 const MOST_STEPS: usize = 100;
 /// The flattest slope allowed, over the scores' spread. It keeps the ranking of the scores.
@@ -36,6 +36,11 @@ impl Sigmoid {
     ///
     /// Scores that say nothing, or the opposite of the truth, give the share of positives.
     pub fn fit(samples: &[Sample]) -> Result<Self> {
+        Self::fit_under(samples, &Control::default())
+    }
+
+    /// The same, in a way that can be cancelled.
+    pub fn fit_under(samples: &[Sample], control: &Control) -> Result<Self> {
         if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight))
         {
             return Err(Error::Data(
@@ -66,7 +71,7 @@ impl Sigmoid {
             .iter()
             .map(|s| [(s.score - mean) / spread, target(s), s.weight / total])
             .collect();
-        let [slope, offset] = match newton(&points, [0.0, offset]) {
+        let [slope, offset] = match newton(&points, [0.0, offset], control)? {
             fitted if fitted[0] < -LEAST_SLOPE => fitted,
             _ => [-LEAST_SLOPE, offset],
         };
@@ -75,9 +80,10 @@ impl Sigmoid {
 }
 
 /// The cross-entropy at `[a, b]`, its gradient, and the Hessian's three entries.
-fn measure(points: &[[f64; 3]], [a, b]: [f64; 2]) -> [f64; 6] {
+fn measure(points: &[[f64; 3]], [a, b]: [f64; 2], control: &Control) -> Result<[f64; 6]> {
     let mut sums = [0.0; 6];
-    for &[score, target, weight] in points {
+    for (turn, &[score, target, weight]) in points.iter().enumerate() {
+        control.check_seldom(turn)?;
         let exponent = a * score + b;
         let decay = (-exponent.abs()).exp();
         let probability = if exponent > 0.0 { decay } else { 1.0 } / (1.0 + decay);
@@ -86,26 +92,28 @@ fn measure(points: &[[f64; 3]], [a, b]: [f64; 2]) -> [f64; 6] {
         let terms = [loss, error * score, error, curve * score * score, curve * score, curve];
         sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
     }
-    sums
+    Ok(sums)
 }
 
-fn newton(points: &[[f64; 3]], mut at: [f64; 2]) -> [f64; 2] {
-    let mut here = measure(points, at);
-    for _ in 0..MOST_STEPS {
+fn newton(points: &[[f64; 3]], mut at: [f64; 2], control: &Control) -> Result<[f64; 2]> {
+    let mut here = measure(points, at, control)?;
+    'steps: for _ in 0..MOST_STEPS {
         let [loss, by_a, by_b, aa, ab, bb] = here;
         let (aa, bb) = (aa + 1e-12, bb + 1e-12);
         let step = [ab * by_b - bb * by_a, ab * by_a - aa * by_b].map(|v| v / (aa * bb - ab * ab));
         let slope = by_a * step[0] + by_b * step[1];
         if -slope < 1e-13 {
-            return [at[0] + step[0], at[1] + step[1]];
+            return Ok([at[0] + step[0], at[1] + step[1]]);
         }
-        let accepted = (0..34).map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
+        for length in (0..34).map(|halvings| 0.5f64.powi(halvings)) {
             let next = [at[0] + length * step[0], at[1] + length * step[1]];
-            let there = measure(points, next);
-            (there[0] <= loss + 1e-4 * length * slope).then_some((next, there))
-        });
-        let Some(next) = accepted else { break };
-        (at, here) = next;
+            let there = measure(points, next, control)?;
+            if there[0] <= loss + 1e-4 * length * slope {
+                (at, here) = (next, there);
+                continue 'steps;
+            }
+        }
+        break;
     }
-    at
+    Ok(at)
 }

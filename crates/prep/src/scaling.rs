@@ -104,7 +104,10 @@ impl Scaler {
         weights: Option<&[f64]>,
     ) -> Result<Option<Self>> {
         let tame = |value: f64| value.abs() <= TAME_VALUE;
-        if rule == Scaling::None || rule == Scaling::Auto && matrix.check_values(tame, "").is_ok() {
+        if rule == Scaling::None
+            || rule == Scaling::Auto
+                && matrix.check_values(tame, "", &widemargin_core::Control::default()).is_ok()
+        {
             return Ok(None);
         }
         matrix.check_finite()?;

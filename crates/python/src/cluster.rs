@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widemargin::core::{Block, Combination, KernelOperator, Precision, Profile};
+use widemargin::core::{Block, Combination, KernelOperator, Precision, Profile, Totals};
 use widemargin::kernel::TiledKernel;
 use widemargin::models::train::{Target, fit_operator};
 use widemargin::prep::Input;
@@ -45,14 +45,15 @@ impl Partition {
         [cycles, magnitude, single_error, double_error]
     }
 
-    /// The weighted sum of the kernel rows of `sources`, at this partition's `targets`.
+    /// The weighted sum of the kernel rows of `sources`, at this partition's `targets`, and a
+    /// bound on the error of each.
     fn apply<'py>(
         &self,
         sources: Rows<'py>,
         weights: PyReadonlyArray1<'py, f64>,
         targets: PyReadonlyArray1<'py, u32>,
         double: bool,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
         let (py, matrix, precision) = (
             weights.py(),
             sources.borrow(),
@@ -60,19 +61,19 @@ impl Partition {
         );
         let (weights, targets) =
             (slice(&weights).map_err(to_python)?, slice(&targets).map_err(to_python)?);
-        let mut sums = vec![0.0; targets.len()];
+        let (mut sums, mut errors) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
         // Dask owns the worker's threads, so this starts none.
         Means::default().run(py, |_, _| {
             self.0.apply_foreign(
                 &matrix()?,
                 weights,
                 targets,
-                &mut sums,
+                Totals::bounded(&mut sums, &mut errors),
                 precision,
                 &Control::default(),
             )
         })?;
-        Ok(sums.into_pyarray(py))
+        Ok([sums.into_pyarray(py), errors.into_pyarray(py)])
     }
 }
 
@@ -138,7 +139,7 @@ impl KernelOperator for Remote<'_> {
         &self,
         sources: Combination<'_>,
         targets: &[u32],
-        out: &mut [f64],
+        mut totals: Totals<'_>,
         precision: Precision,
         _: &Control,
     ) -> Result<()> {
@@ -149,9 +150,11 @@ impl KernelOperator for Remote<'_> {
                 self.numbers(py, targets),
                 precision == Precision::Double,
             );
-            let sums: PyReadonlyArray1<'_, f64> =
+            let (sums, errors): (PyReadonlyArray1<'_, f64>, PyReadonlyArray1<'_, f64>) =
                 self.cluster.bind(py).call_method1("apply", arguments)?.extract()?;
-            out.iter_mut().zip(sums.as_array()).for_each(|(out, sum)| *out += sum);
+            for (at, (&sum, &error)) in sums.as_array().iter().zip(errors.as_array()).enumerate() {
+                totals.add(at, sum, error);
+            }
             Ok(())
         });
         applied.map_err(|exception| self.watcher.raise(exception))

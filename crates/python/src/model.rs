@@ -12,7 +12,7 @@ use widemargin::data::{Batch, Classes, Header};
 use widemargin::format::Target;
 use widemargin::io::Source;
 use widemargin::models::{Calibration, Origin, Predictor, Rules, Scheme, Task, Weights};
-use widemargin::{Budget, Chunk, Labelled, Matrix, Pipeline, ReadOptions, Result, deploy};
+use widemargin::{Budget, Chunk, Labelled, Matrix, Pipeline, ReadOptions, Result, Status, deploy};
 
 use crate::arrays::{self, OwnedTargets, Prepared, Rows, Targets};
 use crate::run::{Means, to_python};
@@ -195,7 +195,7 @@ impl Model {
             "intercepts" => &model.intercepts,
             "has_probabilities" => model.probability_columns().is_some(),
             "sigmoids" => if let Some(Calibration::Sigmoids(all)) = &model.calibration { all.iter().map(|one| (one.a, one.b)).collect() } else { Vec::new() },
-            "converged" => report.converged(),
+            "converged" => (report.status != Status::Unknown).then(|| report.converged()),
             "status" => report.status.to_string(),
             "violation" => report.violation,
             "objective" => report.objective,
@@ -237,6 +237,7 @@ impl Model {
             weights.as_array().rows().into_iter().map(|row| row.to_vec()).collect(),
         );
         (model.weights, model.intercepts) = (Some(Weights { columns: None, vectors }), intercepts);
+        model.reports.clear();
         model.check().map(|()| Self(self.0.with_model(model))).map_err(to_python)
     }
 

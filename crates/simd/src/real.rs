@@ -29,6 +29,10 @@ pub trait Real:
     const TINY: Self;
     /// The gap between 1 and the next value.
     const EPSILON: f64;
+    /// The largest relative error of one operation.
+    const ROUNDOFF: f64 = Self::EPSILON / 2.0;
+    /// The largest relative error of [`exp2`](Self::exp2), in roundoffs.
+    const EXP2_ROUNDOFFS: f64;
     /// How many fill a cache line, which is a whole number of vectors at every instruction set.
     const LINE: usize = 64 / size_of::<Self>();
     /// How many different tags there are.
@@ -43,10 +47,11 @@ pub trait Real:
         self.into()
     }
 
-    /// 2 to the power of each lane, to about one rounding error.
+    /// 2 to the power of each lane.
     ///
     /// Very negative lanes give a tiny normal number, since subnormals are slow on some processors.
-    fn exp2<S: Simd>(exponents: Vector<Self, S>) -> Vector<Self, S>;
+    /// It takes several vectors through each step together, which hides the steps' latency.
+    fn exp2<S: Simd, const N: usize>(exponents: [Vector<Self, S>; N]) -> [Vector<Self, S>; N];
 
     /// An f64 vector with the same sum of lanes.
     fn fold_wide<S: Simd>(values: Vector<Self, S>) -> S::f64s;
@@ -66,7 +71,7 @@ pub trait Real:
 const SINGLE_SERIES: [f32; 6] =
     [1.0, 0.693_147, 0.240_222_42, 0.055_507_336, 0.009_671_513, 0.001_326_473_1];
 
-/// The Taylor series of 2^x, which is exact in f64 on [-1/2, 1/2].
+/// The Taylor series of 2^x, with a relative error of 2.4e-16 on [-1/2, 1/2].
 const DOUBLE_SERIES: [f64; 13] = {
     let mut series = [1.0; 13];
     let mut power = 1;
@@ -78,12 +83,13 @@ const DOUBLE_SERIES: [f64; 13] = {
 };
 
 macro_rules! real {
-    ($float:ty, $bits:ty, $vector:ident, $huge:expr, $least:expr, $series:expr, $fold:expr) => {
+    ($float:ty, $bits:ty, $vector:ident, $huge:expr, $least:expr, $series:expr, $error:expr, $fold:expr) => {
         impl Real for $float {
             const ZERO: Self = 0.0;
             const HUGE: Self = $huge;
             const TINY: Self = 1.0 / $huge;
             const EPSILON: f64 = <$float>::EPSILON as f64;
+            const EXP2_ROUNDOFFS: f64 = $error;
 
             #[inline(always)]
             fn round_from(value: f64) -> Self {
@@ -91,18 +97,30 @@ macro_rules! real {
             }
 
             #[inline(always)]
-            fn exp2<S: Simd>(exponents: S::$vector) -> S::$vector {
+            fn exp2<S: Simd, const N: usize>(exponents: [S::$vector; N]) -> [S::$vector; N] {
                 const MANTISSA: u32 = <$float>::MANTISSA_DIGITS - 1;
                 // Adding this rounds to an integer, and leaves it in the lowest bits.
                 const ROUNDER: $float = (3u64 << (MANTISSA - 1)) as $float;
-                let exponents = exponents.max($least);
-                let shifted = exponents + ROUNDER;
-                let fraction = exponents - (shifted - ROUNDER);
-                let mut power = S::$vector::splat(exponents.token(), $series[$series.len() - 1]);
-                for index in (0..$series.len() - 1).rev() {
-                    power = power.mul_add(fraction, $series[index]);
+                let (mut shifted, mut fractions) = (exponents, exponents);
+                for at in 0..N {
+                    fractions[at] = exponents[at].max($least);
+                    shifted[at] = fractions[at] + ROUNDER;
                 }
-                S::$vector::from_bits(power.to_bits() + (shifted.to_bits() << MANTISSA))
+                for at in 0..N {
+                    fractions[at] -= shifted[at] - ROUNDER;
+                }
+                let last = S::$vector::splat(exponents[0].token(), $series[$series.len() - 1]);
+                let mut powers = [last; N];
+                for index in (0..$series.len() - 1).rev() {
+                    for at in 0..N {
+                        powers[at] = powers[at].mul_add(fractions[at], $series[index]);
+                    }
+                }
+                for at in 0..N {
+                    let scale = shifted[at].to_bits() << MANTISSA;
+                    powers[at] = S::$vector::from_bits(powers[at].to_bits() + scale);
+                }
+                powers
             }
 
             #[inline(always)]
@@ -135,5 +153,7 @@ fn add_halves<S: Simd>(values: S::f32s) -> S::f64s {
     low + high
 }
 
-real!(f32, u32, f32s, 1e30, -80.0, SINGLE_SERIES, add_halves::<S>);
-real!(f64, u64, f64s, 1e300, -900.0, DOUBLE_SERIES, std::convert::identity);
+// The errors of the series and their coefficients are 1.6 and 3 roundoffs. Horner's rule adds at
+// most 2.6, since each earlier step is multiplied by a fraction of at most 1/2.
+real!(f32, u32, f32s, 1e30, -80.0, SINGLE_SERIES, 4.2, add_halves::<S>);
+real!(f64, u64, f64s, 1e300, -900.0, DOUBLE_SERIES, 5.6, std::convert::identity);

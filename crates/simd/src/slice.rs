@@ -72,6 +72,98 @@ pub fn axpy<S: Simd, T: Real>(simd: S, weight: f64, values: &[T], out: &mut [f64
     }
 }
 
+/// Adds `weights[k] * scale * values` to `out` from `rows[k] * stride` on, for each `k`. The length of
+/// `values` is a multiple of [`Real::LINE`].
+#[inline(always)]
+pub fn axpy_each<S: Simd, T: Real>(
+    simd: S,
+    weights: &[f64],
+    rows: &[u32],
+    scale: f64,
+    values: &[T],
+    out: &mut [f64],
+    stride: usize,
+) {
+    #[inline(always)]
+    fn strip<S: Simd, T: Real, const VECTORS: usize>(
+        simd: S,
+        weights: &[f64],
+        rows: &[u32],
+        scale: f64,
+        values: &[T],
+        out: &mut [f64],
+        stride: usize,
+    ) -> usize {
+        let lanes = S::f64s::LEN;
+        let mut wide = [splat(simd, 0.0); VECTORS];
+        for (at, wide) in wide.iter_mut().enumerate() {
+            *wide = load_wide(simd, values, at * lanes) * scale;
+        }
+        for (&weight, &row) in weights.iter().zip(rows) {
+            let out = &mut out[row as usize * stride..][..VECTORS * lanes];
+            for (at, wide) in wide.iter().enumerate() {
+                store::<S, f64>(wide.mul_add(weight, load(simd, out, at * lanes)), out, at * lanes);
+            }
+        }
+        VECTORS * lanes
+    }
+    let mut first = 0;
+    while first < values.len() {
+        let (values, out) = (&values[first..], &mut out[first..]);
+        first += match values.len() / S::f64s::LEN {
+            8.. => strip::<S, T, 8>(simd, weights, rows, scale, values, out, stride),
+            4.. => strip::<S, T, 4>(simd, weights, rows, scale, values, out, stride),
+            _ => strip::<S, T, 1>(simd, weights, rows, scale, values, out, stride),
+        };
+    }
+}
+
+/// Calls `visit` with each place where two slices of one length differ.
+#[inline(always)]
+pub fn differences<S: Simd, T: Real>(
+    simd: S,
+    left: &[T],
+    right: &[f64],
+    mut visit: impl FnMut(usize),
+) {
+    let lanes = S::f64s::LEN;
+    for (first, (left, right)) in (0..).step_by(64).zip(left.chunks(64).zip(right.chunks(64))) {
+        let (whole, mut differing) = (left.len() / lanes * lanes, 0);
+        for at in (0..whole).step_by(lanes) {
+            differing |=
+                (!load_wide(simd, left, at).simd_eq(load(simd, right, at))).to_bitmask() << at;
+        }
+        (whole..left.len())
+            .for_each(|at| differing |= u64::from(left[at].wide() != right[at]) << at);
+        while differing != 0 {
+            visit(first + differing.trailing_zeros() as usize);
+            differing &= differing - 1;
+        }
+    }
+}
+
+/// Adds `|values[i]| * (constant + slope * factors[i])` to each `out[i]`.
+#[inline(always)]
+pub fn add_magnitudes<S: Simd, T: Real>(
+    simd: S,
+    constant: T,
+    slope: T,
+    values: &[T],
+    factors: &[T],
+    out: &mut [T],
+) {
+    let (lanes, constants) = (Vector::<T, S>::LEN, splat(simd, constant));
+    let mut outs = out[..values.len()].chunks_exact_mut(lanes);
+    let mut pairs = values.chunks_exact(lanes).zip(factors.chunks_exact(lanes));
+    for (out, (values, factors)) in (&mut outs).zip(&mut pairs) {
+        let weights = load(simd, factors, 0).mul_add(slope, constants);
+        load(simd, values, 0).abs().mul_add(weights, load(simd, out, 0)).store_slice(out);
+    }
+    for at in values.len() / lanes * lanes..values.len() {
+        out[at] += T::round_from(values[at].wide().abs()) * (constant + slope * factors[at]);
+    }
+}
+
 /// Writes `rows[i][j]` to `out[start(j) + i]`, for every `j` below `columns`.
 #[inline(always)]
 pub fn transpose<S: Simd, T: Real>(

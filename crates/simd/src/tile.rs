@@ -4,7 +4,11 @@
 //! is read in place, dense or sparse. [`accumulate`] fills a tile that fits the first-level
 //! cache, and [`finish`] or [`finish_sums`] applies the map while it is still there.
 //!
-//! A value does not depend on its place in a tile, nor on which vector was the walker.
+//! A value does not depend on its place in a tile, nor on which vector was the walker. The terms
+//! are added in order from zero, a dense walker's in runs of [`DENSE_RUN`] whose sums are then added
+//! in order, and `a_i + b_j` comes last. The kernels' error bounds rely on that.
+
+use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
@@ -13,6 +17,9 @@ use crate::{Real, Vector};
 
 /// Dense walkers handled at once: with four vectors each, 24 of the 32 AVX-512 registers.
 pub const DENSE_ROWS: usize = 6;
+/// Coordinates of dense walkers that are summed by themselves. That much of a panel stays in the
+/// first-level cache, and short sums round far less than one long one.
+pub const DENSE_RUN: usize = 64;
 
 /// What one coordinate adds. Each is zero when either value is, so zeros can be skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,6 +177,13 @@ fn store_strip<S: Simd, T: Real>(strip: &[Vector<T, S>], values: &mut [T], first
 }
 
 #[inline(always)]
+fn add_offsets<S: Simd, T: Real>(sums: &mut [Vector<T, S>], lanes: &[Vector<T, S>], walker: T) {
+    for (sum, &lanes) in sums.iter_mut().zip(lanes) {
+        *sum += lanes + walker;
+    }
+}
+
+#[inline(always)]
 fn dense_strip<S: Simd, T: Real, const TERM: u8, const VECTORS: usize>(
     simd: S,
     walkers: &[Walker<'_, T>],
@@ -178,44 +192,66 @@ fn dense_strip<S: Simd, T: Real, const TERM: u8, const VECTORS: usize>(
     tile: &mut [T],
 ) {
     let width = panel.offsets.len();
-    let mut groups = walkers.chunks_exact(DENSE_ROWS);
-    let mut row = 0;
-    for group in &mut groups {
-        let tile = &mut tile[row * width..];
-        dense_group::<S, T, TERM, VECTORS, DENSE_ROWS>(simd, group, panel, first, tile);
-        row += DENSE_ROWS;
-    }
-    for single in groups.remainder().chunks(1) {
-        dense_group::<S, T, TERM, VECTORS, 1>(simd, single, panel, first, &mut tile[row * width..]);
-        row += 1;
+    let depth = walkers.first().map_or(0, |walker| walker.values.len());
+    for start in (0..depth.max(1)).step_by(DENSE_RUN) {
+        let run = start..depth.min(start + DENSE_RUN);
+        let (groups, rest) = walkers.as_chunks::<DENSE_ROWS>();
+        let (tile, last_rows) = tile.split_at_mut(groups.len() * DENSE_ROWS * width);
+        for (group, tile) in groups.iter().zip(tile.chunks_mut(DENSE_ROWS * width)) {
+            dense_group::<S, T, TERM, VECTORS, DENSE_ROWS>(
+                simd,
+                group,
+                run.clone(),
+                panel,
+                first,
+                tile,
+            );
+        }
+        for (single, tile) in rest.as_chunks().0.iter().zip(last_rows.chunks_mut(width)) {
+            dense_group::<S, T, TERM, VECTORS, 1>(simd, single, run.clone(), panel, first, tile);
+        }
     }
 }
 
+/// Adds one `run` of the coordinates to the tile.
 #[inline(always)]
 fn dense_group<S: Simd, T: Real, const TERM: u8, const VECTORS: usize, const ROWS: usize>(
     simd: S,
-    walkers: &[Walker<'_, T>],
+    walkers: &[Walker<'_, T>; ROWS],
+    run: Range<usize>,
     panel: Panel<'_, T>,
     first: usize,
     tile: &mut [T],
 ) {
-    let (width, depth) = (panel.offsets.len(), walkers[0].values.len());
-    let mut sums = [load_strip::<S, T, VECTORS>(simd, panel.offsets, first); ROWS];
-    let mut rows = [&walkers[0].values[..depth]; ROWS];
+    let (width, length) = (panel.offsets.len(), run.len());
+    let mut sums = [[splat(simd, T::ZERO); VECTORS]; ROWS];
+    let mut rows = [&walkers[0].values[run.start..][..length]; ROWS];
     for row in 0..ROWS {
-        rows[row] = &walkers[row].values[..depth];
-        for sum in &mut sums[row] {
-            *sum += walkers[row].offset;
-        }
+        rows[row] = &walkers[row].values[run.start..][..length];
     }
+    let values = &panel.values[run.start * width + first..];
     #[expect(clippy::needless_range_loop, reason = "the slot indexes every row and the panel")]
-    for slot in 0..depth {
-        let strip = load_strip::<S, T, VECTORS>(simd, panel.values, slot * width + first);
+    for slot in 0..length {
+        let strip = load_strip::<S, T, VECTORS>(simd, values, slot * width);
         for row in 0..ROWS {
             let value = splat(simd, rows[row][slot]);
             for (sum, &lanes) in sums[row].iter_mut().zip(&strip) {
                 *sum = add_term::<S, T, TERM>(*sum, value, lanes);
             }
+        }
+    }
+    if run.start > 0 {
+        for (row, sums) in sums.iter_mut().enumerate() {
+            let earlier = load_strip::<S, T, VECTORS>(simd, tile, row * width + first);
+            for at in 0..VECTORS {
+                sums[at] += earlier[at];
+            }
+        }
+    }
+    if run.end == walkers[0].values.len() {
+        let offsets = load_strip::<S, T, VECTORS>(simd, panel.offsets, first);
+        for (sums, walker) in sums.iter_mut().zip(walkers) {
+            add_offsets::<S, T>(sums, &offsets, walker.offset);
         }
     }
     for (row, sums) in sums.iter().enumerate() {
@@ -233,10 +269,7 @@ fn sparse_strip<S: Simd, T: Real, const TERM: u8, const VECTORS: usize>(
 ) {
     let width = panel.offsets.len();
     for (row, walker) in walkers.iter().enumerate() {
-        let mut sums = load_strip::<S, T, VECTORS>(simd, panel.offsets, first);
-        for sum in &mut sums {
-            *sum += walker.offset;
-        }
+        let mut sums = [splat(simd, T::ZERO); VECTORS];
         for (&slot, &value) in walker.slots.iter().zip(walker.values) {
             let start = slot as usize * width + first;
             let strip = load_strip::<S, T, VECTORS>(simd, panel.values, start);
@@ -244,29 +277,41 @@ fn sparse_strip<S: Simd, T: Real, const TERM: u8, const VECTORS: usize>(
                 *sum = add_term::<S, T, TERM>(*sum, splat(simd, value), lanes);
             }
         }
+        let offsets = load_strip::<S, T, VECTORS>(simd, panel.offsets, first);
+        add_offsets::<S, T>(&mut sums, &offsets, walker.offset);
         store_strip::<S, T>(&sums, tile, row * width + first);
     }
 }
 
 #[inline(always)]
-fn mapped<S: Simd, T: Real>(simd: S, map: Map, sums: Vector<T, S>) -> Vector<T, S> {
+fn mapped<S: Simd, T: Real, const N: usize>(
+    simd: S,
+    map: Map,
+    mut sums: [Vector<T, S>; N],
+) -> [Vector<T, S>; N] {
     let one = splat(simd, T::from(1u8));
     match map {
-        Map::Exp2 => T::exp2::<S>(sums),
+        Map::Exp2 => T::exp2::<S, N>(sums),
         Map::Power(degree) => {
-            let (mut power, mut square, mut rest) = (one, sums, degree);
-            while rest > 1 {
-                if rest & 1 == 1 {
-                    power *= square;
+            let (mut powers, mut rest) = ([one; N], degree);
+            while rest > 0 {
+                for at in 0..N {
+                    powers[at] = if rest & 1 == 1 { powers[at] * sums[at] } else { powers[at] };
+                    sums[at] *= sums[at];
                 }
-                square *= square;
                 rest >>= 1;
             }
-            if degree == 0 { one } else { power * square }
+            powers
         }
         Map::Tanh => {
-            let decay = T::exp2::<S>(sums.abs() * T::round_from(-2.0 * std::f64::consts::LOG2_E));
-            ((one - decay) / (one + decay)).copysign(sums)
+            let mut exponents = sums;
+            for exponent in &mut exponents {
+                *exponent = exponent.abs() * T::round_from(-2.0 * std::f64::consts::LOG2_E);
+            }
+            for (sum, decay) in sums.iter_mut().zip(T::exp2::<S, N>(exponents)) {
+                *sum = ((one - decay) / (one + decay)).copysign(*sum);
+            }
+            sums
         }
     }
 }
@@ -291,45 +336,162 @@ pub fn finish<T: Real>(level: Level, map: Map, tile: &mut [T]) {
 
 #[inline(always)]
 fn finish_at<S: Simd, T: Real>(simd: S, map: Map, tile: &mut [T]) {
-    for sums in tile.chunks_exact_mut(Vector::<T, S>::LEN) {
-        mapped::<S, T>(simd, map, load(simd, sums, 0)).store_slice(sums);
+    let mut runs = tile.chunks_exact_mut(8 * Vector::<T, S>::LEN);
+    for run in &mut runs {
+        store_strip::<S, T>(
+            &mapped::<S, T, 8>(simd, map, load_strip::<S, T, 8>(simd, run, 0)),
+            run,
+            0,
+        );
+    }
+    for run in runs.into_remainder().chunks_exact_mut(Vector::<T, S>::LEN) {
+        store_strip::<S, T>(&mapped::<S, T, 1>(simd, map, [load(simd, run, 0)]), run, 0);
     }
 }
 
-/// Partial sums in f64, one for each lane of the widest vector. Add them up to get the total.
-pub type Sums = [f64; 8];
+/// The roundings in the tile's own type that a term meets in [`finish_sums`].
+pub const SUM_ROUNDINGS: f64 = 3.0;
+/// The roundings in f64 that it meets after those, up to [`totals`].
+pub const TOTAL_ROUNDINGS: f64 = 4.0;
 
-/// Adds the sum over `j` of `weights[j] * map(tile[i][j])` to `sums[i]`.
-pub fn finish_sums<T: Real>(level: Level, map: Map, tile: &[T], weights: &[T], sums: &mut [Sums]) {
-    specialised!(level, simd, map => finish_sums_at(simd, map, tile, weights, sums));
+/// One walker's partial sums, with a place for each lane of the widest vector.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+pub struct Sums<T> {
+    values: [f64; 8],
+    /// What rounding has dropped from `values`. Only f64 tiles are exact enough to need it.
+    carries: [f64; 8],
+    errors: [T; 16],
+}
+
+/// Calls `visit` with the place of each of `sums`, its total, and the total that [`ErrorWeights`]
+/// asked for.
+pub fn totals<T: Real>(level: Level, sums: &[Sums<T>], mut visit: impl FnMut(usize, f64, f64)) {
+    dispatch!(level, simd => {
+        for (at, Sums { values, carries, errors }) in sums.iter().enumerate() {
+            let carry = if T::EPSILON == f64::EPSILON { add_lanes(*carries) } else { 0.0 };
+            visit(at, add_lanes(*values) + carry, load::<_, T>(simd, errors, 0).reduce_sum().wide());
+        }
+    });
 }
 
 #[inline(always)]
-fn finish_sums_at<S: Simd, T: Real>(
+fn add_lanes([a, b, c, d, e, f, g, h]: [f64; 8]) -> f64 {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+/// The weights of a second sum, over the errors of the values. For walker `i` and lane `j`:
+///
+/// - [`Map::Exp2`] adds the value times `constants[j] + slopes[j] * walkers[i]`.
+/// - [`Map::Tanh`] takes its argument to be off by `constants[j] * walkers[i]`, and adds that times
+///   `slopes[j]` times a bound on the slope of tanh within that distance.
+#[derive(Clone, Copy, Debug)]
+pub struct ErrorWeights<'a, T> {
+    /// One for each lane.
+    pub constants: &'a [T],
+    /// One for each lane.
+    pub slopes: &'a [T],
+    /// One for each walker.
+    pub walkers: &'a [T],
+}
+
+/// Adds the sum over `j` of `weights[j] * map(tile[i][j])` to `sums[i]`.
+///
+/// [`Map::Power`] has no use for `errors`.
+pub fn finish_sums<T: Real>(
+    level: Level,
+    map: Map,
+    tile: &[T],
+    weights: &[T],
+    errors: Option<ErrorWeights<'_, T>>,
+    sums: &mut [Sums<T>],
+) {
+    match (map, errors) {
+        (Map::Exp2, Some(errors)) => {
+            dispatch!(level, simd => sum_rows(simd, Map::Exp2, tile, weights, Some(errors), sums))
+        }
+        (Map::Tanh, Some(errors)) => {
+            dispatch!(level, simd => sum_rows(simd, Map::Tanh, tile, weights, Some(errors), sums))
+        }
+        _ => specialised!(level, simd, map => sum_rows(simd, map, tile, weights, None, sums)),
+    }
+}
+
+#[inline(always)]
+fn sum_rows<S: Simd, T: Real>(
     simd: S,
     map: Map,
     tile: &[T],
     weights: &[T],
-    sums: &mut [Sums],
+    errors: Option<ErrorWeights<'_, T>>,
+    sums: &mut [Sums<T>],
 ) {
-    let lanes = Vector::<T, S>::LEN;
-    for (row, sums) in sums.iter_mut().enumerate() {
-        let row = &tile[row * weights.len()..][..weights.len()];
-        // A lane adds a handful of terms before it is widened, which costs no more accuracy
-        // than their own rounding.
-        let mut sum = splat(simd, T::ZERO);
-        let (mut rows, mut fours) = (row.chunks_exact(4 * lanes), weights.chunks_exact(4 * lanes));
-        for (row, weights) in (&mut rows).zip(&mut fours) {
-            for start in [0, lanes, 2 * lanes, 3 * lanes] {
-                let values = mapped::<S, T>(simd, map, load(simd, row, start));
-                sum = values.mul_add(load(simd, weights, start), sum);
-            }
-        }
-        let rest = rows.remainder().chunks_exact(lanes).zip(fours.remainder().chunks_exact(lanes));
-        for (row, weights) in rest {
-            let values = mapped::<S, T>(simd, map, load(simd, row, 0));
-            sum = values.mul_add(load(simd, weights, 0), sum);
-        }
-        store::<S, f64>(load(simd, sums, 0) + T::fold_wide::<S>(sum), sums, 0);
+    let (lanes, width) = (Vector::<T, S>::LEN, weights.len());
+    let mut first = 0;
+    while first < width {
+        let tile = &tile[first..];
+        first += lanes
+            * match (width - first) / lanes {
+                4.. => sum_strip::<S, T, 4>(simd, map, tile, weights, errors, first, sums),
+                2.. => sum_strip::<S, T, 2>(simd, map, tile, weights, errors, first, sums),
+                _ => sum_strip::<S, T, 1>(simd, map, tile, weights, errors, first, sums),
+            };
     }
+}
+
+/// Sums `VECTORS` vectors of each row, from lane `first` on, and returns that number.
+#[inline(always)]
+fn sum_strip<S: Simd, T: Real, const VECTORS: usize>(
+    simd: S,
+    map: Map,
+    tile: &[T],
+    weights: &[T],
+    errors: Option<ErrorWeights<'_, T>>,
+    first: usize,
+    sums: &mut [Sums<T>],
+) -> usize {
+    let width = weights.len();
+    let weights = load_strip::<S, T, VECTORS>(simd, weights, first);
+    let (mut constants, mut slopes) = (weights, weights);
+    if let Some(errors) = errors {
+        constants = load_strip::<S, T, VECTORS>(simd, errors.constants, first);
+        slopes = load_strip::<S, T, VECTORS>(simd, errors.slopes, first);
+    }
+    for (row, sums) in sums.iter_mut().enumerate() {
+        let arguments = load_strip::<S, T, VECTORS>(simd, tile, row * width);
+        let values = mapped::<S, T, VECTORS>(simd, map, arguments);
+        // Adding in pairs, and widening after four, keeps the roundings to `SUM_ROUNDINGS`.
+        let mut sum = values[0] * weights[0];
+        if VECTORS >= 2 {
+            sum = values[1].mul_add(weights[1], sum);
+        }
+        if VECTORS == 4 {
+            sum += values[3].mul_add(weights[3], values[2] * weights[2]);
+        }
+        let (before, term) = (load(simd, &sums.values, 0), T::fold_wide::<S>(sum));
+        let after = before + term;
+        store::<S, f64>(after, &mut sums.values, 0);
+        if T::EPSILON == f64::EPSILON {
+            // Knuth's two-sum.
+            let taken = after - before;
+            let dropped = (before - (after - taken)) + (term - taken);
+            store::<S, f64>(load(simd, &sums.carries, 0) + dropped, &mut sums.carries, 0);
+        }
+        if let Some(errors) = errors {
+            let walker = splat(simd, errors.walkers[row]);
+            let mut error = load(simd, &sums.errors, 0);
+            for index in 0..VECTORS {
+                error = if map == Map::Tanh {
+                    // The slope at t is at most 1 / (1 + t^2).
+                    let doubt = constants[index] * walker;
+                    let nearest = (arguments[index].abs() - doubt).max(T::ZERO);
+                    slopes[index].mul_add(doubt / nearest.mul_add(nearest, T::from(1u8)), error)
+                } else {
+                    values[index].mul_add(slopes[index].mul_add(walker, constants[index]), error)
+                };
+            }
+            store::<S, T>(error, &mut sums.errors, 0);
+        }
+    }
+    VECTORS
 }

@@ -5,12 +5,13 @@ mod newton;
 mod pair;
 mod platt;
 mod problem;
-mod scores;
+mod proof;
 mod select;
 mod solver;
 mod stall;
 mod subproblem;
-mod verify;
+mod update;
+mod working_set;
 
 pub use problem::{Constraint, Known, Problem, Selection, Settings, Solution};
 pub use solver::solve;

@@ -5,22 +5,29 @@
 //! factor and the next step starts.
 
 use widemargin_algebra::Cholesky;
+use widemargin_core::{Control, Result};
 use widemargin_simd::{Level, Real, dispatch, slice};
 
 use crate::subproblem::Subproblem;
 
 /// Takes Newton steps if `credit` cycles pay for them, and returns the cycles spent.
-pub(crate) fn polish<T: Real>(problem: &mut Subproblem<T>, credit: f64, level: Level) -> f64 {
+pub(crate) fn polish<T: Real>(
+    problem: &mut Subproblem<T>,
+    credit: f64,
+    level: Level,
+    control: &Control,
+) -> Result<f64> {
     let size = problem.variables.len();
     let mut free: Vec<usize> = (0..size).filter(|&at| problem.variables[at].is_free()).collect();
     let count = free.len() as f64;
     let step_cycles = 2.0 * count * count + count * size as f64 / 4.0 + 500.0;
     let mut spent = count.powi(3) / 40.0 + 2.0 * count * count;
     if free.len() < 3 || spent + 4.0 * step_cycles > credit {
-        return 0.0;
+        return Ok(0.0);
     }
-    let Some(mut factor) = factorise(problem, &free) else { return 3.0 * spent };
+    let Some(mut factor) = factorise(problem, &free, control)? else { return Ok(3.0 * spent) };
     while spent < credit {
+        control.check()?;
         spent += step_cycles;
         let direction = direction(problem, &free, &factor);
         if !advance(problem, &free, &direction, level) {
@@ -36,11 +43,15 @@ pub(crate) fn polish<T: Real>(problem: &mut Subproblem<T>, credit: f64, level: L
             break;
         }
     }
-    spent
+    Ok(spent)
 }
 
 /// Factors the free block with the smallest ridge that outweighs its rounding.
-fn factorise<T: Real>(problem: &Subproblem<T>, free: &[usize]) -> Option<Cholesky> {
+fn factorise<T: Real>(
+    problem: &Subproblem<T>,
+    free: &[usize],
+    control: &Control,
+) -> Result<Option<Cholesky>> {
     let (size, block) = (problem.variables.len(), &problem.block[..]);
     let entries =
         free.iter().flat_map(|&row| free.iter().map(move |&at| block[row * size + at].wide()));
@@ -48,7 +59,10 @@ fn factorise<T: Real>(problem: &Subproblem<T>, free: &[usize]) -> Option<Cholesk
     let largest =
         matrix.iter().step_by(free.len() + 1).fold(0.0f64, |most, &value| most.max(value));
     let ridge = 4.0 * T::EPSILON * largest * (free.len() as f64).sqrt();
-    [1.0, 30.0, 1000.0].iter().find_map(|growth| Cholesky::new(&matrix, free.len(), growth * ridge))
+    let factor = |growth: &f64| {
+        Cholesky::new_checked(&matrix, free.len(), growth * ridge, || control.check())
+    };
+    [1.0, 30.0, 1000.0].iter().find_map(|growth| factor(growth).transpose()).transpose()
 }
 
 /// The Newton direction among those that keep each group's sum.
@@ -61,8 +75,8 @@ fn direction<T: Real>(problem: &Subproblem<T>, free: &[usize], factor: &Cholesky
             values[group.clone()].iter_mut().for_each(|value| *value -= mean);
         }
     };
-    // The right-hand sides are the scores, and then each group's indicator.
-    let mut sides: Vec<f64> = free.iter().map(|&at| problem.scores[at].wide()).collect();
+    // The right-hand sides are the pulls, and then each group's indicator.
+    let mut sides: Vec<f64> = free.iter().map(|&at| problem.pulls[at].wide()).collect();
     centre(&mut sides);
     for group in &groups {
         sides.extend((0..count).map(|place| f64::from(group.contains(&place))));
@@ -99,7 +113,7 @@ fn advance<T: Real>(
     });
     let (mut slope, mut curvature, mut length) = (0.0, 0.0, f64::INFINITY);
     for (&at, &change) in free.iter().zip(direction) {
-        slope += change * problem.scores[at].wide() * problem.unit;
+        slope += change * problem.pulls[at].wide() * problem.unit;
         curvature += change * response[at];
         length = length.min(problem.variables[at].room(change) / change.abs());
     }
@@ -111,8 +125,8 @@ fn advance<T: Real>(
         for (&at, &change) in free.iter().zip(direction) {
             problem.variables[at].shift(length * change);
         }
-        for (score, response) in problem.scores.iter_mut().zip(response) {
-            *score = T::round_from(score.wide() - length * response / problem.unit);
+        for (pull, response) in problem.pulls.iter_mut().zip(response) {
+            *pull = T::round_from(pull.wide() - length * response / problem.unit);
         }
     }
     downhill

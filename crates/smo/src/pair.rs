@@ -42,7 +42,7 @@ impl Variable {
 }
 
 /// Raises one variable and lowers another by the amount that lowers the objective most, and
-/// returns it. `slope` is the difference of their scores; `curvature` is positive.
+/// returns it. `slope` is the difference of their pulls; `curvature` is positive.
 #[inline(always)]
 pub(crate) fn step(
     variables: &mut [Variable],

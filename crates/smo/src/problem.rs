@@ -1,15 +1,18 @@
 //! The general dual problem (Chang and Lin, "LIBSVM", 2011), in signed variables:
 //!
 //! ```text
-//! minimise   1/2 b'Kb - t'b
+//! minimise   1/2 b'Kb - t'b + tube * sum |b|
 //! subject to lower <= b <= upper, and the sum of b stays what it is at the start.
 //! ```
 //!
-//! A classifier's `b` is `y * alpha`, so the solver needs no labels. The *score* of a variable is
-//! `t - Kb`. At the optimum no variable that can rise scores above one that can fall.
+//! A classifier's `b` is `y * alpha`, so the solver needs no labels. With a tube, each `b` is the
+//! sum of two variables, one for either sign. The variables that can rise are I_up, and those that
+//! can fall are I_low. At the optimum no gradient in I_up is below one in I_low.
 
-use widemargin_core::{Error, Report, Result, check};
+use widemargin_core::{Error, ROUNDOFF, Report, Result, check};
 use widemargin_simd::Level;
+
+use crate::pair::Variable;
 
 /// Which sums stay fixed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +25,7 @@ pub enum Constraint {
     PerSign,
 }
 
-/// One problem. There are one or two variables for each row.
+/// One problem. All but `start` have an entry for each row.
 #[derive(Clone, Debug, Default)]
 pub struct Problem {
     /// Distinct rows of the kernel. Variable `v` belongs to `rows[v % rows.len()]`.
@@ -31,28 +34,35 @@ pub struct Problem {
     pub linear: Vec<f64>,
     /// Finite lower bounds.
     pub lower: Vec<f64>,
-    /// Finite upper bounds. A variable with equal bounds only has its score kept up to date.
+    /// Finite upper bounds. A row with equal bounds only has its product kept up to date.
     pub upper: Vec<f64>,
-    /// A point within the bounds, which also fixes the sums.
+    /// A value for each variable, within its bounds. They also fix the sums.
     pub start: Vec<f64>,
     /// Which sums stay fixed.
     pub constraint: Constraint,
+    /// A regression's epsilon. With it, each row has a positive variable, and after all of those
+    /// come the negative ones.
+    pub tube: Option<f64>,
 }
 
 impl Problem {
     pub(crate) fn check(&self, kernel_rows: usize) -> Result<()> {
-        let count = self.linear.len();
-        let shaped = [self.rows.len(), 2 * self.rows.len()].contains(&count)
-            && [&self.lower, &self.upper, &self.start].iter().all(|part| part.len() == count)
+        let shaped = [&self.linear, &self.lower, &self.upper]
+            .iter()
+            .all(|part| part.len() == self.rows.len())
+            && self.start.len() == self.variables()
             && self.rows.iter().all(|&row| (row as usize) < kernel_rows);
-        let sound = |v: usize| {
-            (self.lower[v]..=self.upper[v]).contains(&self.start[v])
-                && (self.upper[v] - self.lower[v] + self.linear[v].abs()) < 1e150
+        let sound = |variable: usize| {
+            let (lower, upper) = self.bounds(variable);
+            (lower..=upper).contains(&self.start[variable])
+                && (upper - lower + self.linear_term(variable).abs()) < 1e150
         };
         if !shaped {
-            return Err(Error::Data("the problem needs one or two variables for each row".into()));
+            let cause =
+                "the problem needs a target and bounds for each row, and a start for each variable";
+            return Err(Error::Data(cause.into()));
         }
-        (0..count).find(|&v| !sound(v)).map_or(Ok(()), |v| {
+        (0..self.variables()).find(|&v| !sound(v)).map_or(Ok(()), |v| {
             Err(Error::Data(format!(
                 "variable {v} starts outside its bounds, or its bound (C x weight) or target is \
                  beyond 1e150"
@@ -60,17 +70,59 @@ impl Problem {
         })
     }
 
-    /// 1 for the variables of the negative sum under [`Constraint::PerSign`], otherwise 0.
-    pub fn group(&self, variable: usize) -> usize {
-        usize::from(self.constraint == Constraint::PerSign && self.lower[variable] < 0.0)
+    /// The variables of each row: one, or two with a tube.
+    #[inline]
+    pub(crate) fn sides(&self) -> usize {
+        1 + usize::from(self.tube.is_some())
     }
 
-    /// The sum of each row's variables.
-    pub fn coefficients(&self, values: &[f64]) -> Vec<f64> {
-        let (first, second) = values.split_at(self.rows.len());
-        let mut sums = first.to_vec();
-        sums.iter_mut().zip(second).for_each(|(sum, value)| *sum += value);
-        sums
+    /// The number of variables.
+    pub fn variables(&self) -> usize {
+        self.sides() * self.rows.len()
+    }
+
+    /// A variable's least and greatest value.
+    #[inline]
+    pub fn bounds(&self, variable: usize) -> (f64, f64) {
+        match variable.checked_sub(self.rows.len()) {
+            Some(row) => (self.lower[row], 0.0),
+            None if self.tube.is_some() => (0.0, self.upper[variable]),
+            None => (self.lower[variable], self.upper[variable]),
+        }
+    }
+
+    /// What a variable's gradient is below its row's product with the kernel.
+    #[inline]
+    pub fn linear_term(&self, variable: usize) -> f64 {
+        let tube = self.tube.unwrap_or(0.0);
+        match variable.checked_sub(self.rows.len()) {
+            Some(row) => self.linear[row] + tube,
+            None => self.linear[variable] - tube,
+        }
+    }
+
+    /// A variable at its entry of `values`.
+    #[inline]
+    pub(crate) fn variable(&self, variable: usize, values: &[f64]) -> Variable {
+        let (lower, upper) = self.bounds(variable);
+        Variable { value: values[variable], lower, upper }
+    }
+
+    /// The number of sums that stay fixed.
+    pub(crate) fn groups(&self) -> usize {
+        1 + usize::from(self.constraint == Constraint::PerSign)
+    }
+
+    /// 1 for the variables of the negative sum under [`Constraint::PerSign`], otherwise 0.
+    #[inline]
+    pub fn group(&self, variable: usize) -> usize {
+        usize::from(self.constraint == Constraint::PerSign && self.bounds(variable).0 < 0.0)
+    }
+
+    /// The sum of a row's variables.
+    #[inline]
+    pub(crate) fn coefficient(&self, row: usize, values: &[f64]) -> f64 {
+        values[row] + values.get(row + self.rows.len()).unwrap_or(&0.0)
     }
 }
 
@@ -126,8 +178,8 @@ pub struct Known {
     pub coefficients: Vec<f64>,
     /// `K * coefficients`.
     pub products: Vec<f64>,
-    /// A bound on the error of the products.
-    pub error: f64,
+    /// A worst-case bound on the error of each product.
+    pub errors: Vec<f64>,
 }
 
 impl Known {
@@ -135,7 +187,13 @@ impl Known {
     pub fn scaled(&self, factor: f64) -> Self {
         let scale = |values: &[f64]| values.iter().map(|value| value * factor).collect();
         let (coefficients, products) = (scale(&self.coefficients), scale(&self.products));
-        Self { coefficients, products, error: self.error * factor.abs() }
+        let error =
+            |(error, product): (&f64, &f64)| factor.abs() * (error + ROUNDOFF * product.abs());
+        Self {
+            coefficients,
+            products,
+            errors: self.errors.iter().zip(&self.products).map(error).collect(),
+        }
     }
 }
 
@@ -146,10 +204,12 @@ pub struct Solution {
     pub values: Vec<f64>,
     /// The same point by rows.
     pub known: Known,
-    /// The score that free variables share in each group: the multiplier of its sum.
+    /// Minus the gradient that free variables share in each group: the multiplier of its sum.
     pub thresholds: [f64; 2],
-    /// The smallest difference of scores that rounding leaves meaningful.
+    /// The smallest difference of gradients that rounding leaves meaningful.
     pub rounding: f64,
+    /// A worst-case bound on the KKT violation. It is within twice the tolerance if converged.
+    pub violation_bound: f64,
     /// How it went.
     pub report: Report,
 }

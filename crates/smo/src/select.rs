@@ -3,66 +3,122 @@
 use widemargin_simd::prelude::*;
 use widemargin_simd::{Level, Real, dispatch, slice};
 
-use crate::active::{Active, Extremes};
+use crate::Constraint;
+use crate::active::{Active, Extremes, Member};
+use crate::solver::Solver;
 
-/// Sampled scores above the cut-off for candidates. More make a second scan rarer.
+/// A working set has this many variables for the square root of those in play. Larger ones need
+/// fewer passes over the rows, and more serial work.
+const WORKING_SET_GROWTH: f64 = 8.0;
+/// Its least size for a cheap kernel, below which a round's fixed costs show.
+const LEAST_WORKING_SET: f64 = 448.0;
+/// Its greatest size, past which its block leaves the cache.
+const MOST_WORKING_SET: f64 = 1536.0;
+/// Sampled pulls above the cut-off for candidates. More make a second scan rarer.
 const SAMPLE_RANK: usize = 12;
 
-/// The positions, in increasing order, of `kept` and of enough violators to make `size`.
-pub(crate) fn working_set(
-    active: &Active,
-    extremes: &[Extremes; 2],
-    tolerance: f64,
-    kept: &[u32],
-    size: usize,
-    level: Level,
-) -> Vec<u32> {
-    if active.len() <= size {
-        return (0..active.len() as u32).collect();
+impl Solver<'_> {
+    pub(crate) fn working_set_size(&self, active: &Active) -> usize {
+        let least = LEAST_WORKING_SET / (self.profile.cycles / 1.5).max(1.0).sqrt().min(3.0);
+        let usual =
+            (WORKING_SET_GROWTH * (active.len() as f64).sqrt()).clamp(least, MOST_WORKING_SET);
+        self.profile.working_set.unwrap_or(usual as usize).clamp(32, f32::TAGS - 64) / 32 * 32
     }
-    let mut chosen = kept.to_vec();
-    let mut taken = vec![false; active.len()];
-    kept.iter().for_each(|&position| taken[position as usize] = true);
-    let groups = (0..2).filter(|&group| extremes[group].gap() > tolerance);
-    let sides: Vec<_> = groups.flat_map(|group| [(group, 1.0), (group, -1.0)]).collect();
-    for (index, &(group, sign)) in sides.iter().enumerate() {
-        let range = active.range(group);
-        let barriers = if sign > 0.0 { &active.rise_barriers } else { &active.fall_barriers };
-        let side = Side {
-            sign,
-            scores: &active.scores[range.clone()],
-            barriers: &barriers[range.clone()],
-        };
-        let quota = (size - chosen.len()) / (sides.len() - index);
-        for place in side.best(quota, &taken[range.clone()], level) {
-            taken[range.start + place] = true;
-            chosen.push((range.start + place) as u32);
+
+    /// Whether one working set takes all of `active`.
+    pub(crate) fn fits_working_set(&self, active: &Active) -> bool {
+        active.len() * self.problem.sides() <= self.working_set_size(active)
+    }
+
+    /// `kept` and enough violators to fill a working set, in order.
+    pub(crate) fn select_working_set(
+        &self,
+        active: &Active,
+        extremes: &[Extremes; 2],
+        target: f64,
+        kept: &[Member],
+    ) -> Vec<Member> {
+        if self.fits_working_set(active) {
+            return active.members(self.problem).collect();
         }
+        let (size, mut chosen) = (self.working_set_size(active), kept.to_vec());
+        // A bit for each of a row's variables.
+        let mut taken = vec![0u8; active.len()];
+        kept.iter().for_each(|member| taken[member.position as usize] |= 1 << member.side);
+        let groups = (0..2).filter(|&group| extremes[group].gap() > target);
+        let directions: Vec<_> = groups.flat_map(|group| [(group, true), (group, false)]).collect();
+        for (index, &(group, rising)) in directions.iter().enumerate() {
+            let side = |position: usize| self.side_to_move(active.places[position], group, rising);
+            let own = &active.groups[group];
+            let ranking = Ranking {
+                sign: if rising { -1.0 } else { 1.0 },
+                products: &active.products,
+                terms: if rising { &own.up } else { &own.low },
+                is_taken: &|position| {
+                    taken[position] != 0 && taken[position] >> side(position) & 1 == 1
+                },
+            };
+            let quota = (size - chosen.len()) / (directions.len() - index);
+            for position in ranking.best(quota, self.settings.level) {
+                taken[position] |= 1 << side(position);
+                chosen.push(Member { position: position as u32, side: side(position) });
+            }
+        }
+        chosen.sort_unstable();
+        chosen
     }
-    chosen.sort_unstable();
-    chosen
+
+    /// Which of a row's variables stands for it in a group's I_up, or in its I_low.
+    fn side_to_move(&self, place: u32, group: usize, rising: bool) -> u8 {
+        let (place, rows) = (place as usize, self.problem.rows.len());
+        // The variable that moves towards zero goes first, since that spares the tube's cost.
+        u8::from(match self.problem.constraint {
+            _ if self.problem.tube.is_none() => false,
+            Constraint::PerSign => group == 1,
+            Constraint::Total if rising => self.values[place + rows] < 0.0,
+            Constraint::Total => self.values[place] <= 0.0,
+        })
+    }
+
+    /// The free variables of `chosen` that go on to the next round, newcomers first.
+    pub(crate) fn retain(
+        &self,
+        active: &Active,
+        chosen: &[Member],
+        kept: &[Member],
+    ) -> Vec<Member> {
+        let free = chosen.iter().filter(|&&member| self.variable(active, member).is_free());
+        let (old, mut next): (Vec<Member>, Vec<Member>) =
+            free.partition(|member| kept.binary_search(member).is_ok());
+        next.extend(old);
+        next.truncate(self.working_set_size(active) / 2);
+        next.sort_unstable();
+        next
+    }
 }
 
-/// The variables of one group, ranked for moving in the direction of `sign`.
-struct Side<'a> {
+/// The rows of one group's I_up or I_low, ranked by their pull.
+struct Ranking<'a, F> {
     sign: f64,
-    scores: &'a [f64],
-    barriers: &'a [f64],
+    products: &'a [f64],
+    terms: &'a [f64],
+    is_taken: &'a F,
 }
 
-impl Side<'_> {
+impl<F: Fn(usize) -> bool> Ranking<'_, F> {
     #[inline(always)]
-    fn key(&self, place: usize) -> f64 {
-        self.sign * self.scores[place] + self.barriers[place]
+    fn pull(&self, place: usize) -> f64 {
+        self.sign * self.products[place] + self.terms[place]
     }
 
     /// The `quota` best that are not taken, or all that can move if those are fewer.
-    fn best(&self, quota: usize, taken: &[bool], level: Level) -> Vec<usize> {
+    fn best(&self, quota: usize, level: Level) -> Vec<usize> {
         let movable = -f64::HUGE / 2.0;
         // One in `stride` is sampled, so about 1.6 quotas should lie above the cut-off.
         let stride = (8 * quota / (5 * SAMPLE_RANK)) | 1;
-        let sampled = (0..self.scores.len()).step_by(stride).filter(|&place| !taken[place]);
-        let mut sample: Vec<f64> = sampled.map(|place| -self.key(place)).collect();
+        let sampled =
+            (0..self.products.len()).step_by(stride).filter(|&place| !(self.is_taken)(place));
+        let mut sample: Vec<f64> = sampled.map(|place| -self.pull(place)).collect();
         let (mut rank, mut candidates) = (SAMPLE_RANK, Vec::with_capacity(4 * quota));
         loop {
             let cutoff = match rank < sample.len() {
@@ -70,7 +126,7 @@ impl Side<'_> {
                 false => movable,
             };
             candidates.clear();
-            dispatch!(level, simd => self.collect(simd, cutoff, taken, &mut candidates));
+            dispatch!(level, simd => self.collect(simd, cutoff, quota, &mut candidates));
             if candidates.len() >= quota || cutoff == movable {
                 break;
             }
@@ -84,30 +140,37 @@ impl Side<'_> {
     }
 
     #[inline(always)]
-    fn collect<S: Simd>(&self, simd: S, cutoff: f64, taken: &[bool], candidates: &mut Vec<u128>) {
+    fn collect<S: Simd>(&self, simd: S, cutoff: f64, quota: usize, candidates: &mut Vec<u128>) {
         let lanes = S::f64s::LEN;
+        // In the first round all rows tie at the cut-off, and only their ranks can thin them out.
+        let mut worst = u128::MAX;
         let mut consider = |place: usize| {
-            if !taken[place] {
-                candidates.push(rank(self.key(place), place));
+            let rank = rank(self.pull(place), place);
+            if rank < worst && !(self.is_taken)(place) {
+                candidates.push(rank);
+                if candidates.len() > 16 * quota {
+                    worst = *candidates.select_nth_unstable(quota).1;
+                    candidates.truncate(quota);
+                }
             }
         };
-        let vectors = self.scores.chunks_exact(lanes).zip(self.barriers.chunks_exact(lanes));
-        for (index, (scores, barriers)) in vectors.enumerate() {
-            let keys =
-                slice::load(simd, scores, 0).mul_add(self.sign, slice::load(simd, barriers, 0));
-            let mut hits = keys.simd_ge(cutoff).to_bitmask();
+        let vectors = self.products.chunks_exact(lanes).zip(self.terms.chunks_exact(lanes));
+        for (index, (products, terms)) in vectors.enumerate() {
+            let pulls =
+                slice::load(simd, products, 0).mul_add(self.sign, slice::load(simd, terms, 0));
+            let mut hits = pulls.simd_ge(cutoff).to_bitmask();
             while hits != 0 {
                 consider(index * lanes + hits.trailing_zeros() as usize);
                 hits &= hits - 1;
             }
         }
-        let tail = self.scores.len() / lanes * lanes..self.scores.len();
-        tail.filter(|&place| self.key(place) >= cutoff).for_each(consider);
+        let tail = self.products.len() / lanes * lanes..self.products.len();
+        tail.filter(|&place| self.pull(place) >= cutoff).for_each(consider);
     }
 }
 
 /// An odd multiplier and its inverse. Ties are broken in this scrambled order, so that the first
-/// round, where all scores tie, takes rows from all over sorted data.
+/// round, where all pulls tie, takes rows from all over sorted data.
 const SCRAMBLE: u32 = 0x9e37_79b9;
 const UNSCRAMBLE: u32 = 0x144c_bc89;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use widemargin_core::{Control, Result};
 use widemargin_simd::prelude::*;
 use widemargin_simd::slice::{load, splat};
 use widemargin_simd::{Buffer, Level, Real, Vector, dispatch};
@@ -23,15 +24,15 @@ pub(crate) struct Subproblem<T: Real> {
     pub split: usize,
     /// The kernel among the variables, row by row.
     pub block: Buffer<T>,
-    /// Scores less their group's middle, in units of `unit`. That keeps f32 precise enough.
-    pub scores: Buffer<T>,
+    /// Minus each gradient, less its group's middle, in units of `unit`. That keeps f32 precise.
+    pub pulls: Buffer<T>,
     pub unit: f64,
     /// Rise barriers, fall barriers, the diagonal and the tags, one after another.
     arrays: Buffer<T>,
 }
 
 struct Arrays<'a, T> {
-    scores: &'a mut [T],
+    pulls: &'a mut [T],
     rises: &'a mut [T],
     falls: &'a mut [T],
     diagonal: &'a [T],
@@ -41,7 +42,13 @@ struct Arrays<'a, T> {
 
 impl<T: Real> Subproblem<T> {
     /// Takes at most `limit` steps, until the gap is `target` units. Returns their number.
-    pub fn solve(&mut self, target: f64, limit: u64, level: Level) -> u64 {
+    pub fn solve(
+        &mut self,
+        target: f64,
+        limit: u64,
+        level: Level,
+        control: &Control,
+    ) -> Result<u64> {
         let size = self.variables.len();
         let limit = limit.min((STEPS_PER_VARIABLE * size) as u64) as usize;
         let (mut steps, mut credit) = (0, 0.0);
@@ -50,10 +57,10 @@ impl<T: Real> Subproblem<T> {
             let taken = dispatch!(level, simd => self.run(simd, T::round_from(target), allowed));
             steps += taken;
             if taken < allowed || steps == limit {
-                return steps as u64;
+                return Ok(steps as u64);
             }
             credit += taken as f64 * step_cycles::<T>(size);
-            credit -= newton::polish(self, credit, level);
+            credit -= newton::polish(self, credit, level, control)?;
         }
     }
 
@@ -71,8 +78,8 @@ impl<T: Real> Subproblem<T> {
             largest = largest.max(diagonal[index].wide().abs());
         }
         let least_curvature = T::round_from((T::EPSILON * largest).max(T::TINY.wide() * 1e10));
-        let scores = &mut self.scores[..size];
-        let mut arrays = Arrays { scores, rises, falls, diagonal, tags, least_curvature };
+        let pulls = &mut self.pulls[..size];
+        let mut arrays = Arrays { pulls, rises, falls, diagonal, tags, least_curvature };
         let groups = [0..self.split, self.split..size];
         let row = |index: usize| &block[index * size..][..size];
         let (mut last, mut change) = ((0, 0), T::ZERO);
@@ -92,7 +99,7 @@ impl<T: Real> Subproblem<T> {
             let Some((_, (rising, falling))) = best.filter(|_| steps < allowed) else {
                 return steps;
             };
-            let slope = (arrays.scores[rising] - arrays.scores[falling]).wide() * self.unit;
+            let slope = (arrays.pulls[rising] - arrays.pulls[falling]).wide() * self.unit;
             if slope <= 0.0 {
                 return steps;
             }
@@ -117,7 +124,7 @@ pub(crate) fn step_cycles<T: Real>(size: usize) -> f64 {
 }
 
 impl<T: Real> Arrays<'_, T> {
-    /// Applies the last step to the scores in `range`. Returns the highest that can rise, tagged.
+    /// Applies the last step to the pulls in `range`. Returns the highest that can rise, tagged.
     #[inline(always)]
     fn update<S: Simd>(
         &mut self,
@@ -131,11 +138,11 @@ impl<T: Real> Arrays<'_, T> {
         let [up, down, rises, tags] =
             [up, down, self.rises, self.tags].map(|all| all[range.clone()].chunks_exact(lanes));
         let mut top = splat(simd, -T::HUGE);
-        let scores = self.scores[range].chunks_exact_mut(lanes);
-        for ((scores, (up, down)), (rises, tags)) in scores.zip(up.zip(down)).zip(rises.zip(tags)) {
+        let pulls = self.pulls[range].chunks_exact_mut(lanes);
+        for ((pulls, (up, down)), (rises, tags)) in pulls.zip(up.zip(down)).zip(rises.zip(tags)) {
             let difference = load(simd, down, 0) - load(simd, up, 0);
-            let updated = difference.mul_add(change, load(simd, scores, 0));
-            updated.store_slice(scores);
+            let updated = difference.mul_add(change, load(simd, pulls, 0));
+            updated.store_slice(pulls);
             top = top.max(T::with_tags::<S>(updated + load(simd, rises, 0), load(simd, tags, 0)));
         }
         top.reduce_max()
@@ -145,15 +152,15 @@ impl<T: Real> Arrays<'_, T> {
     #[inline(always)]
     fn partner<S: Simd>(&self, simd: S, range: Range<usize>, rising: usize, row: &[T]) -> (T, T) {
         let lanes = Vector::<T, S>::LEN;
-        let [scores, falls, row, diagonal, tags] =
-            [&*self.scores, self.falls, row, self.diagonal, self.tags]
+        let [pulls, falls, row, diagonal, tags] =
+            [&*self.pulls, self.falls, row, self.diagonal, self.tags]
                 .map(|all| all[range.clone()].chunks_exact(lanes));
-        let (score, own) = (self.scores[rising], self.diagonal[rising]);
+        let (pull, own) = (self.pulls[rising], self.diagonal[rising]);
         let (mut gain, mut gap) = (splat(simd, T::ZERO), splat(simd, T::ZERO));
-        for (((scores, falls), (row, diagonal)), tags) in
-            scores.zip(falls).zip(row.zip(diagonal)).zip(tags)
+        for (((pulls, falls), (row, diagonal)), tags) in
+            pulls.zip(falls).zip(row.zip(diagonal)).zip(tags)
         {
-            let slope = (load(simd, falls, 0) + score - load(simd, scores, 0)).max(T::ZERO);
+            let slope = (load(simd, falls, 0) + pull - load(simd, pulls, 0)).max(T::ZERO);
             let curvature =
                 load(simd, row, 0).mul_add(T::from(-2i8), load(simd, diagonal, 0) + own);
             let gains = (slope * slope / curvature.max(self.least_curvature)).min(T::HUGE);

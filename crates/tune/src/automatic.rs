@@ -22,8 +22,8 @@ const SCREENING_FOLDS: usize = 2;
 /// Steps of gamma, of the cost, and of a regression's tube.
 type Place = [i32; 3];
 
-struct Lattice<'a> {
-    study: &'a Study<'a>,
+struct Lattice<'a, 'data> {
+    study: &'a Study<'data>,
     base: &'a Params,
     gamma: Option<f64>,
     places: Vec<Place>,
@@ -59,6 +59,7 @@ impl Study<'_> {
             let linear = Params {
                 class_weight: base.class_weight.clone(),
                 tolerance: Some(1e-3),
+                cache_bytes: base.cache_bytes,
                 ..Params::new(algorithm)
             };
             let mut trials =
@@ -71,7 +72,7 @@ impl Study<'_> {
 
     fn climb(&self, base: &Params, control: &Control) -> Result<Vec<Trial>> {
         base.check()?;
-        let gamma = has_gamma(base).then(|| self.natural_gamma(base)).transpose()?;
+        let gamma = has_gamma(base).then(|| self.natural_gamma(base, control)).transpose()?;
         let mut lattice =
             Lattice { study: self, base, gamma, places: Vec::new(), trials: Vec::new() };
         // The centre goes first, so that even a short time limit has something to return.
@@ -104,7 +105,7 @@ impl Study<'_> {
     }
 }
 
-impl Lattice<'_> {
+impl Lattice<'_, '_> {
     fn params(&self, [gamma, cost, tube]: Place) -> Params {
         let (mut params, algorithm) = (self.base.clone(), self.base.algorithm);
         // Nu moves along its odds, so that it stays between 0 and 1.

@@ -9,12 +9,15 @@ use std::sync::Arc;
 use widemargin_core::{Control, Error, Gamma, Result, Status, parallel};
 use widemargin_data::{Folds, Matrix, Split};
 use widemargin_models::Params;
-use widemargin_models::train::{Data, Fitted, Plan, Target, Trainer, resolve_gamma};
+use widemargin_models::train::{Budget, Data, Fitted, Plan, Target, Trainer, resolve_gamma};
 
 use crate::{Metric, Outcomes, Trial};
 
-/// Up to this many rows, several gammas run at once, each with its share of the cache.
+/// Up to this many rows, several gammas run at once, as far as the memory budget allows.
 const SMALL_DATA: usize = 10_000;
+/// The folds' prepared features are all kept if they have at most this many values, and are
+/// otherwise made again when they are needed.
+const KEPT_VALUES: usize = 2 << 20;
 
 /// Stratified folds for a classifier, plain ones otherwise, or folds that keep `groups` together.
 pub fn splits(data: Data<'_>, folds: Folds, groups: Option<&[u32]>) -> Result<Vec<Split>> {
@@ -69,17 +72,26 @@ pub struct Prepared<'a> {
     pub values: Option<(Vec<f64>, f64)>,
 }
 
-/// Data that one or more folds share.
+/// Prepares all rows, given weights that are zero on the held-out ones.
+type Prepare<'a> = dyn Fn(&[f64]) -> Result<Prepared<'a>> + Sync + 'a;
+
+/// Data that one or more folds share, with their rows in its plan.
 struct Arena<'a> {
-    prepared: Prepared<'a>,
-    folds: Range<usize>,
+    data: Data<'a>,
+    /// What turns a scaled target back into the caller's unit.
+    unit: f64,
+    plan: Plan,
+    folds: Vec<Fold>,
 }
 
 /// Data and folds on which settings are compared.
 pub struct Study<'a> {
     data: Data<'a>,
     splits: &'a [Split],
-    arenas: Vec<Arena<'a>>,
+    /// `None` if every fold takes the features as they are.
+    prepare: Option<Box<Prepare<'a>>>,
+    /// What that gave for each fold, if it is small enough to keep.
+    kept: Vec<Prepared<'a>>,
     /// What is measured.
     pub metric: Metric,
 }
@@ -118,22 +130,20 @@ impl<'a> Study<'a> {
             }
             target => metric.check(matches!(target, Target::Classes(_)))?,
         }
-        let whole = Arena {
-            prepared: Prepared { features: data.features.view(), values: None },
-            folds: 0..splits.len(),
-        };
-        Ok(Self { data, splits, arenas: vec![whole], metric })
+        Ok(Self { data, splits, prepare: None, kept: Vec::new(), metric })
     }
 
     /// Prepares the data anew for each fold. `prepare` gets weights that are zero on held-out rows.
     pub fn prepared_by(
         mut self,
-        prepare: impl Fn(&[f64]) -> Result<Prepared<'a>> + Sync,
+        prepare: impl Fn(&[f64]) -> Result<Prepared<'a>> + Sync + 'a,
     ) -> Result<Self> {
-        self.arenas = parallel::try_map(self.splits.iter().enumerate(), |(fold, split)| {
-            let weights = split.training_weights(self.data.features.rows(), self.data.weights);
-            Ok(Arena { prepared: prepare(&weights)?, folds: fold..fold + 1 })
-        })?;
+        self.prepare = Some(Box::new(prepare));
+        let first = self.prepare_fold(0)?;
+        if first.features.stored() * self.folds() <= KEPT_VALUES {
+            let rest = parallel::try_map(1..self.folds(), |fold| self.prepare_fold(fold))?;
+            self.kept = std::iter::once(first).chain(rest).collect();
+        }
         Ok(self)
     }
 
@@ -147,21 +157,60 @@ impl<'a> Study<'a> {
         self.splits[0].test.len()
     }
 
-    fn data_of<'b>(&'b self, arena: &'b Arena<'_>) -> Data<'b> {
-        let target = arena
-            .prepared
-            .values
-            .as_ref()
-            .map_or(self.data.target, |(values, _)| Target::Values(values));
-        Data { features: &arena.prepared.features, target, weights: self.data.weights }
+    fn prepare_fold(&self, fold: usize) -> Result<Prepared<'a>> {
+        match &self.prepare {
+            Some(prepare) => prepare(
+                &self.splits[fold].training_weights(self.data.features.rows(), self.data.weights),
+            ),
+            None => Ok(Prepared { features: self.data.features.view(), values: None }),
+        }
+    }
+
+    /// Calls `work` with the arenas of `folds`, as many at a time as are held in memory anyway.
+    fn each_arena_group(
+        &self,
+        folds: Range<usize>,
+        params: &Params,
+        control: &Control,
+        mut work: impl FnMut(&[Arena<'_>]) -> Result<()>,
+    ) -> Result<()> {
+        if self.prepare.is_none() {
+            return work(&[self.arena(&self.prepare_fold(0)?, folds, params, control)?]);
+        }
+        if !self.kept.is_empty() {
+            let arena = |fold: usize| self.arena(&self.kept[fold], fold..fold + 1, params, control);
+            return work(&parallel::try_map(folds, arena)?);
+        }
+        for fold in folds {
+            work(&[self.arena(&self.prepare_fold(fold)?, fold..fold + 1, params, control)?])?;
+        }
+        Ok(())
+    }
+
+    fn arena<'b>(
+        &'b self,
+        prepared: &'b Prepared<'_>,
+        folds: Range<usize>,
+        params: &Params,
+        control: &Control,
+    ) -> Result<Arena<'b>> {
+        let (target, unit) = match &prepared.values {
+            Some((values, factor)) => (Target::Values(values), 1.0 / factor),
+            None => (self.data.target, 1.0),
+        };
+        let data = Data { features: &prepared.features, target, weights: self.data.weights };
+        let plan = Plan::new(data, params, control)?;
+        let folds = control.try_map(folds, |fold| Ok(self.fold(&plan, fold)))?;
+        Ok(Arena { data, unit, plan, folds })
     }
 
     /// The gamma that the rule "scale" gives on the first fold.
-    pub(crate) fn natural_gamma(&self, params: &Params) -> Result<f64> {
-        let (data, mut params) = (self.data_of(&self.arenas[0]), params.clone());
+    pub(crate) fn natural_gamma(&self, params: &Params, control: &Control) -> Result<f64> {
+        let mut params = params.clone();
         params.kernel.gamma = Gamma::Scale;
-        let plan = Plan::new(data, &params)?;
-        resolve_gamma(data, &plan, &self.fold(&plan, 0).weights, &params)?.kernel.gamma_value()
+        let prepared = self.prepare_fold(0)?;
+        let Arena { data, plan, folds, .. } = self.arena(&prepared, 0..1, &params, control)?;
+        resolve_gamma(data, &plan, &folds[0].weights, &params, control)?.kernel.gamma_value()
     }
 
     fn fold(&self, plan: &Plan, fold: usize) -> Fold {
@@ -185,7 +234,9 @@ impl<'a> Study<'a> {
         folds: Range<usize>,
         control: &Control,
     ) -> Result<()> {
-        let Some(mut base) = trials.first().map(|trial| trial.params.clone()) else {
+        let Some(base) =
+            trials.first().filter(|_| !folds.is_empty()).map(|trial| trial.params.clone())
+        else {
             return Ok(());
         };
         let key = |trial: &Trial| {
@@ -200,67 +251,67 @@ impl<'a> Study<'a> {
             key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
         });
         control.expect(trials.len() * folds.len());
-        let paths: Vec<&[&mut Trial]> =
-            trials.chunk_by(|left, right| key(left)[0] == key(right)[0]).collect();
-        let arenas = self.arenas.iter().map(|arena| {
-            (arena, arena.folds.start.max(folds.start)..arena.folds.end.min(folds.end))
-        });
-        let arenas =
-            parallel::try_map(arenas.filter(|(_, folds)| !folds.is_empty()), |(arena, folds)| {
-                let plan = Plan::new(self.data_of(arena), &base)?;
-                let folds: Vec<Fold> = folds.map(|fold| self.fold(&plan, fold)).collect();
-                Ok((arena, plan, folds))
-            })?;
-        let jobs: Vec<_> =
-            paths.iter().flat_map(|path| arenas.iter().map(move |arena| (*path, arena))).collect();
-        let small = self.data.features.rows() <= SMALL_DATA;
-        base.cache_bytes =
-            base.cache_bytes.map(|bytes| if small { bytes / jobs.len() } else { bytes });
-        let run =
-            |(path, (arena, plan, folds)): (&[&mut Trial], &(&Arena<'_>, Plan, Vec<Fold>))| {
-                let points: Vec<Params> = path
-                    .iter()
-                    .map(|trial| Params {
-                        probability: false,
-                        cache_bytes: base.cache_bytes,
-                        ..trial.params.clone()
-                    })
-                    .collect();
-                Walk { study: self, arena, plan, points: &points, control }.along(folds)
-            };
-        let results =
-            if small { parallel::try_map(jobs, run) } else { jobs.into_iter().map(run).collect() }?;
-        let lengths: Vec<usize> = paths.iter().map(|path| path.len()).collect();
-        let mut rest = trials;
-        for (length, by_arena) in lengths.into_iter().zip(results.chunks(arenas.len().max(1))) {
-            let path = rest.split_off_mut(..length).unwrap_or_default();
-            for cells in by_arena.iter().flatten() {
-                path.iter_mut().zip(cells).for_each(|(trial, cell)| trial.record(cell));
+        let paths: Vec<Vec<Params>> = (trials
+            .chunk_by(|left, right| key(left)[0] == key(right)[0]))
+        .map(|path| {
+            path.iter().map(|trial| Params { probability: false, ..trial.params.clone() }).collect()
+        })
+        .collect();
+        self.each_arena_group(folds, &base, control, |arenas| {
+            let mut walks = Vec::new();
+            let mut first_trial = 0;
+            for points in &paths {
+                for arena in arenas {
+                    // Where gamma or the landmarks come from the training rows, no two folds share
+                    // a kernel.
+                    let shared = base.landmarks.is_none() && points[0].kernel.gamma_value().is_ok();
+                    let runs = arena.folds.chunks(if shared { arena.folds.len() } else { 1 });
+                    walks.extend(runs.map(|folds| Walk {
+                        metric: self.metric,
+                        arena,
+                        folds,
+                        first_trial,
+                        points,
+                        control,
+                    }));
+                }
+                first_trial += points.len();
             }
-        }
-        Ok(())
+            let features = arenas[0].data.features;
+            let fits = if features.rows() <= SMALL_DATA { walks.len() } else { 1 };
+            let budget = Budget::share(&base, fits, features.rows(), features.stored());
+            let results = parallel::try_map_at_most(budget.at_once, &walks, |walk| {
+                walk.run(budget.cache_bytes)
+            })?;
+            for (walk, by_fold) in walks.iter().zip(results) {
+                for cells in by_fold {
+                    let path = trials[walk.first_trial..].iter_mut();
+                    path.zip(&cells).for_each(|(trial, cell)| trial.record(cell));
+                }
+            }
+            Ok(())
+        })
     }
 }
 
 /// The settings that share one gamma, in the order in which each starts from the last.
 struct Walk<'a> {
-    study: &'a Study<'a>,
+    metric: Metric,
     arena: &'a Arena<'a>,
-    plan: &'a Plan,
+    folds: &'a [Fold],
+    /// The place of the first point among the trials.
+    first_trial: usize,
     points: &'a [Params],
     control: &'a Control,
 }
 
 impl Walk<'_> {
     /// For each fold, a cell for each point.
-    fn along(&self, folds: &[Fold]) -> Result<Vec<Vec<Cell>>> {
-        let (data, first) = (self.study.data_of(self.arena), &self.points[0]);
-        if folds.len() > 1 && (first.landmarks.is_some() || first.kernel.gamma_value().is_err()) {
-            // Gamma or the landmarks come from the training rows, so no two folds share a kernel.
-            return Ok(parallel::try_map(folds.chunks(1), |fold| self.along(fold))?.concat());
-        }
-        let kernel = resolve_gamma(data, self.plan, &folds[0].weights, first)?;
-        let trainer = match Trainer::new(data, self.plan, &folds[0].weights, &kernel) {
+    fn run(&self, cache_bytes: usize) -> Result<Vec<Vec<Cell>>> {
+        let (Arena { data, plan, .. }, folds) = (self.arena, self.folds);
+        let first = &Params { cache_bytes: Some(cache_bytes), ..self.points[0].clone() };
+        let kernel = resolve_gamma(*data, plan, &folds[0].weights, first, self.control)?;
+        let trainer = match Trainer::new(*data, plan, &folds[0].weights, &kernel, self.control) {
             Err(Error::Data(cause)) => {
                 return Ok(vec![vec![Err(cause); self.points.len()]; folds.len()]);
             }
@@ -268,12 +319,17 @@ impl Walk<'_> {
         };
         let mut seed = Vec::new();
         let opening = self.step(&trainer, &folds[0], first, &mut seed)?;
-        parallel::try_map(folds.iter().enumerate(), |(place, fold)| {
-            let (mut fits, done) = (seed.clone(), usize::from(place == 0));
-            let later =
-                self.points[done..].iter().map(|point| self.step(&trainer, fold, point, &mut fits));
-            std::iter::repeat_n(opening.clone(), done).map(Ok).chain(later).collect()
-        })
+        parallel::try_map_at_most(
+            trainer.problems_at_once(),
+            folds.iter().enumerate(),
+            |(place, fold)| {
+                let (mut fits, done) = (seed.clone(), usize::from(place == 0));
+                let later = self.points[done..]
+                    .iter()
+                    .map(|point| self.step(&trainer, fold, point, &mut fits));
+                std::iter::repeat_n(opening.clone(), done).map(Ok).chain(later).collect()
+            },
+        )
     }
 
     /// Fits and scores one point, starting from `fits` and replacing them.
@@ -300,13 +356,13 @@ impl Walk<'_> {
         if status == Status::TimeLimit {
             return late();
         }
-        let (task, (rows, weights), metric) = (&self.plan.task, &fold.test, self.study.metric);
-        let unit = self.arena.prepared.values.as_ref().map_or(1.0, |&(_, factor)| 1.0 / factor);
+        let (task, (rows, weights), metric) = (&self.arena.plan.task, &fold.test, self.metric);
+        let unit = self.arena.unit;
         let (mut outcomes, mut tally) =
             (Outcomes { weights: weights.clone(), ..Outcomes::default() }, Vec::new());
         for (scores, &row) in trainer.scores(fits, rows, self.control)?.chunks(fits.len()).zip(rows)
         {
-            outcomes.truth.push(unit * self.plan.targets[row as usize]);
+            outcomes.truth.push(unit * self.arena.plan.targets[row as usize]);
             outcomes.predicted.push(unit * task.answer(scores, point.rules, &mut tally));
             if metric == Metric::Auc {
                 task.class_scores(scores, &mut tally);
@@ -314,7 +370,7 @@ impl Walk<'_> {
             }
         }
         let mut support: Vec<u32> =
-            fits.iter().flat_map(|fitted| fitted.terms.iter().map(|term| term.0)).collect();
+            fits.iter().flat_map(|fitted| fitted.terms.iter().map(|term| term.row)).collect();
         support.sort_unstable();
         support.dedup();
         let counted =

@@ -2,7 +2,7 @@
 
 use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_data::{Folds, Matrix, Split};
-use widemargin_models::train::{self, Context, Data, Plan, Target};
+use widemargin_models::train::{self, Budget, Context, Data, Plan, Target};
 use widemargin_models::{Params, Predictor};
 use widemargin_prep::{Affine, Encoder, Input, Pca, Preparation, Scaler, Scaling};
 use widemargin_tune::{Grid, Metric, Outcomes, Prepared, Search, Study};
@@ -11,7 +11,8 @@ use crate::{Dataset, Pipeline, Samples};
 
 /// The share of a time limit that a search may use. The rest is for the final fit.
 const SEARCH_SHARE: f64 = 0.75;
-/// Up to this many stored values, the folds of a cross-validation run at once.
+/// Up to this many stored values, the folds of a cross-validation run at once, as far as the
+/// memory budget allows.
 const SMALL_DATA: usize = 1 << 22;
 
 /// How to get from a [`Dataset`] to a [`Pipeline`].
@@ -57,6 +58,14 @@ impl Dataset<'_> {
         match &self.samples {
             Samples::Matrix(matrix, _) => Ok(matrix.view()),
             Samples::Table(frame) => Matrix::dense::<f64>(Vec::new(), frame.rows, 0),
+        }
+    }
+
+    /// The values that the rows hold.
+    fn stored(&self) -> usize {
+        match &self.samples {
+            Samples::Matrix(matrix, _) => matrix.stored(),
+            Samples::Table(frame) => frame.rows * frame.features.len(),
         }
     }
 
@@ -175,12 +184,11 @@ impl Recipe {
         splits: &[Split],
         context: Context<'_>,
     ) -> Result<(Outcomes, bool)> {
-        let small = dataset.outline()?.stored().max(20 * dataset.rows()) <= SMALL_DATA;
+        let (rows, stored) = (dataset.rows(), dataset.stored());
+        let fits = if stored.max(20 * rows) <= SMALL_DATA { splits.len() } else { 1 };
+        let budget = Budget::share(&self.params, fits, rows, stored);
         let mut recipe = self.clone();
-        recipe.params.cache_bytes = self
-            .params
-            .cache_bytes
-            .map(|bytes| if small { bytes / splits.len().max(1) } else { bytes });
+        recipe.params.cache_bytes = Some(budget.cache_bytes);
         let fold = |split: &Split| {
             let weights = split.training_weights(dataset.rows(), dataset.weights.as_deref());
             let (pipeline, features) = recipe.fit_weighted(dataset, Some(&weights), context)?;
@@ -209,11 +217,7 @@ impl Recipe {
             }
             Ok((outcomes, pipeline.model.report().converged()))
         };
-        let folds = if small {
-            parallel::try_map(splits, fold)
-        } else {
-            splits.iter().map(fold).collect()
-        }?;
+        let folds = parallel::try_map_at_most(budget.at_once, splits, fold)?;
         let (mut all, converged) = (Outcomes::default(), folds.iter().all(|fold| fold.1));
         folds.into_iter().for_each(|(outcomes, _)| all.append(outcomes));
         Ok((all, converged))

@@ -219,10 +219,12 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         let (own, all) =
             (support.expansion.vectors(), (0..support.count() as u32).collect::<Vec<_>>());
         let drawn: std::collections::HashSet<u64> =
-            widemargin::data::row_hashes(features, &rows).into_iter().collect();
+            widemargin::data::row_hashes(features, &rows, subject.context.control)?
+                .into_iter()
+                .collect();
         let shown: Vec<u32> = all
             .iter()
-            .zip(widemargin::data::row_hashes(own, &all))
+            .zip(widemargin::data::row_hashes(own, &all, subject.context.control)?)
             .filter(|(_, hash)| drawn.contains(hash))
             .map(|(&at, _)| at)
             .collect();

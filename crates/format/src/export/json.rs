@@ -70,6 +70,9 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         file["support_vectors"] = sparse_rows(support.expansion.vectors(), 1.0).into();
         file["coefficients"] = sparse_rows(support.expansion.coefficients(), scale).into();
     }
+    if !model.costs.is_empty() {
+        file["costs"] = json!(model.costs);
+    }
     match &model.calibration {
         Some(Calibration::Sigmoids(all)) => {
             file["sigmoids"] = all.iter().map(|one| json!({ "a": one.a, "b": one.b })).collect()

@@ -80,23 +80,31 @@ impl Subject<'_> {
             model.params.rules == Rules::Own,
             matches!(model.task, Task::Classification(_, Scheme::Pairs)),
         );
-        let calibrated = own && model.params.probability && model.task.classes().is_some();
+        let (calibrated, weighted) = (model.predicts_by_probability(), !model.costs.is_empty());
         let notes = [
             (
                 own && paired && target == Target::Libsvm,
                 "LIBSVM gives tied votes to the earliest class; this model gives them to the larger summed margin",
             ),
             (
-                calibrated && target == Target::Libsvm,
+                weighted && target == Target::Libsvm,
+                "this model predicts the class with the largest probability times class weight; svm-predict votes, or with -b 1 picks the most probable",
+            ),
+            (
+                weighted && !calibrated && target == Target::Liblinear,
+                "LIBLINEAR's probabilities are of rows weighted by class; this model divides the class weights out",
+            ),
+            (
+                calibrated && !weighted && target == Target::Libsvm,
                 "this model predicts its most probable class; svm-predict does so only with -b 1, and otherwise votes",
             ),
             (
                 calibrated && target == Target::Liblinear,
-                "the probabilities are left out: LIBLINEAR picks the class by score, where this model picks the most probable",
+                "the probabilities are left out: LIBLINEAR picks the class by score, where this model goes by its probabilities",
             ),
             (
                 calibrated && paired && target == Target::Onnx,
-                "the probabilities are left out: the graph picks the class by votes, where this model picks the most probable",
+                "the probabilities are left out: the graph picks the class by votes, where this model goes by its probabilities",
             ),
             (
                 model.gate.is_some(),

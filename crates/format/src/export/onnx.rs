@@ -229,10 +229,20 @@ fn ranks(
     if scheme != Scheme::Pairs {
         let mut scores = scores.to_string();
         if let (Some(Calibration::Sigmoids(all)), true) =
-            (&model.calibration, own && model.params.probability)
+            (&model.calibration, model.predicts_by_probability())
         {
             scores = graph.with("Mul", &scores, all.iter().map(|one| -one.a));
             scores = graph.with("Sub", &scores, all.iter().map(|one| one.b));
+            scores = match (&model.costs[..], scheme) {
+                ([], _) => scores,
+                ([first, second], Scheme::Binary) => {
+                    graph.with("Add", &scores, [(second / first).ln()])
+                }
+                (costs, _) => {
+                    let shares = graph.node("Sigmoid", &[&scores], &[]);
+                    graph.with("Mul", &shares, costs.iter().copied())
+                }
+            };
         }
         return Ok(if scheme == Scheme::Binary {
             graph.times(&scores, [1, 2], vec![0.0, 1.0])

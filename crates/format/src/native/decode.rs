@@ -27,7 +27,9 @@ fn affine((shift, factor): schema::Affine) -> Affine {
     Affine { shift, factor }
 }
 
-pub(super) fn file(file: schema::File<'_>) -> Result<(Preparation, Model)> {
+pub(super) fn file(
+    schema::File { first: file, costs }: schema::File<'_>,
+) -> Result<(Preparation, Model)> {
     let scaler = file.scaler.map(|(rule, columns, maps)| {
         let maps = maps.values().chunks_exact(2).map(|map| affine((map[0], map[1]))).collect();
         Ok(Scaler { rule: choice(rule)?, columns: ColumnIndex::new(columns.values()), maps })
@@ -64,6 +66,7 @@ pub(super) fn file(file: schema::File<'_>) -> Result<(Preparation, Model)> {
         schema::Calibration::ErrorScale(scale) => Calibration::ErrorScale(scale),
         schema::Calibration::Density(marks) => Calibration::Density(DensityMarks(marks)),
     });
+    model.costs = costs.values();
     model.gate = file.gate.map(|(own, intercepts, thresholds)| Gate {
         weights: weights(own),
         intercepts: intercepts.values(),

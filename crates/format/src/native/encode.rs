@@ -24,7 +24,7 @@ fn texts(texts: &[String]) -> Vec<&str> {
 }
 
 pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema::File<'a> {
-    schema::File {
+    let first = schema::FileV1 {
         input: input(&preparation.input),
         columns: preparation.columns as u64,
         scaler: preparation.scaler.as_ref().map(|scaler| {
@@ -64,7 +64,8 @@ pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema
         rows: model.history.rows,
         added_rows: model.history.added_rows,
         class_weights: array(&model.history.class_weights),
-    }
+    };
+    schema::File { first, costs: array(&model.costs) }
 }
 
 fn input(input: &Input) -> schema::Input<'_> {

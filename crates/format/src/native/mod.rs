@@ -13,7 +13,7 @@ use widemargin_models::Model;
 use widemargin_prep::Preparation;
 
 /// The version of the files that this build writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"\x89WIDEMRG";
 const HEADER_BYTES: usize = 24;
 
@@ -51,9 +51,9 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<(Preparation, Model)> {
         header[range].iter().rev().fold(0, |sum, &byte| sum << 8 | u64::from(byte))
     };
     let (version, length, checksum) = (field(8..12), field(12..20), field(20..24));
-    if version != u64::from(FORMAT_VERSION) {
+    if !(1..=u64::from(FORMAT_VERSION)).contains(&version) {
         return fail(format!(
-            "the model file has format version {version}, and this build reads {FORMAT_VERSION}; upgrade widemargin, unless the file is damaged"
+            "the model file has format version {version}, and this build reads 1 to {FORMAT_VERSION}; upgrade widemargin, unless the file is damaged"
         ));
     }
     if (payload.len() as u64) < length {
@@ -65,10 +65,19 @@ pub(crate) fn from_bytes(bytes: &[u8]) -> Result<(Preparation, Model)> {
     if payload.len() as u64 > length || u64::from(crc32fast::hash(payload)) != checksum {
         return fail("the model file is damaged: its checksum does not match".into());
     }
-    // Text and arrays borrow from the payload, so a false length cannot cause an allocation.
-    let decoded = bincode::serde::borrow_decode_from_slice(payload, configuration())
-        .map_err(|cause| Error::Data(cause.to_string()));
-    decoded
-        .and_then(|(file, _)| decode::file(file))
+    let file = match version {
+        1 => read::<schema::FileV1<'_>>(payload).map(schema::File::from),
+        _ => read(payload),
+    };
+    file.and_then(decode::file)
         .or_else(|cause| fail(format!("the model file cannot be used: {cause}")))
+}
+
+fn read<'a, T: serde::Deserialize<'a>>(payload: &'a [u8]) -> Result<T> {
+    // Text and arrays borrow from the payload, so a false length cannot cause an allocation.
+    match bincode::serde::borrow_decode_from_slice(payload, configuration()) {
+        Ok((file, length)) if length == payload.len() => Ok(file),
+        Ok(_) => Err(Error::Data("it is longer than its version allows".into())),
+        Err(cause) => Err(Error::Data(cause.to_string())),
+    }
 }

@@ -1,4 +1,4 @@
-//! The payload of format version 1. Field order, variant order and the code tables are the format.
+//! The payload of the current format version. Field order, variant order and the code tables are the format.
 
 use serde::{Deserialize, Serialize};
 use widemargin_core::{KernelKind, Penalty, Stall, Status};
@@ -33,7 +33,8 @@ coded! {
     Rules: Own, Original;
     Scheme: Binary, Pairs, PerClass;
     Origin: Exact, Landmarks, Compressed, Updated, Imported;
-    Status: Converged, TimeLimit, IterationLimit, Stalled(Stall::Rounding), Stalled(Stall::IllConditioned);
+    Status: Converged, TimeLimit, IterationLimit, Stalled(Stall::Rounding), Stalled(Stall::IllConditioned),
+        Stalled(Stall::NoMargin), Unknown;
     Scaling: Auto, Standard, MinMax, MaxAbs, None;
     Kind: Number, Date, Category;
     Decimal: Point, Comma;
@@ -45,6 +46,21 @@ pub(super) type Affine = (f64, f64);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct File<'a> {
+    #[serde(borrow)]
+    pub first: FileV1<'a>,
+    pub costs: Array<'a, f64>,
+}
+
+impl<'a> From<FileV1<'a>> for File<'a> {
+    /// Version 1 put the class weights into the sigmoids, so it picks the most probable class.
+    fn from(first: FileV1<'a>) -> Self {
+        Self { first, costs: (&[][..]).into() }
+    }
+}
+
+/// The whole payload of version 1.
+#[derive(Serialize, Deserialize)]
+pub(super) struct FileV1<'a> {
     #[serde(borrow)]
     pub input: Input<'a>,
     pub columns: u64,

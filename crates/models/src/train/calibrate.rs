@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use widemargin_core::{Control, Error, Result, Status, parallel};
+use widemargin_core::{Control, Error, Result, Stall, Status, parallel};
 use widemargin_data::Folds;
 use widemargin_platt::{DensityMarks, Sample, Sigmoid, laplace_scale};
 
@@ -15,29 +15,55 @@ const FOLDS: usize = 5;
 const FOLD_TOLERANCE: f64 = 0.02;
 
 /// The sample weights that each fold trains with. Empty if no folds are needed.
-pub(super) fn fold_weights(plan: &Plan, params: &Params) -> Vec<Arc<[f64]>> {
+pub(super) fn fold_weights(
+    plan: &Plan,
+    params: &Params,
+    control: &Control,
+) -> Result<Vec<Arc<[f64]>>> {
     if !params.probability || plan.task == Task::Novelty {
-        return Vec::new();
+        return Ok(Vec::new());
     }
-    let stratum = |&target: &f64| if plan.task == Task::Regression { 0 } else { target as u32 };
-    let strata: Vec<u32> = plan.targets.iter().map(stratum).collect();
-    let held = Folds { count: FOLDS, seed: params.seed }.deal(&strata, &plan.keys, &plan.weights);
-    held.iter()
-        .map(|held| {
-            plan.weights.iter().zip(held).map(|(all, held)| (all - held).max(0.0)).collect()
-        })
-        .collect()
+    let (strata, keys): (Vec<u32>, Vec<u64>) =
+        (0..plan.rows.len()).map(|row| identity(plan, row)).unzip();
+    let dealt = Folds { count: FOLDS, seed: params.seed }.deal(&strata, &keys, control)?;
+    control.try_map(0..FOLDS, |fold| {
+        let kept = |(own, weight): (&Option<u8>, &f64)| match *own {
+            Some(own) if usize::from(own) == fold => 0.0,
+            Some(_) => *weight,
+            None => weight * (1.0 - 1.0 / FOLDS as f64),
+        };
+        Ok(dealt.iter().zip(&*plan.weights).map(kept).collect())
+    })
 }
 
-/// One calibration for a model, from those of its outputs.
-pub(super) fn join(outputs: Vec<Option<Calibration>>) -> Option<Calibration> {
-    outputs.into_iter().flatten().reduce(|joined, next| match (joined, next) {
-        (Calibration::Sigmoids(mut all), Calibration::Sigmoids(more)) => {
-            all.extend(more);
-            Calibration::Sigmoids(all)
-        }
-        (joined, _) => joined,
-    })
+/// A plan row's stratum and key, which its copies share. A regression has one stratum.
+fn identity(plan: &Plan, row: usize) -> (u32, u64) {
+    let (key, target) = (plan.keys[row], plan.targets[row]);
+    match plan.task {
+        Task::Regression => (0, key.wrapping_add((target + 0.0).to_bits())),
+        _ => (target as u32, key),
+    }
+}
+
+/// What a part's sample weights are multiplied by, so that they count each distinct row once or
+/// more on average. Both fits below take weights for counts, and a smaller total would flatten them.
+fn weight_factor(plan: &Plan, part: &Part, control: &Control) -> Result<f64> {
+    let total: f64 = part.rows.iter().map(|&row| plan.weights[row as usize]).sum();
+    if total >= part.rows.len() as f64 {
+        return Ok(1.0);
+    }
+    let mut distinct: Vec<_> = part.rows.iter().map(|&row| identity(plan, row as usize)).collect();
+    control.sort(&mut distinct)?;
+    distinct.dedup();
+    Ok((distinct.len() as f64 / total).max(1.0))
+}
+
+/// Adds the next output's calibration to the model's.
+pub(super) fn join(joined: &mut Option<Calibration>, next: Calibration) {
+    match (joined, next) {
+        (Some(Calibration::Sigmoids(all)), Calibration::Sigmoids(more)) => all.extend(more),
+        (joined, next) => *joined = Some(next),
+    }
 }
 
 /// Outputs that were fitted together.
@@ -48,41 +74,45 @@ pub(super) struct Batch<'a> {
     pub class_weights: &'a [f64],
 }
 
-/// A row's score, its target and its weight.
+/// A row's score, its target and its sample weight.
 type Scored = (f64, f64, f64);
 
 impl Batch<'_> {
-    /// Each output's calibration. A fold that runs out of time marks its output's report.
+    /// Each output's calibration, if they have any. A fold that runs out of time marks its output's report.
     pub fn calibrate(
         &self,
         fits: &mut [Fitted],
         folds: &[Arc<[f64]>],
         params: &Params,
         control: &Control,
-    ) -> Result<Vec<Option<Calibration>>> {
+    ) -> Result<Vec<Calibration>> {
         if !params.probability {
-            let logistic = Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }]);
-            return Ok(vec![
-                (params.loss() == LinearLoss::Logistic).then_some(logistic);
-                fits.len()
-            ]);
+            let outputs = if params.loss() == LinearLoss::Logistic { fits.len() } else { 0 };
+            return Ok(vec![Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }]); outputs]);
         }
-        let task = &self.trainer.plan.task;
+        let plan = self.trainer.plan;
+        let task = &plan.task;
         let by_fold = match task {
-            Task::Novelty => vec![vec![self.score(
-                &self.parts[0],
-                &fits[0],
-                |at| self.parts[0].weights[at],
-                control,
-            )?]],
-            _ => parallel::try_map(folds, |weights| self.held_out(weights, fits, params, control))?,
+            Task::Novelty => {
+                vec![vec![self.score(
+                    &self.parts[0],
+                    &fits[0],
+                    |row| plan.weights[row],
+                    control,
+                )?]]
+            }
+            _ => parallel::try_map_at_most(self.trainer.problems_at_once(), folds, |weights| {
+                self.held_out(weights, fits, params, control)
+            })?,
         };
         let calibration = |(place, fitted): (usize, &mut Fitted)| {
             if control.out_of_time() && fitted.report.converged() {
                 fitted.report.status = Status::TimeLimit;
             }
-            let rows = by_fold.iter().flat_map(|fold| fold[place].iter().copied());
-            Ok(Some(match task {
+            let factor = weight_factor(plan, &self.parts[place], control)?;
+            let rows = by_fold.iter().flat_map(|fold| &fold[place]);
+            let rows = rows.map(|&(score, target, weight)| (score, target, factor * weight));
+            Ok(match task {
                 Task::Novelty => Calibration::Density(DensityMarks::fit(
                     &rows.map(|(score, _, weight)| (score, weight)).collect::<Vec<_>>(),
                 )?),
@@ -99,9 +129,9 @@ impl Batch<'_> {
                             weight,
                         })
                         .collect();
-                    Calibration::Sigmoids(vec![Sigmoid::fit(&samples)?])
+                    Calibration::Sigmoids(vec![Sigmoid::fit_under(&samples, control)?])
                 }
-            }))
+            })
         };
         fits.iter_mut().enumerate().map(calibration).collect()
     }
@@ -130,18 +160,22 @@ impl Batch<'_> {
         control.solved(parts.len());
         let scored = parts.iter().zip(self.parts).enumerate().map(|(place, (fold, whole))| {
             // A class can be too small to spare a row. Its scores then come from the full fit.
-            let usable = fits.get(place).filter(|_| Fitted::one_sided(fold, &params).is_none());
+            // So do those of a fold whose nu leaves no margin, where the full fit has one.
+            let usable = fits.get(place).filter(|fitted| {
+                Fitted::one_sided(fold, &params).is_none()
+                    && fitted.report.status != Status::Stalled(Stall::NoMargin)
+            });
             self.score(
                 whole,
                 usable.unwrap_or(&full[place]),
-                |at| whole.weights[at] - fold.weights[at],
+                |row| self.trainer.plan.weights[row] - weights[row],
                 control,
             )
         });
         scored.collect()
     }
 
-    /// The part's rows whose `weight` is above zero, scored by `fitted`.
+    /// The part's rows that `weight`, a function of the plan row, gives any, scored by `fitted`.
     fn score(
         &self,
         part: &Part,
@@ -149,6 +183,7 @@ impl Batch<'_> {
         weight: impl Fn(usize) -> f64,
         control: &Control,
     ) -> Result<Vec<Scored>> {
+        let weight = |at: usize| weight(part.rows[at] as usize);
         let places: Vec<usize> = (0..part.rows.len()).filter(|&at| weight(at) > 0.0).collect();
         let scores = if fitted.warm.products.is_empty() {
             self.trainer.engine.decide(

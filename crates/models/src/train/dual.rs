@@ -1,12 +1,21 @@
 //! The engine of exact kernel models.
 
-use widemargin_core::{Combination, Control, KernelKind, KernelOperator, Precision, Result};
-use widemargin_data::{Conditioning, Matrix, MatrixBuilder};
-use widemargin_kernel::{Cached, Expansion, LinearKernel, TiledKernel};
+use widemargin_core::{
+    Combination, Control, KernelKind, KernelOperator, Precision, Result, Totals,
+};
+use widemargin_data::{Conditioning, Matrix};
+use widemargin_kernel::{Cached, LinearKernel, TiledKernel};
+use widemargin_simd::Level;
 
 use super::reduction::Reduction;
-use super::{Context, Decision, Fit, Fitted, Part, Plan, Target, Trainer, Warm};
-use crate::{Algorithm, Model, Params, Support, Task};
+use super::{Context, Decision, Fit, Fitted, Output, Part, Plan, Target, Trainer, Warm, assembly};
+use crate::{Algorithm, Model, Params};
+
+/// How many resolutions the worst errors of f32 may come to in a held-out score. Typical errors
+/// are a small part of the worst.
+const HELD_OUT_SLACK: f64 = 30.0;
+/// Rows that are looked up in an earlier model in one task.
+const TASK_ROWS: usize = 1 << 14;
 
 pub(super) struct Dual<'a> {
     kernel: Box<dyn KernelOperator + 'a>,
@@ -27,14 +36,19 @@ pub fn fit_operator<'a>(
     context: Context<'_>,
 ) -> Result<Model> {
     let params = Params { kernel: widemargin_core::Kernel::precomputed(), ..params.clone() };
-    let plan = Plan::of_rows(count, None, target, weights, &params)?;
+    let plan = Plan::of_rows(count, None, target, weights, &params, context.control)?;
     let kernel = bind(plan.rows.clone(), &plan.groups())?;
     let engine = Box::new(Dual { kernel, features: None, conditioning: Conditioning::default() });
     Trainer { plan: &plan, engine, features: count }.finish(&params, context)
 }
 
 impl<'a> Dual<'a> {
-    pub fn new(matrix: &'a Matrix<'a>, plan: &Plan, params: &Params) -> Result<Self> {
+    pub fn new(
+        matrix: &'a Matrix<'a>,
+        plan: &Plan,
+        params: &Params,
+        control: &Control,
+    ) -> Result<Self> {
         let (rows, kind) = (plan.rows.clone(), params.kernel.kind);
         // Multipliers that sum to zero make the linear kernel's model indifferent to offsets.
         let conditioning = match kind {
@@ -45,9 +59,12 @@ impl<'a> Dual<'a> {
         };
         let kernel = match kind {
             KernelKind::Precomputed => widemargin_kernel::precomputed(matrix, rows)?,
-            KernelKind::Linear => Box::new(LinearKernel::new(conditioning.apply(matrix)?, rows)?),
+            KernelKind::Linear => {
+                Box::new(LinearKernel::new(conditioning.apply(matrix, control)?, rows, control)?)
+            }
             _ => {
-                let tiles = TiledKernel::new(&params.kernel, matrix.view(), rows)?;
+                let tiles =
+                    TiledKernel::build(&params.kernel, matrix.view(), rows, Level::new(), control)?;
                 Cached::wrap(tiles, &plan.groups(), params.cache_bytes)
             }
         };
@@ -86,9 +103,16 @@ impl Fit for Dual<'_> {
         }
     }
 
-    fn resume(&self, model: &Model, output: usize, part: &Part, plan: &Plan) -> Fitted {
+    fn resume(
+        &self,
+        model: &Model,
+        output: usize,
+        part: &Part,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<Fitted> {
         let Some(support) = model.support.as_ref().filter(|_| self.features.is_some()) else {
-            return Fitted::default();
+            return Ok(Fitted::default());
         };
         let (vectors, coefficients) =
             (support.expansion.vectors(), support.expansion.coefficients());
@@ -96,13 +120,16 @@ impl Fit for Dual<'_> {
         let used: Vec<u32> = (0..support.count() as u32)
             .filter(|&at| coefficients.get(at as usize, output) != 0.0)
             .collect();
-        let mut known: Vec<(u64, u64, f64)> = (widemargin_data::row_hashes(vectors, &used)
-            .into_iter()
-            .zip(&used))
-        .map(|(hash, &at)| {
-            (hash, support.targets[at as usize].to_bits(), coefficients.get(at as usize, output))
-        })
-        .collect();
+        let mut known: Vec<(u64, u64, f64)> =
+            (widemargin_data::row_hashes(vectors, &used, control)?.into_iter().zip(&used))
+                .map(|(hash, &at)| {
+                    (
+                        hash,
+                        support.targets[at as usize].to_bits(),
+                        coefficients.get(at as usize, output),
+                    )
+                })
+                .collect();
         known.sort_unstable_by_key(|&(hash, target, _)| (hash, target));
         let multiplier = |&row: &u32| {
             let key = (plan.keys[row as usize], plan.targets[row as usize].to_bits());
@@ -113,63 +140,21 @@ impl Fit for Dual<'_> {
                 .map(|entry| entry.2)
                 .sum()
         };
-        Fitted {
-            warm: Warm {
-                multipliers: part.rows.iter().map(multiplier).collect(),
-                ..Warm::default()
-            },
-            ..Fitted::default()
-        }
+        let multipliers = control.try_map(part.rows.chunks(TASK_ROWS), |rows| {
+            Ok(rows.iter().map(multiplier).collect::<Vec<f64>>())
+        })?;
+        let warm = Warm { multipliers: multipliers.concat(), ..Warm::default() };
+        Ok(Fitted { warm, ..Fitted::default() })
     }
 
-    fn assemble(&self, model: &mut Model, fits: Vec<Fitted>, plan: &Plan) -> Result<()> {
-        // A merged row's coefficient fills its copies one after another, so that few are needed.
-        let mut entries = Vec::new();
-        for (output, (fitted, report)) in fits.iter().zip(&mut model.reports).enumerate() {
-            (report.free, report.bound) = (0, 0);
-            for &(row, coefficient) in &fitted.terms {
-                let target = plan.targets[row as usize];
-                let class = if plan.task == Task::Regression { 0 } else { target as usize };
-                let (cap, mut left) = (
-                    fitted.cap * model.history.class_weights.get(class).unwrap_or(&1.0),
-                    coefficient.abs(),
-                );
-                for (copy, weight) in plan.copies(row as usize) {
-                    let full = left >= cap * weight * (1.0 - 1e-12);
-                    let share = if full { cap * weight } else { left };
-                    entries.push((
-                        (class as u64) << 32 | u64::from(copy),
-                        output,
-                        share.copysign(coefficient),
-                        target,
-                        weight,
-                    ));
-                    *if full { &mut report.bound } else { &mut report.free } += 1;
-                    left -= share;
-                    if left <= 1e-12 * coefficient.abs() {
-                        break;
-                    }
-                }
-            }
-        }
-        entries.sort_unstable_by_key(|entry| (entry.0, entry.1));
-        let mut coefficients = MatrixBuilder::new(fits.len(), true);
-        let (mut rows, mut targets, mut weights) = (Vec::new(), Vec::new(), Vec::new());
-        for vector in entries.chunk_by(|left, right| left.0 == right.0) {
-            vector.iter().for_each(|entry| coefficients.push(entry.1, entry.2));
-            coefficients.end_row();
-            rows.push(vector[0].0 as u32);
-            targets.push(vector[0].3);
-            weights.push(vector[0].4);
-        }
-        let vectors = match self.features {
-            Some(features) => features.select(&rows),
-            None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
-        };
-        let resolution = fits.iter().map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
-        let expansion =
-            Expansion::new(model.params.kernel, vectors, coefficients.finish()?, resolution)?;
-        model.support = Some(Support { expansion, rows, targets, weights });
+    fn assemble(
+        &self,
+        model: &mut Model,
+        outputs: Vec<Output>,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<()> {
+        assembly::attach_support(model, outputs, plan, self.features, control)?;
         model.collapse_linear_kernel(&self.conditioning.offsets);
         Ok(())
     }
@@ -188,18 +173,15 @@ pub(super) fn decide(
     rows: &[u32],
     control: &Control,
 ) -> Result<Vec<f64>> {
-    let (sources, weights): (Vec<u32>, Vec<f64>) = fitted.terms.iter().copied().unzip();
-    let noise = kernel.profile().single_error
-        * weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
-    let precision =
-        if noise <= 10.0 * fitted.resolution { Precision::Single } else { Precision::Double };
+    let (sources, weights): (Vec<u32>, Vec<f64>) =
+        fitted.terms.iter().map(|term| (term.row, term.coefficient)).unzip();
+    let sources = Combination { rows: &sources, weights: &weights };
+    let length = weights.iter().map(|weight| weight * weight).sum::<f64>().sqrt();
+    // These scores choose parameters or a sigmoid, for which the terms' errors may be taken as
+    // independent.
+    let single = kernel.profile().single_error * length <= HELD_OUT_SLACK * fitted.resolution;
+    let precision = if single { Precision::Single } else { Precision::Double };
     let mut scores = vec![fitted.intercept; rows.len()];
-    kernel.apply(
-        Combination { rows: &sources, weights: &weights },
-        rows,
-        &mut scores,
-        precision,
-        control,
-    )?;
+    kernel.apply(sources, rows, Totals::unbounded(&mut scores), precision, control)?;
     Ok(scores)
 }

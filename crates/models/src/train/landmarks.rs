@@ -4,13 +4,11 @@
 use widemargin_core::{Control, KernelOperator, Result};
 use widemargin_data::{Matrix, MatrixBuilder};
 use widemargin_kernel::{Expansion, TiledKernel};
+use widemargin_simd::Level;
 
 use super::nystrom::{Basis, Nystrom};
-use super::{Data, Decision, Fit, Fitted, Part, Plan, Trainer, dual, primal};
+use super::{Data, Decision, Fit, Fitted, Output, Part, Plan, Term, Trainer, dual, primal};
 use crate::{Model, Origin, Params, Scheme, Support, Task};
-
-/// The error allowed at prediction, relative to the spread of the scores.
-const RESOLUTION: f64 = 1e-3;
 
 struct Landmarks<'a> {
     /// Its rows are the plan's, and then the landmarks.
@@ -36,13 +34,20 @@ impl<'a> Trainer<'a> {
         plan: &'a Plan,
         mut landmarks: Vec<(u32, f64)>,
         params: &Params,
+        control: &Control,
     ) -> Result<Self> {
         landmarks.sort_by_key(|&(row, target)| {
             (if plan.task == Task::Regression { 0 } else { target as u32 }, row)
         });
         let rows: Vec<u32> =
             plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
-        let kernel = Box::new(TiledKernel::new(&params.kernel, data.features.view(), rows)?);
+        let kernel = Box::new(TiledKernel::build(
+            &params.kernel,
+            data.features.view(),
+            rows,
+            Level::new(),
+            control,
+        )?);
         let engine = Box::new(Landmarks { kernel, features: data.features, plan, landmarks });
         Ok(Self { plan, engine, features: data.features.columns() })
     }
@@ -95,38 +100,46 @@ impl Fit for Landmarks<'_> {
             widemargin_linear::solve_mapped(&features, problems, &primal::settings(params), control)
         })?;
         for (fitted, part) in fits.iter_mut().zip(parts) {
-            fitted.terms =
-                basis.landmarks.iter().copied().zip(basis.coefficients(&fitted.weights)).collect();
+            let terms = basis.landmarks.iter().zip(basis.coefficients(&fitted.weights));
+            fitted.terms = terms.map(|(&row, coefficient)| Term { row, coefficient }).collect();
             let (least, most) = part
                 .targets
                 .iter()
                 .fold((f64::MAX, f64::MIN), |(least, most), &at| (least.min(at), most.max(at)));
-            fitted.resolution = RESOLUTION * (most - least) / 2.0;
+            fitted.resolution = params.tolerance() * ((most - least) / 2.0).min(1.0);
             primal::allow_boundary(self, part, fitted, params, control)?;
         }
         Ok(fits)
     }
 
-    fn resume(&self, _: &Model, _: usize, _: &Part, _: &Plan) -> Fitted {
-        Fitted::default()
+    fn resume(&self, _: &Model, _: usize, _: &Part, _: &Plan, _: &Control) -> Result<Fitted> {
+        Ok(Fitted::default())
     }
 
-    fn assemble(&self, model: &mut Model, fits: Vec<Fitted>, plan: &Plan) -> Result<()> {
+    fn assemble(
+        &self,
+        model: &mut Model,
+        fits: Vec<Output>,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<()> {
         let mut coefficients = MatrixBuilder::new(fits.len(), true);
-        let mut rests: Vec<&[(u32, f64)]> = fits.iter().map(|fitted| &fitted.terms[..]).collect();
+        let mut rests: Vec<&[Term]> = fits.iter().map(|fitted| &fitted.terms[..]).collect();
         for row in (plan.rows.len() as u32..).take(self.landmarks.len()) {
+            control.check()?;
             for (output, rest) in rests
                 .iter_mut()
                 .enumerate()
-                .filter(|(_, rest)| rest.first().is_some_and(|term| term.0 == row))
+                .filter(|(_, rest)| rest.first().is_some_and(|term| term.row == row))
             {
-                coefficients.push(output, rest[0].1);
+                coefficients.push(output, rest[0].coefficient);
                 *rest = &rest[1..];
             }
             coefficients.end_row();
         }
         let (rows, targets): (Vec<u32>, Vec<f64>) = self.landmarks.iter().copied().unzip();
-        let resolution = fits.iter().map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
+        let used = fits.iter().filter(|fitted| !fitted.terms.is_empty());
+        let resolution = used.map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
         let expansion = Expansion::new(
             model.params.kernel,
             self.features.select(&rows),

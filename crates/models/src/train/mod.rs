@@ -1,6 +1,9 @@
 //! Training. A [`Plan`] turns the data into binary problems, an engine behind [`Fit`] and
 //! [`Decision`] solves them, and a [`Trainer`] calibrates them and assembles the model.
 
+#[cfg(feature = "kernel")]
+mod assembly;
+mod budget;
 mod calibrate;
 #[cfg(feature = "kernel")]
 mod dual;
@@ -17,6 +20,7 @@ mod reduction;
 mod start;
 mod trainer;
 
+pub use budget::Budget;
 #[cfg(feature = "kernel")]
 pub use dual::fit_operator;
 pub use plan::{Part, Plan};
@@ -79,11 +83,30 @@ impl<'a> Context<'a> {
     }
 }
 
+/// A plan row and its coefficient. A model of many classes holds millions, so it has no padding.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed(4))]
+pub struct Term {
+    /// The plan row.
+    pub row: u32,
+    /// Its coefficient.
+    pub coefficient: f64,
+}
+
+/// What a model needs of a [`Fitted`], beside its constant and its report.
+#[derive(Debug)]
+pub struct Output {
+    terms: Box<[Term]>,
+    cap: f64,
+    weights: Box<[f64]>,
+    resolution: f64,
+}
+
 /// One solved [`Part`].
 #[derive(Clone, Debug, Default)]
 pub struct Fitted {
     /// A kernel fit's plan rows with their coefficients, where those are not zero.
-    pub terms: Vec<(u32, f64)>,
+    pub terms: Vec<Term>,
     /// The magnitude that a coefficient cannot pass, for each unit of its row's weight.
     pub cap: f64,
     /// A linear fit's weights.
@@ -105,8 +128,8 @@ pub struct Warm {
     pub multipliers: Vec<f64>,
     /// The kernel times the multipliers.
     pub products: Vec<f64>,
-    /// A bound on the products' error.
-    pub error: f64,
+    /// A bound on each product's error.
+    pub errors: Vec<f64>,
     /// What the products are multiplied by in a score.
     pub scale: f64,
 }
@@ -131,10 +154,23 @@ pub trait Fit: Sync {
     fn release(&self, _part: &Part) {}
 
     /// The starting point that an earlier model's output gives for a part.
-    fn resume(&self, model: &Model, output: usize, part: &Part, plan: &Plan) -> Fitted;
+    fn resume(
+        &self,
+        model: &Model,
+        output: usize,
+        part: &Part,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<Fitted>;
 
     /// Gives `model` the weights or support vectors of its outputs' fits.
-    fn assemble(&self, model: &mut Model, fits: Vec<Fitted>, plan: &Plan) -> Result<()>;
+    fn assemble(
+        &self,
+        model: &mut Model,
+        outputs: Vec<Output>,
+        plan: &Plan,
+        control: &Control,
+    ) -> Result<()>;
 }
 
 /// An engine that scores its own rows.

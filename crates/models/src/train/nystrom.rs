@@ -6,7 +6,7 @@
 
 use widemargin_algebra::{Cholesky, View};
 use widemargin_core::{
-    Block, Combination, Control, Error, KernelOperator, Precision, Result, parallel,
+    Block, Combination, Control, Error, KernelOperator, Precision, Result, Totals, parallel,
 };
 use widemargin_linear::FeatureMap;
 
@@ -17,6 +17,21 @@ const RIDGE: f64 = 1e-7;
 const BLOCK_ROWS: usize = 1024;
 /// Columns of a Gram matrix that one task fills.
 const PANEL: usize = 128;
+/// Multiplications in one task of triangular solves: some tens of milliseconds.
+const SOLVE_PRODUCTS: usize = 4 << 30;
+
+/// Calls `visit` with each place below the diagonal of a square matrix, and with its mirror image.
+fn each_mirrored(
+    size: usize,
+    control: &Control,
+    mut visit: impl FnMut(usize, usize),
+) -> Result<()> {
+    for row in 0..size {
+        control.check()?;
+        (0..row).for_each(|column| visit(row * size + column, column * size + row));
+    }
+    Ok(())
+}
 
 /// Landmarks with the factor of their kernel.
 pub(super) struct Basis {
@@ -39,10 +54,12 @@ impl Basis {
         let mut ridges = [1.0, 1e3, 1e5, 1e7, 1e9, 1e11]
             .into_iter()
             .map(|growth| growth * RIDGE * size.max(1e-290));
-        let factor = ridges.find_map(|ridge| Cholesky::new(&gram, count, ridge));
+        let factor = ridges.find_map(|ridge| {
+            Cholesky::new_checked(&gram, count, ridge, || control.check()).transpose()
+        });
         let factor = factor.ok_or_else(|| {
             Error::Impossible("the kernel is too far from positive definite for landmarks".into())
-        })?;
+        })??;
         Ok(Self { landmarks, factor })
     }
 
@@ -83,7 +100,13 @@ impl FeatureMap for Nystrom<'_> {
         out.fill(model[self.columns()]);
         let sources =
             Combination { rows: &self.basis.landmarks, weights: &self.basis.coefficients(model) };
-        self.kernel.apply(sources, self.rows, out, Precision::Double, self.control)
+        self.kernel.apply(
+            sources,
+            self.rows,
+            Totals::unbounded(out),
+            Precision::Double,
+            self.control,
+        )
     }
 
     fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
@@ -94,7 +117,7 @@ impl FeatureMap for Nystrom<'_> {
         self.kernel.apply(
             sources,
             &self.basis.landmarks,
-            &mut sums,
+            Totals::unbounded(&mut sums),
             Precision::Double,
             self.control,
         )?;
@@ -133,7 +156,8 @@ impl FeatureMap for Nystrom<'_> {
         }
         // The raw sum is G, and the features' is inverse(L) G inverse(L)'.
         let whiten = |gram: &mut [f64]| {
-            parallel::try_map(gram.chunks_mut(PANEL * size), |rows| {
+            let rows = (SOLVE_PRODUCTS / (size * size)).clamp(16, PANEL);
+            parallel::try_map(gram.chunks_mut(rows * size), |rows| {
                 let mut sides: Vec<f64> =
                     rows.chunks(size).flat_map(|row| &row[..count]).copied().collect();
                 self.basis.factor.solve_half(&mut sides, false);
@@ -143,14 +167,9 @@ impl FeatureMap for Nystrom<'_> {
                 control.check()
             })
         };
-        let below = || {
-            (0..size).flat_map(|row| {
-                (0..row).map(move |column| (row * size + column, column * size + row))
-            })
-        };
-        below().for_each(|(lower, upper)| gram[lower] = gram[upper]);
+        each_mirrored(size, control, |lower, upper| gram[lower] = gram[upper])?;
         whiten(&mut gram)?;
-        below().for_each(|(lower, upper)| gram.swap(lower, upper));
+        each_mirrored(size, control, |lower, upper| gram.swap(lower, upper))?;
         whiten(&mut gram)?;
         Ok(gram)
     }

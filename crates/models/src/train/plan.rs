@@ -7,14 +7,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Control, Error, Result};
 use widemargin_data::{Classes, Matrix, row_hashes};
 
 use super::{Data, Target};
 use crate::{ClassWeight, Multiclass, Params, Rules, Scheme, Task, pairs};
 
-/// Where each plan row's entries start, and the entries: a data row and its weight.
-type Copies = (Vec<usize>, Vec<(u32, f64)>);
+/// The data rows behind each plan row.
+#[derive(Debug)]
+struct Copies {
+    /// Where each plan row's entries start, and where the last one's end.
+    starts: Vec<u32>,
+    rows: Vec<u32>,
+    weights: Vec<f64>,
+}
 
 /// The most classes. One-vs-one needs half their square in problems.
 const MOST_CLASSES: usize = 10_000;
@@ -26,7 +32,7 @@ pub struct Part {
     /// Its plan rows, in increasing order.
     pub rows: Arc<[u32]>,
     /// +1 or -1 for a classifier, the value for a regression, zero for one class.
-    pub targets: Vec<f64>,
+    pub targets: Arc<[f64]>,
     /// Sample weight times class weight. A row of weight zero is scored but not fitted.
     pub weights: Arc<[f64]>,
     /// Names its positive and negative side, for messages.
@@ -51,14 +57,16 @@ pub struct Plan {
     /// The first data row behind each plan row.
     pub rows: Vec<u32>,
     /// Each plan row's class number or value; zero for one class.
-    pub targets: Vec<f64>,
+    pub targets: Arc<[f64]>,
     /// Each plan row's total sample weight.
     pub weights: Arc<[f64]>,
     /// A hash of each plan row's values, where folds or merging need one.
     pub keys: Vec<u64>,
     /// The number of data rows.
     pub data_rows: usize,
-    /// The data rows behind each plan row with their weights, if rows were merged or reordered.
+    /// The data rows whose class costs nothing, with their sample weights. They are not fitted.
+    pub costless: Vec<(u32, f64)>,
+    /// `None` if no two rows were merged.
     copies: Option<Copies>,
     /// Each class's plan rows, for class pairs.
     members: Vec<Vec<u32>>,
@@ -137,16 +145,16 @@ impl Plan {
     }
 
     /// Checks the data against the parameters, and plans its fit.
-    pub fn new(data: Data<'_>, params: &Params) -> Result<Self> {
+    pub fn new(data: Data<'_>, params: &Params, control: &Control) -> Result<Self> {
         if data.features.columns() == 0 && data.features.rows() > 0 {
             return Err(Error::Data("the rows have no features".into()));
         }
         // The linear solvers meet every value while they measure the rows.
         if !params.algorithm.is_linear() {
-            data.features.check_finite()?;
+            data.features.check_finite_under(control)?;
         }
         let values = (!params.is_precomputed()).then_some(data.features);
-        Self::of_rows(data.features.rows(), values, data.target, data.weights, params)
+        Self::of_rows(data.features.rows(), values, data.target, data.weights, params, control)
     }
 
     /// Plans a fit on `count` rows. Without their `values`, no two are taken to be equal.
@@ -156,6 +164,7 @@ impl Plan {
         target: Target<'_>,
         weights: Option<&[f64]>,
         params: &Params,
+        control: &Control,
     ) -> Result<Self> {
         params.check()?;
         Self::check_lengths(count, target, weights)?;
@@ -163,11 +172,15 @@ impl Plan {
         let mut rows: Vec<u32> = (0..count as u32).collect();
         rows.retain(|&row| weight(row) > 0.0);
         let (algorithm, mut given) = (params.algorithm, Vec::new());
+        let mut costless = Vec::new();
+        control.check()?;
         let (task, targets) = match target {
             Target::Classes(labels) if algorithm.is_classifier() => {
                 let (factors, mut present) =
                     (given_weights(&labels.classes, params)?, vec![false; labels.classes.count()]);
-                rows.retain(|&row| factors[labels.codes[row as usize] as usize] > 0.0);
+                let is_costless =
+                    |row: &mut u32| factors[labels.codes[*row as usize] as usize] == 0.0;
+                costless.extend(rows.extract_if(.., is_costless).map(|row| (row, weight(row))));
                 rows.iter().for_each(|&row| present[labels.codes[row as usize] as usize] = true);
                 let order: Vec<usize> =
                     (0..present.len()).filter(|&class| present[class]).collect();
@@ -186,7 +199,7 @@ impl Plan {
             _ if algorithm.is_regressor() => {
                 return Err(Error::Data("a regression needs numeric targets".into()));
             }
-            _ => (Task::Novelty, vec![0.0; rows.len()]),
+            _ => (Task::Novelty, rows.iter().map(|_| 0.0).collect()),
         };
         if rows.is_empty() {
             return Err(Error::Data(
@@ -195,7 +208,7 @@ impl Plan {
         }
         let keys = match values {
             _ if algorithm.is_linear() && !params.probability => Vec::new(),
-            Some(matrix) => row_hashes(matrix, &rows),
+            Some(matrix) => row_hashes(matrix, &rows, control)?,
             None => rows.iter().map(|&row| u64::from(row)).collect(),
         };
         let weights = rows.iter().map(|&row| weight(row)).collect();
@@ -207,67 +220,79 @@ impl Plan {
             weights,
             keys,
             data_rows: count,
+            costless,
             copies,
             members,
             pairs: paired,
             given,
         };
         if !algorithm.is_linear() {
-            plan.merge(values);
+            plan.merge(values, control)?;
         }
         if let Task::Classification(classes, Scheme::Pairs) = &plan.task {
             (plan.members, plan.pairs) =
                 (vec![Vec::new(); classes.count()], pairs(classes.count()).collect());
             (0..)
-                .zip(&plan.targets)
+                .zip(&*plan.targets)
                 .for_each(|(row, &class)| plan.members[class as usize].push(row));
         }
         Ok(plan)
     }
 
-    fn merge(&mut self, values: Option<&Matrix<'_>>) {
-        let class =
-            |at: usize| if self.task == Task::Regression { 0 } else { self.targets[at] as u128 };
+    fn merge(&mut self, values: Option<&Matrix<'_>>, control: &Control) -> Result<()> {
+        let regression = self.task == Task::Regression;
+        let class = |at: usize| if regression { 0 } else { self.targets[at] as u128 };
         let key = |at: usize| class(at) << 96 | u128::from(self.keys[at]) << 32 | at as u128;
+        let place = |key: &u128| *key as u32 as usize;
         let mut order: Vec<u128> = (0..self.rows.len()).map(key).collect();
-        order.sort_unstable();
-        let (mut starts, mut copies) = (Vec::new(), Vec::with_capacity(order.len()));
-        let (mut firsts, mut weights) = (Vec::<usize>::new(), Vec::new());
+        control.sort(&mut order)?;
+        let (mut starts, mut rows, mut keys) = (Vec::new(), Vec::<u32>::new(), Vec::new());
+        let (mut targets, mut weights) = (Vec::new(), Vec::new());
+        let mut placed = 0;
         for run in order.chunk_by_mut(|left, right| left >> 32 == right >> 32) {
-            if run.len() > 1 && self.task == Task::Regression {
-                run.sort_by(|&a, &b| {
-                    self.targets[a as u32 as usize].total_cmp(&self.targets[b as u32 as usize])
-                });
+            if run.len() > 1 && regression {
+                run.sort_by(|a, b| self.targets[place(a)].total_cmp(&self.targets[place(b)]));
             }
-            for (place, at) in run.iter().map(|&key| key as u32 as usize).enumerate() {
-                let equal = |first: usize, matrix: &Matrix<'_>| {
-                    self.targets[first] == self.targets[at]
-                        && matrix.rows_equal(self.rows[first] as usize, self.rows[at] as usize)
+            for (turn, key) in run.iter().enumerate() {
+                control.check_seldom(placed)?;
+                let (row, target) = (self.rows[place(key)], self.targets[place(key)]);
+                let repeats_last = |matrix: &Matrix<'_>| {
+                    targets.last() == Some(&target)
+                        && matrix.rows_equal(rows[rows.len() - 1] as usize, row as usize)
                 };
-                if place == 0
-                    || !values.is_some_and(|matrix| equal(firsts[firsts.len() - 1], matrix))
-                {
-                    starts.push(copies.len());
-                    firsts.push(at);
+                if turn == 0 || !values.is_some_and(repeats_last) {
+                    starts.push(placed as u32);
+                    rows.push(row);
+                    keys.push((key >> 32) as u64);
+                    targets.push(target);
                     weights.push(0.0);
                 }
-                weights[firsts.len() - 1] += self.weights[at];
-                copies.push((self.rows[at], self.weights[at]));
+                weights[rows.len() - 1] += self.weights[place(key)];
+                placed += 1;
             }
         }
-        starts.push(copies.len());
-        self.rows = firsts.iter().map(|&at| self.rows[at]).collect();
-        self.targets = firsts.iter().map(|&at| self.targets[at]).collect();
-        self.keys = firsts.iter().map(|&at| self.keys[at]).collect();
-        (self.weights, self.copies) = (weights.into(), Some((starts, copies)));
+        starts.push(placed as u32);
+        self.copies = (rows.len() < order.len()).then(|| Copies {
+            starts,
+            rows: order.iter().map(|key| self.rows[place(key)]).collect(),
+            weights: order.iter().map(|key| self.weights[place(key)]).collect(),
+        });
+        drop(order);
+        control.check()?;
+        (self.rows, self.keys) = (rows, keys);
+        (self.targets, self.weights) = (targets.into(), weights.into());
+        Ok(())
     }
 
     /// The data rows behind a plan row, in increasing order, each with its sample weight.
-    pub fn copies(&self, row: usize) -> impl Iterator<Item = (u32, f64)> {
-        let merged =
-            self.copies.as_ref().map(|(starts, copies)| &copies[starts[row]..starts[row + 1]]);
-        let single = merged.is_none().then(|| (self.rows[row], self.weights[row]));
-        merged.unwrap_or_default().iter().copied().chain(single)
+    pub fn copies(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f64)> {
+        let (rows, weights, span) = match &self.copies {
+            Some(Copies { starts, rows, weights }) => {
+                (&rows[..], &weights[..], starts[row] as usize..starts[row + 1] as usize)
+            }
+            None => (&self.rows[..], &self.weights[..], row..row + 1),
+        };
+        span.map(move |at| (rows[at], weights[at]))
     }
 
     /// The plan row of each data row, or `None` for one that has no weight.

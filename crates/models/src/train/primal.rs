@@ -5,7 +5,7 @@ use widemargin_data::{Conditioning, Matrix, Rows, with_rows};
 use widemargin_linear::{Loss, Problem, Settings, Solution};
 use widemargin_simd::{Level, dispatch};
 
-use super::{Decision, Fit, Fitted, Part, Plan, Warm};
+use super::{Decision, Fit, Fitted, Output, Part, Plan, Warm};
 use crate::{LinearLoss, Model, Multiclass, Params, Rules, Scheme, Task, Weights};
 
 /// One-vs-rest problems share passes over sparse data at least this wide. Narrower data goes to
@@ -117,10 +117,15 @@ pub(super) fn allow_boundary(
 }
 
 impl<'a> Primal<'a> {
-    pub fn new(features: &'a Matrix<'a>, plan: &'a Plan, params: &Params) -> Result<Self> {
+    pub fn new(
+        features: &'a Matrix<'a>,
+        plan: &'a Plan,
+        params: &Params,
+        control: &Control,
+    ) -> Result<Self> {
         let absorb = params.intercept == Intercept::Free && plan.task != Task::Novelty;
         let conditioning = Conditioning::new(features, &plan.rows, absorb);
-        let matrix = conditioning.apply(features)?;
+        let matrix = conditioning.apply(features, control)?;
         let batch = match plan.task {
             _ if params.multiclass() == Multiclass::CrammerSinger => usize::MAX,
             Task::Classification(_, Scheme::PerClass)
@@ -208,19 +213,33 @@ impl Fit for Primal<'_> {
         Ok(fits)
     }
 
-    fn resume(&self, model: &Model, output: usize, _: &Part, _: &Plan) -> Fitted {
-        let Some(earlier) = &model.weights else { return Fitted::default() };
+    fn resume(
+        &self,
+        model: &Model,
+        output: usize,
+        _: &Part,
+        _: &Plan,
+        _: &Control,
+    ) -> Result<Fitted> {
+        let Some(earlier) = &model.weights else { return Ok(Fitted::default()) };
         let original = |at: usize| {
             self.conditioning.columns.as_ref().map_or(at, |kept| kept.columns()[at] as usize)
         };
         let weights: Vec<f64> =
             (0..self.matrix.columns()).map(|at| earlier.get(output, original(at))).collect();
         let intercept = model.intercepts[output] + self.conditioning.intercept_shift(&weights);
-        Fitted { weights, intercept, ..Fitted::default() }
+        Ok(Fitted { weights, intercept, ..Fitted::default() })
     }
 
-    fn assemble(&self, model: &mut Model, fits: Vec<Fitted>, _: &Plan) -> Result<()> {
-        let mut vectors: Vec<Vec<f64>> = fits.into_iter().map(|fitted| fitted.weights).collect();
+    fn assemble(
+        &self,
+        model: &mut Model,
+        outputs: Vec<Output>,
+        _: &Plan,
+        _: &Control,
+    ) -> Result<()> {
+        let mut vectors: Vec<Vec<f64>> =
+            outputs.into_iter().map(|output| output.weights.into()).collect();
         for (vector, intercept) in vectors.iter_mut().zip(&mut model.intercepts) {
             vector.resize(self.matrix.columns(), 0.0);
             *intercept -= self.conditioning.intercept_shift(vector);
@@ -233,11 +252,16 @@ impl Fit for Primal<'_> {
 impl Decision for Primal<'_> {
     fn decide(&self, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
         let mut scores = vec![fitted.intercept; rows.len()];
-        with_rows!(&self.matrix, data => dispatch!(Level::new(), simd => {
-            for (score, &row) in scores.iter_mut().zip(rows).filter(|_| !fitted.weights.is_empty()) {
-                *score += data.dot(simd, self.plan.rows[row as usize] as usize, &fitted.weights);
-            }
-        }));
-        control.check().map(|()| scores)
+        let tasks =
+            scores.chunks_mut(self.matrix.task_rows()).zip(rows.chunks(self.matrix.task_rows()));
+        control.try_map(tasks.filter(|_| !fitted.weights.is_empty()), |(scores, rows)| {
+            with_rows!(&self.matrix, data => dispatch!(Level::new(), simd => {
+                for (score, &row) in scores.iter_mut().zip(rows) {
+                    *score += data.dot(simd, self.plan.rows[row as usize] as usize, &fitted.weights);
+                }
+            }));
+            Ok(())
+        })?;
+        Ok(scores)
     }
 }

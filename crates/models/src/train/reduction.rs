@@ -1,16 +1,21 @@
 //! The five kernel formulations, each as the one dual problem of `widemargin_smo`.
 
-use widemargin_core::{Control, Error, KernelOperator, Report, Result};
-use widemargin_smo::{Constraint, Problem, Selection, Settings, Solution};
+use widemargin_core::{Control, Error, KernelOperator, Report, Result, Stall, Status};
+use widemargin_smo::{Constraint, Known, Problem, Selection, Settings, Solution};
 
-use super::{Fitted, Part, Warm, start};
+use super::{Fitted, Part, Term, Warm, start};
 use crate::{Algorithm, Params, Rules};
 
 /// The tolerance is tightened for small-scale scores by this factor at most.
 const TIGHTEST: f64 = 1e-4;
+/// That may take this many steps for each variable. Where the optimum is a constant, scores shrink
+/// as fast as the tolerance does, and it would never end.
+const TIGHTENING_STEPS: u64 = 100;
 /// A margin this close to rounding is zero.
 const ZERO_MARGIN: f64 = 1e3;
-
+/// A one-class boundary lies this share of the tolerance outside the rows that are on it, so that
+/// most can be told to be inside in f32.
+const BOUNDARY_SHARE: f64 = 0.25;
 /// The bound that stands for an infinite C in a regression, relative to the targets' spread.
 const UNREACHED_COST: f64 = 1e8;
 
@@ -34,30 +39,29 @@ impl Reduction<'_> {
         }
     }
 
-    /// Variables between zero and `cap` times their row's weight, on the side that `signs` gives.
+    /// Variables between zero and `cap` times their row's weight, on the side of its `sign`.
     fn problem(
         &self,
         linear: Vec<f64>,
-        signs: &[f64],
+        sign: fn(f64) -> f64,
         cap: f64,
         constraint: Constraint,
     ) -> Problem {
-        let reaches = || {
-            signs
-                .iter()
-                .zip(self.part.weights.iter().cycle())
-                .map(|(sign, weight)| sign * cap * weight)
-        };
-        let (lower, upper) =
-            (reaches().map(|at| at.min(0.0)).collect(), reaches().map(|at| at.max(0.0)).collect());
+        let rows = || self.part.targets.iter().zip(&*self.part.weights);
+        let reaches = || rows().map(|(&target, weight)| sign(target) * cap * weight);
         Problem {
             rows: self.part.rows.to_vec(),
             linear,
-            lower,
-            upper,
-            start: Vec::new(),
+            lower: reaches().map(|reach| reach.min(0.0)).collect(),
+            upper: reaches().map(|reach| reach.max(0.0)).collect(),
             constraint,
+            ..Problem::default()
         }
+    }
+
+    /// Variables on the side of their row's class, whose sums on each side stay fixed.
+    fn hulls(&self) -> Problem {
+        self.problem(vec![0.0; self.part.rows.len()], f64::signum, 1.0, Constraint::PerSign)
     }
 
     fn settings(&self, scale: f64) -> Settings {
@@ -75,43 +79,71 @@ impl Reduction<'_> {
 
     /// Solves to the tolerance times `scale`, and goes on if the scores turn out smaller than that.
     /// Returns the tolerance that it used.
-    fn solve(
-        &self,
-        mut problem: Problem,
-        sums: [f64; 2],
-        mut scale: f64,
-    ) -> Result<(Solution, f64)> {
-        let mut known = start::place(&mut problem, sums, self.warm);
-        let (least, mut settings, mut steps) = (TIGHTEST * scale, self.settings(scale), 0);
-        loop {
-            let mut solution = widemargin_smo::solve(
-                self.kernel,
-                &problem,
-                known.as_ref(),
-                &settings,
-                self.control,
-            )?;
-            settings.max_iterations =
-                settings.max_iterations.map(|most| most.saturating_sub(solution.report.iterations));
-            steps += solution.report.iterations;
-            solution.report.iterations = steps;
-            let products = solution
-                .known
-                .products
-                .iter()
-                .zip(&*self.part.weights)
-                .filter(|(_, weight)| **weight > 0.0);
-            let (low, high) = products
-                .fold((f64::MAX, f64::MIN), |(low, high), (&at, _)| (low.min(at), high.max(at)));
-            let found =
-                (high - low).max(least).max(100.0 * solution.rounding / self.params.tolerance());
-            let enough =
-                found > scale / 2.0 || solution.report.violation <= self.params.tolerance() * found;
-            if enough || !solution.report.converged() {
-                return Ok((solution, settings.tolerance.min(self.params.tolerance() * found)));
+    fn solve(&self, mut problem: Problem, sums: [f64; 2], scale: f64) -> Result<(Solution, f64)> {
+        let known = start::place(&mut problem, sums, self.warm, self.control)?;
+        let mut settings = self.settings(scale);
+        let mut solution =
+            widemargin_smo::solve(self.kernel, &problem, known.as_ref(), &settings, self.control)?;
+        drop(known);
+        let least = TIGHTEST * settings.tolerance;
+        while solution.report.converged() {
+            let wanted = (self.params.tolerance() * self.spread(&solution))
+                .max(least)
+                .max(100.0 * solution.rounding);
+            if wanted > settings.tolerance / 2.0 || solution.report.violation <= wanted {
+                return Ok((solution, settings.tolerance.min(wanted)));
             }
-            (scale, settings.tolerance) = (found, self.params.tolerance() * found);
-            (problem.start, known) = (solution.values, Some(solution.known));
+            let allowance = TIGHTENING_STEPS * (problem.variables() as u64 + 1000);
+            let tighter = Settings { tolerance: wanted, ..settings };
+            solution = self.resume(&mut problem, solution, tighter, allowance)?;
+            if !solution.report.converged() {
+                // The tolerance that was met before is still all that the caller asked for.
+                solution = self.resume(&mut problem, solution, settings, u64::MAX)?;
+                break;
+            }
+            settings = tighter;
+        }
+        self.accept_rounding(&mut solution, 1.0);
+        Ok((solution, settings.tolerance))
+    }
+
+    /// Goes on from `earlier` for at most `steps`, within what is left of the caller's limit.
+    fn resume(
+        &self,
+        problem: &mut Problem,
+        earlier: Solution,
+        settings: Settings,
+        steps: u64,
+    ) -> Result<Solution> {
+        let taken = earlier.report.iterations;
+        let left =
+            settings.max_iterations.map_or(steps, |most| steps.min(most.saturating_sub(taken)));
+        let settings = Settings { max_iterations: (left < u64::MAX).then_some(left), ..settings };
+        problem.start = earlier.values;
+        let mut solution = widemargin_smo::solve(
+            self.kernel,
+            problem,
+            Some(&earlier.known),
+            &settings,
+            self.control,
+        )?;
+        solution.report.iterations += taken;
+        Ok(solution)
+    }
+
+    /// The range of the scores of the rows that have weight.
+    fn spread(&self, solution: &Solution) -> f64 {
+        let rows = solution.known.products.iter().zip(&*self.part.weights);
+        let products = rows.filter(|(_, weight)| **weight > 0.0).map(|(&product, _)| product);
+        products.clone().fold(f64::MIN, f64::max) - products.fold(f64::MAX, f64::min)
+    }
+
+    /// The solver aims below the caller's tolerance where scores are small, or a margin is wide. If
+    /// only rounding kept it from that, a bound within the tolerance in units of `unit` is enough.
+    fn accept_rounding(&self, solution: &mut Solution, unit: f64) {
+        let proved = solution.violation_bound <= 2.0 * self.params.tolerance() * unit;
+        if solution.report.status == Status::Stalled(Stall::Rounding) && proved && unit > 0.0 {
+            solution.report.status = Status::Converged;
         }
     }
 
@@ -123,23 +155,23 @@ impl Reduction<'_> {
         intercept: f64,
         resolution: f64,
     ) -> Fitted {
-        let widemargin_smo::Known { coefficients: multipliers, products, error } = solution.known;
+        let Known { coefficients: multipliers, products, errors } = solution.known;
         let terms = self.part.rows.iter().zip(&multipliers).filter(|(_, value)| **value != 0.0);
         Fitted {
-            terms: terms.map(|(&row, value)| (row, scale * value)).collect(),
+            terms: terms.map(|(&row, value)| Term { row, coefficient: scale * value }).collect(),
             cap: scale * cap,
             weights: Vec::new(),
             intercept,
             resolution,
             report: solution.report,
-            warm: Warm { multipliers, products, error, scale },
+            warm: Warm { multipliers, products, errors, scale },
         }
     }
 
     /// Cortes and Vapnik, 1995.
     fn c_svc(&self) -> Result<Fitted> {
-        let (targets, c) = (&self.part.targets, self.params.c);
-        let problem = self.problem(targets.clone(), targets, c, Constraint::Total);
+        let c = self.params.c;
+        let problem = self.problem(self.part.targets.to_vec(), f64::signum, c, Constraint::Total);
         let (solution, tolerance) = self.solve(problem, [0.0; 2], 1.0)?;
         let intercept = solution.thresholds[0];
         Ok(self.fitted(solution, 1.0, c, intercept, tolerance))
@@ -162,32 +194,18 @@ impl Reduction<'_> {
             );
             return Err(Error::parameter("nu", nu, problem));
         }
-        let problem = self.problem(
-            vec![0.0; self.part.rows.len()],
-            &self.part.targets,
-            1.0,
-            Constraint::PerSign,
-        );
-        self.separate(problem, (nu * total / 2.0).min(sides[smaller]), 1.0)?.ok_or_else(|| {
-            let [first, second] = &self.part.sides;
-            Error::parameter(
-                "nu",
-                nu,
-                format!(
-                    "leaves a margin of zero between {first} and {second}, which overlap; raise nu"
-                ),
-            )
-        })
+        let fitted = self.separate(self.hulls(), (nu * total / 2.0).min(sides[smaller]), 1.0)?;
+        Ok(fitted.unwrap_or_else(|report| Fitted {
+            // It leans to the heavier side, and a tie goes to the first class.
+            intercept: (sides[0] - sides[1]) / total,
+            report: Report { status: Status::Stalled(Stall::NoMargin), ..report },
+            ..Fitted::default()
+        }))
     }
 
     /// The nearest points of the classes' convex hulls (Bennett and Bredensteiner, 2000).
     fn hard_margin(&self) -> Result<Fitted> {
-        let mut problem = self.problem(
-            vec![0.0; self.part.rows.len()],
-            &self.part.targets,
-            1.0,
-            Constraint::PerSign,
-        );
+        let mut problem = self.hulls();
         // Each side sums to 1, so a bound of 2 never binds.
         for bound in
             problem.lower.iter_mut().chain(&mut problem.upper).filter(|bound| **bound != 0.0)
@@ -202,26 +220,29 @@ impl Reduction<'_> {
         };
         let mut fitted = self
             .separate(problem, 1.0, f64::INFINITY)?
-            .ok_or_else(|| Error::Impossible(overlap()))?;
+            .map_err(|_| Error::Impossible(overlap()))?;
         fitted.report.objective = -fitted.report.objective;
         Ok(fitted)
     }
 
-    /// Solves with each side summing to `sum`, and rescales so that the margin is 1. `None` if
-    /// there is no margin.
-    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Option<Fitted>> {
-        let known = start::place(&mut problem, [sum, -sum], self.warm);
+    /// Solves with each side summing to `sum`, and rescales so that the margin is 1. Where
+    /// there is no margin, it gives only the work that was done.
+    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Result<Fitted, Report>> {
+        let known = start::place(&mut problem, [sum, -sum], self.warm, self.control)?;
         let settings = Settings { relative_to_margin: true, ..self.settings(1.0) };
         let mut solution =
             widemargin_smo::solve(self.kernel, &problem, known.as_ref(), &settings, self.control)?;
-        let ([positive, negative], report) = (solution.thresholds, solution.report);
+        let [positive, negative] = solution.thresholds;
         let mut margin = (negative - positive) / 2.0;
-        if margin <= (ZERO_MARGIN * solution.rounding).max(report.violation) {
-            if matches!(
-                report.status,
-                widemargin_core::Status::Converged | widemargin_core::Status::Stalled(_)
-            ) {
-                return Ok(None);
+        self.accept_rounding(&mut solution, margin);
+        let report = solution.report;
+        let unresolved = (ZERO_MARGIN * solution.rounding).max(report.violation);
+        if report.status == Status::Stalled(Stall::NoMargin)
+            || !report.converged() && margin <= unresolved
+        {
+            if matches!(report.status, Status::Stalled(_)) {
+                let (violation, iterations) = (f64::INFINITY, report.iterations);
+                return Ok(Err(Report { violation, iterations, ..Report::default() }));
             }
             // Cut short, the fit has no margin yet. Any positive scale gives the same labels.
             margin = report.violation.max(f64::MIN_POSITIVE);
@@ -232,7 +253,7 @@ impl Reduction<'_> {
             ..report
         };
         let intercept = positive.midpoint(negative) / margin;
-        Ok(Some(self.fitted(solution, 1.0 / margin, cap, intercept, self.params.tolerance())))
+        Ok(Ok(self.fitted(solution, 1.0 / margin, cap, intercept, self.params.tolerance())))
     }
 
     /// Epsilon-SVR (Vapnik, 1995) and nu-SVR: each row has a variable for either side of the tube.
@@ -255,13 +276,10 @@ impl Reduction<'_> {
             Algorithm::Svr => (self.params.epsilon, Constraint::Total, 0.0),
             _ => (0.0, Constraint::PerSign, c * nu * total / 2.0),
         };
-        let signs = [vec![1.0; targets.len()], vec![-1.0; targets.len()]].concat();
-        let linear = signs
-            .iter()
-            .zip(targets.iter().cycle())
-            .map(|(sign, target)| target - mean - sign * tube)
-            .collect();
-        let problem = self.problem(linear, &signs, c, constraint);
+        let linear = targets.iter().map(|target| target - mean).collect();
+        let mut problem = self.problem(linear, |_| 1.0, c, constraint);
+        problem.lower = problem.upper.iter().map(|upper| -upper).collect();
+        problem.tube = Some(tube);
         let scale = if spread > 1e-14 * mean.abs() { spread.min(1.0) } else { 1.0 };
         let (solution, tolerance) = self.solve(problem, [sum, -sum], scale)?;
         if asked.is_infinite() && solution.report.bound > 0 {
@@ -278,18 +296,19 @@ impl Reduction<'_> {
     fn one_class(&self) -> Result<Fitted> {
         let (count, sum) =
             (self.part.rows.len(), self.params.nu * self.part.weights.iter().sum::<f64>());
-        let problem = self.problem(vec![0.0; count], &vec![1.0; count], 1.0, Constraint::Total);
+        let problem = self.problem(vec![0.0; count], |_| 1.0, 1.0, Constraint::Total);
         let scale = (sum * self.kernel.profile().magnitude).clamp(1e-200, 1.0);
         let (solution, tolerance) = self.solve(problem, [sum, 0.0], scale)?;
-        let (mut intercept, error) =
-            (solution.thresholds[0], solution.known.error + solution.rounding);
+        let (mut intercept, resolution) = (solution.thresholds[0], tolerance);
         // The rows whose multiplier is below its bound lie on or inside the boundary. Neither the
-        // tolerance nor rounding at prediction may push them out.
-        let resolution = (tolerance / 4.0).max(error / 2.0).min(tolerance);
+        // tolerance nor rounding may push them out.
         if self.params.rules == Rules::Own {
+            let Known { products, errors, .. } = &solution.known;
             let inside = (0..count).filter(|&at| solution.values[at] < self.part.weights[at]);
-            let lowest = inside.map(|at| solution.known.products[at]).fold(-intercept, f64::min);
-            intercept = resolution + error - lowest;
+            // A fit that was cut short may have errors that no recomputing has removed.
+            let lowest = inside.map(|at| products[at] - errors[at].min(2.0 * tolerance));
+            intercept =
+                BOUNDARY_SHARE * tolerance + solution.rounding - lowest.fold(-intercept, f64::min);
         }
         Ok(self.fitted(solution, 1.0, 1.0, intercept, resolution))
     }

@@ -1,0 +1,118 @@
+//! From the coefficients of merged rows to a model's support vectors.
+
+use widemargin_core::{Control, Result};
+use widemargin_data::Matrix;
+use widemargin_kernel::Expansion;
+
+use super::{Output, Plan, Term};
+use crate::{Model, Support, Task};
+
+/// The part of a coefficient that one data row takes.
+struct Share {
+    output: usize,
+    row: usize,
+    coefficient: f64,
+    at_bound: bool,
+}
+
+/// Gives `model` the support vectors of `outputs`, copied from `features` if there are any.
+pub(super) fn attach_support(
+    model: &mut Model,
+    outputs: Vec<Output>,
+    plan: &Plan,
+    features: Option<&Matrix<'_>>,
+    control: &Control,
+) -> Result<()> {
+    let class_weights = &model.history.class_weights;
+    let mut counts = vec![0u32; plan.data_rows];
+    model.reports.iter_mut().for_each(|report| (report.free, report.bound) = (0, 0));
+    each_share(&outputs, plan, class_weights, control, |share| {
+        let report = &mut model.reports[share.output];
+        *if share.at_bound { &mut report.bound } else { &mut report.free } += 1;
+        counts[share.row] += 1;
+    })?;
+
+    // The vectors go by class, and then in the order of the data.
+    let mut members = Vec::new();
+    for place in 0..plan.rows.len() {
+        control.check_seldom(place)?;
+        let used = plan.copies(place).filter(|&(row, _)| counts[row as usize] > 0);
+        members.extend(
+            used.map(|(row, weight)| (class(plan, place), row, place as u32, weight.to_bits())),
+        );
+    }
+    control.sort(&mut members)?;
+    let rows: Vec<u32> = members.iter().map(|&(_, row, ..)| row).collect();
+    let targets = members.iter().map(|&(.., place, _)| plan.targets[place as usize]).collect();
+    let weights = members.into_iter().map(|(.., weight)| f64::from_bits(weight)).collect();
+
+    // Each vector's offset starts one place late, and moves to its end as its shares are written.
+    let mut offsets = vec![0; rows.len() + 2];
+    let mut vector_of = counts;
+    for (vector, &row) in rows.iter().enumerate() {
+        let count = std::mem::replace(&mut vector_of[row as usize], vector as u32);
+        offsets[vector + 2] = offsets[vector + 1] + count as usize;
+    }
+    let stored = offsets.pop().unwrap_or(0);
+    let (mut indices, mut values) = (vec![0; stored], vec![0.0; stored]);
+    each_share(&outputs, plan, class_weights, control, |share| {
+        let next = &mut offsets[vector_of[share.row] as usize + 1];
+        (indices[*next], values[*next]) = (share.output as u32, share.coefficient);
+        *next += 1;
+    })?;
+    let coefficients = Matrix::sparse(offsets, indices, values, outputs.len())?;
+
+    let vectors = match features {
+        Some(features) => features.select(&rows),
+        None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
+    };
+    let used = outputs.iter().filter(|output| !output.terms.is_empty());
+    let resolution = used.map(|output| output.resolution).fold(f64::MAX, f64::min);
+    let expansion = Expansion::new(model.params.kernel, vectors, coefficients, resolution)?;
+    model.support = Some(Support { expansion, rows, targets, weights });
+    Ok(())
+}
+
+fn class(plan: &Plan, place: usize) -> u32 {
+    if plan.task == Task::Regression { 0 } else { plan.targets[place] as u32 }
+}
+
+/// Divides each coefficient among its row's copies. It fills one after another, so that few are
+/// needed. The shares sum to it within the roundings that the proof of convergence allows.
+fn each_share(
+    outputs: &[Output],
+    plan: &Plan,
+    class_weights: &[f64],
+    control: &Control,
+    mut visit: impl FnMut(Share),
+) -> Result<()> {
+    for (output, Output { terms, cap, .. }) in outputs.iter().enumerate() {
+        for (turn, &Term { row: place, coefficient }) in terms.iter().enumerate() {
+            control.check_seldom(output + turn)?;
+            let factor = class_weights.get(class(plan, place as usize) as usize).unwrap_or(&1.0);
+            let (mut copies, rounding) =
+                (plan.copies(place as usize), f64::EPSILON * coefficient.abs());
+            // What is left is `left + dropped`, exactly.
+            let (mut left, mut dropped) = (coefficient.abs(), 0.0);
+            while let Some((row, weight)) = copies.next().filter(|_| left + dropped > rounding) {
+                let (bound, rest) = (cap * (weight * factor), left + dropped);
+                let is_last = copies.len() == 0 || rest < bound;
+                let share = if is_last && (rest - bound).abs() > rounding { rest } else { bound };
+                let at_bound = share >= bound * (1.0 - 1e-9);
+                visit(Share {
+                    output,
+                    row: row as usize,
+                    coefficient: share.copysign(coefficient),
+                    at_bound,
+                });
+                if is_last {
+                    break;
+                }
+                let next = left - share;
+                dropped += (left - next) - share;
+                left = next;
+            }
+        }
+    }
+    Ok(())
+}

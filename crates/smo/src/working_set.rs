@@ -1,0 +1,128 @@
+//! Posing a working set's subproblem, and reading its solution back.
+
+use widemargin_core::{Block, Precision, Result};
+use widemargin_simd::Real;
+
+use crate::active::{Active, Extremes, Member, violation};
+use crate::pair::Variable;
+use crate::solver::Solver;
+use crate::subproblem::{Subproblem, step_cycles};
+use crate::update::Move;
+
+/// A working set is solved until its violation falls to this share. Going on would be undone.
+const INNER_SHARE: f64 = 0.1;
+/// One that holds every active variable goes as far as its precision allows: in f32 ...
+const SINGLE_SHARE: f64 = 5e-3;
+/// ... and in f64.
+const DOUBLE_SHARE: f64 = 1e-10;
+/// It aims a little below the target, so that rounding does not cost another round.
+const AIM: f64 = 0.8;
+/// With a kernel of at most this many rows, it goes far past the target, which costs microseconds.
+const TINY_KERNEL: usize = 200;
+
+/// A float type in which a subproblem can be posed.
+trait Posed: Real {
+    fn block(values: &mut [Self]) -> Block<'_>;
+}
+
+impl Posed for f32 {
+    fn block(values: &mut [f32]) -> Block<'_> {
+        Block::Single(values)
+    }
+}
+
+impl Posed for f64 {
+    fn block(values: &mut [f64]) -> Block<'_> {
+        Block::Double(values)
+    }
+}
+
+/// The memory of subproblems, kept from round to round.
+#[derive(Debug, Default)]
+pub(crate) struct Subproblems {
+    single: Subproblem<f32>,
+    double: Subproblem<f64>,
+}
+
+impl Solver<'_> {
+    /// Optimises over the `chosen` variables, and returns those that move.
+    pub(crate) fn solve_working_set(
+        &mut self,
+        active: &Active,
+        chosen: &[Member],
+        extremes: &[Extremes; 2],
+        target: f64,
+    ) -> Result<Vec<Move>> {
+        let whole = self.fits_working_set(active);
+        let share = match (whole, self.precision) {
+            (false, _) => INNER_SHARE,
+            (true, Precision::Single) => SINGLE_SHARE,
+            (true, Precision::Double) => DOUBLE_SHARE,
+        };
+        let target =
+            if whole && self.kernel.rows() <= TINY_KERNEL { self.rounding() } else { target };
+        let share = share.max(AIM * target / violation(extremes));
+        let mut memory = std::mem::take(&mut self.subproblems);
+        let moves = match self.precision {
+            Precision::Single => self.solve_in(&mut memory.single, active, chosen, extremes, share),
+            Precision::Double => self.solve_in(&mut memory.double, active, chosen, extremes, share),
+        };
+        self.subproblems = memory;
+        moves
+    }
+
+    /// Solves until the violation has fallen to `share`.
+    fn solve_in<T: Posed>(
+        &mut self,
+        subproblem: &mut Subproblem<T>,
+        active: &Active,
+        chosen: &[Member],
+        extremes: &[Extremes; 2],
+        share: f64,
+    ) -> Result<Vec<Move>> {
+        let members = self.pose(subproblem, active, chosen, extremes)?;
+        let before = subproblem.variables.clone();
+        let allowed = self.settings.max_iterations.map_or(u64::MAX, |most| most - self.steps);
+        let steps = subproblem.solve(share, allowed, self.settings.level, self.control)?;
+        let size = members.len();
+        self.steps += steps;
+        self.work +=
+            (size * size) as f64 * self.profile.cycles + steps as f64 * step_cycles::<T>(size);
+        let moves = members.into_iter().zip(&subproblem.variables).zip(before);
+        let moves = moves.filter(|((_, after), before)| after.value != before.value);
+        Ok(moves.map(|((member, after), _)| Move { member, value: after.value }).collect())
+    }
+
+    /// Fills in a subproblem. Returns the member behind each of its variables, padding included.
+    fn pose<T: Posed>(
+        &self,
+        subproblem: &mut Subproblem<T>,
+        active: &Active,
+        chosen: &[Member],
+        extremes: &[Extremes; 2],
+    ) -> Result<Vec<Member>> {
+        let group_of = |member: Member| self.group(active, member);
+        let (first, second): (Vec<Member>, Vec<Member>) =
+            chosen.iter().partition(|&&member| group_of(member) == 0);
+        let mut members = Vec::new();
+        subproblem.variables.clear();
+        for group in [first, second].into_iter().filter(|group| !group.is_empty()) {
+            subproblem.split = members.len();
+            members.extend_from_slice(&group);
+            subproblem.variables.extend(group.iter().map(|&member| self.variable(active, member)));
+            members.resize(members.len().next_multiple_of(T::LINE), group[0]);
+            subproblem.variables.resize(members.len(), Variable::default());
+        }
+        let size = members.len();
+        subproblem.unit = violation(extremes);
+        let middles = extremes.map(|group| group.middle().unwrap_or(0.0));
+        for (pull, &member) in subproblem.pulls.scratch(size).iter_mut().zip(&members) {
+            let centred = -active.gradient(member, self.problem) - middles[group_of(member)];
+            *pull = T::round_from((centred / subproblem.unit).clamp(-1e15, 1e15));
+        }
+        let rows: Vec<u32> =
+            members.iter().map(|member| active.rows[member.position as usize]).collect();
+        let block = T::block(subproblem.block.scratch(size * size));
+        self.kernel.block(&rows, &rows, block, size, self.control).map(|()| members)
+    }
+}

@@ -34,6 +34,7 @@ def onnx_outputs(model, X):
         "--kernel sigmoid --gamma 0.1",
         "--kernel linear",
         "--multiclass ovr --probability",
+        "--multiclass ovr --probability --class-weight 1=8",
         "--landmarks 20",
         "--model nu-svr",
         "--model one-class --scale none",

@@ -42,7 +42,7 @@ fn weights_and_intercept(model: &Model<f64>) -> Vec<f64> {
 #[test]
 fn case_01_zero_weights_with_a_precomputed_or_custom_kernel() {
     let (Base { x, y, w, .. }, expected) = (base(), [-0.539841, 0.353501, -1.074703]);
-    let similarity = |a: &Vec<f64>, b: &Vec<f64>| reference::kernel(&Kernel::rbf(0.5), a, b);
+    let similarity = |a: &Vec<f64>, b: &Vec<f64>| widemargin_referee::kernel_value(&Kernel::rbf(0.5), a, b);
     let gram = |rows: &[Vec<f64>]| {
         rows.iter().map(|a| x.iter().map(|b| similarity(a, b)).collect()).collect::<Vec<Vec<f64>>>()
     };
@@ -244,9 +244,10 @@ fn case_14_probabilities_count_sample_weights_and_not_costs() {
     let (y, weights): (Vec<i32>, Vec<f64>) =
         (0..20).map(|row| (row % 2, f64::from(1 + 8 * (row % 2)))).unzip();
     let costs = ClassWeight::Given(vec![("1".into(), 9.0)]);
-    for (weighted, chances) in
-        [(rbf(1e-3).sample_weights(&weights), [0.1, 0.9]), (rbf(1e-3).class_weight(costs), [0.5, 0.5])]
-    {
+    for (weighted, chances) in [
+        (rbf(1e-3).sample_weights(&weights), [0.1, 0.9]),
+        (rbf(1e-3).class_weight(costs), [0.5, 0.5]),
+    ] {
         let model = weighted.probability(true).fit(&[[0.0]; 20], &y).unwrap();
         assert_close(&model.predict_proba(&[[0.0]]).unwrap(), &chances, 0.01);
         assert_eq!(model.predict(&[[0.0]]).unwrap(), [1]);

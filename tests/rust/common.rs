@@ -1,21 +1,10 @@
 //! Data and helpers that the tests share.
 
-use proptest::test_runner::{Config, RngSeed};
-use widemargin::data::{Labels, MatrixBuilder};
+use widemargin::data::Labels;
 use widemargin::models::Model;
 use widemargin::models::train::{self, Data, Target};
 use widemargin::{Execution, Matrix, Params, Resources, Result};
-
-/// Property tests are seeded, so a failure repeats.
-pub fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        max_shrink_iters: 0,
-        ..Config::default()
-    }
-}
+pub use widemargin_referee::seeded;
 
 /// The rows of a CSV file of numbers in `tests/data`.
 pub fn table(text: &str) -> Vec<Vec<f64>> {
@@ -103,12 +92,7 @@ impl Sample {
     }
 
     pub fn matrix(&self, sparse: bool) -> Matrix<'static> {
-        let mut builder = MatrixBuilder::new(self.x[0].len(), sparse);
-        for row in &self.x {
-            row.iter().enumerate().for_each(|(column, &value)| builder.push(column, value));
-            builder.end_row();
-        }
-        builder.finish().unwrap()
+        widemargin_referee::matrix(&self.x, sparse)
     }
 
     pub fn try_fit(&self, params: &Params, sparse: bool, threads: usize) -> Result<Model> {

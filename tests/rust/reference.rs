@@ -1,31 +1,13 @@
 //! Kernels and optimality conditions in plain f64, from their definitions.
 
+use widemargin::Algorithm;
 use widemargin::models::{Model, Scheme, Task, pairs};
-use widemargin::{Algorithm, Kernel, KernelKind};
+use widemargin_referee::{Variable, kernel_value, violation as gap};
 
 use crate::common::Sample;
 
 pub fn dot(left: &[f64], right: &[f64]) -> f64 {
     left.iter().zip(right).map(|(a, b)| a * b).sum()
-}
-
-pub fn kernel(kernel: &Kernel, left: &[f64], right: &[f64]) -> f64 {
-    let gamma = kernel.gamma_value().unwrap();
-    let decay = |term: fn(f64, f64) -> f64| {
-        (-gamma * left.iter().zip(right).map(|(&a, &b)| term(a, b)).sum::<f64>()).exp()
-    };
-    match kernel.kind {
-        KernelKind::Linear | KernelKind::Precomputed => dot(left, right),
-        KernelKind::Polynomial => {
-            (gamma * dot(left, right) + kernel.coef0).powi(kernel.degree as i32)
-        }
-        KernelKind::Sigmoid => (gamma * dot(left, right) + kernel.coef0).tanh(),
-        KernelKind::Rbf => decay(|a, b| (a - b) * (a - b)),
-        KernelKind::Laplacian => decay(|a, b| (a - b).abs()),
-        KernelKind::ChiSquared => {
-            decay(|a, b| if a == b { 0.0 } else { (a - b) * (a - b) / (a + b) })
-        }
-    }
 }
 
 /// One output's coefficient for every row, and the kernel times those.
@@ -41,29 +23,13 @@ pub fn expansion(model: &Model, sample: &Sample, output: usize) -> (Vec<f64>, Ve
         .iter()
         .map(|x| {
             used()
-                .map(|(coefficient, other)| coefficient * kernel(&model.params.kernel, other, x))
+                .map(|(coefficient, other)| {
+                    coefficient * kernel_value(&model.params.kernel, other, x)
+                })
                 .sum()
         })
         .collect();
     (coefficients, products)
-}
-
-/// A variable's score, value, lower bound and upper bound.
-type Variable = [f64; 4];
-
-/// Checks the bounds, and returns the highest score that can rise less the lowest that can fall.
-fn gap(variables: impl Iterator<Item = Variable>) -> f64 {
-    let (mut rising, mut falling) = (f64::MIN, f64::MAX);
-    for [score, value, lower, upper] in variables {
-        let slack = 1e-9 * (upper - lower);
-        assert!(
-            lower - slack <= value && value <= upper + slack,
-            "{value} is outside {lower}..{upper}"
-        );
-        rising = if value < upper - slack { rising.max(score) } else { rising };
-        falling = if value > lower + slack { falling.min(score) } else { falling };
-    }
-    (rising - falling).max(0.0)
 }
 
 /// Asserts that every output is feasible, and returns the largest KKT violation.
@@ -91,17 +57,13 @@ pub fn kkt_violation(model: &Model, sample: &Sample) -> f64 {
             "the multipliers sum to {sum}, not {expected}"
         );
         let signed = |row: usize, target: f64, cap: f64| {
-            let reach = sign(row) * cap * sample.weights[row];
-            [target - products[row], values[row], reach.min(0.0), reach.max(0.0)]
+            let bound = sign(row) * cap * sample.weights[row];
+            Variable { gradient: products[row] - target, value: values[row], bound }
         };
-        let side = |row: usize, side: f64, tube: f64| {
-            let reach = side * params.c * sample.weights[row];
-            [
-                sample.values[row] - products[row] - side * tube,
-                side * (side * values[row]).max(0.0),
-                reach.min(0.0),
-                reach.max(0.0),
-            ]
+        let side = |row: usize, side: f64, tube: f64| Variable {
+            gradient: products[row] - sample.values[row] + side * tube,
+            value: side * (side * values[row]).max(0.0),
+            bound: side * params.c * sample.weights[row],
         };
         match params.algorithm {
             Algorithm::Svc => gap(rows.clone().map(|row| signed(row, sign(row), params.c))),

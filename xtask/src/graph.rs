@@ -67,7 +67,8 @@ fn actual(shell: &Shell) -> Result<Graph> {
             .iter()
             .filter(|dependency| dependency["kind"].is_null());
         Some((
-            name(package).filter(|name| name != "tests" && name != "benches")?,
+            name(package)
+                .filter(|name| !["tests", "referee", "benches"].contains(&name.as_str()))?,
             normal.filter_map(name).collect(),
         ))
     };

@@ -44,8 +44,14 @@ impl Trial<'_> {
     /// Cargo packages the crates in dependency order. A new project then uses the unpacked packages.
     fn crates(&self) -> Result<()> {
         let (shell, target) = (self.shell, target(self.shell));
-        let unpublished = ["widemargin-python", "widemargin-benches", "widemargin-tests", "xtask"]
-            .map(|name| format!("--exclude={name}"));
+        let unpublished = [
+            "widemargin-python",
+            "widemargin-benches",
+            "widemargin-referee",
+            "widemargin-tests",
+            "xtask",
+        ]
+        .map(|name| format!("--exclude={name}"));
         cmd!(shell, "cargo package --workspace {unpublished...} --allow-dirty --no-verify")
             .run()?;
         for file in shell

@@ -240,3 +240,22 @@ impl<'a> Meter<'a> {
         }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn converges(primal: f64, lower_bound: f64) -> bool {
+        let (settings, control) = (Settings::new(Loss::Hinge), Control::default());
+        let gap = relative_gap(primal, lower_bound, 0.0);
+        Meter::new(&settings, &control).verdict(primal, gap, true).unwrap().unwrap().converged()
+    }
+
+    #[test]
+    fn a_negative_or_nan_gap_is_not_success() {
+        assert!(converges(1.0, 1.0 - 1e-5) && converges(1.0, 1.0 + 1e-15));
+        for bound in [1.01, f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
+            assert!(!converges(1.0, bound) && !converges(bound, 1.0), "{bound}");
+        }
+    }
+}

@@ -92,7 +92,14 @@ class Base(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_model" in state:
-            self._facts = self._model.facts()
+            self._read_facts()
+
+    def _read_facts(self) -> None:
+        self._facts = self._model.facts()
+        self.converged_ = self._facts["converged"]
+        self.kkt_violation_ = self._facts["violation"]
+        self.objective_ = self._facts["objective"]
+        self.approximate_ = self._facts["origin"].startswith("approximate")
 
     def _native_params(self) -> dict[str, Any]:
         given = vars(self)
@@ -163,12 +170,9 @@ class Base(BaseEstimator):
 
     def _adopt(self, model: _native.Model) -> None:
         """Makes `model` the fitted state."""
-        self._model, self._facts = model, model.facts()
+        self._model = model
         self.__dict__.pop("_arrays", None)
-        self.converged_ = self._facts["converged"]
-        self.kkt_violation_ = self._facts["violation"]
-        self.objective_ = self._facts["objective"]
-        self.approximate_ = self._facts["origin"].startswith("approximate")
+        self._read_facts()
 
     def _finish(self, model: _native.Model) -> Self:
         """Adopts a model that was just fitted, and says how that went."""

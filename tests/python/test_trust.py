@@ -28,6 +28,8 @@ def test_a_nu_with_no_margin_does_not_end_a_permutation_test():
     assert model.dual_coef_.shape == (1, 0) and not model.coef_.any()
     assert_allclose(model.predict_proba(X)[:, 1], y.mean(), atol=0.01)
     assert_allclose([score, *permuted], 0.5, atol=0.1)
+    with pytest.raises(ValueError, match="give the earlier data"):
+        model.partial_fit(X[:20], y[:20])
 
 
 def test_the_command_writes_that_constant_model_and_says_so():
@@ -35,13 +37,17 @@ def test_the_command_writes_that_constant_model_and_says_so():
     facts = summary("train", data, "--model", "nu-svc", "--kernel", "linear", code=3)
     assert not facts["converged"] and "no margin" in facts["status"]
     assert len(set(run("predict", "null.wm", data).stdout.splitlines()[1:])) == 1
+    for folds in [], ["-v", 3]:
+        assert "not converged" in run("svm-train", "-s", 1, "-t", 0, *folds, data).stderr
 
 
 @pytest.mark.parametrize(("kind", "target"), [(wm.SVC, "libsvm"), (wm.LinearSVC, "liblinear")])
 def test_an_imported_model_claims_nothing(kind, target):
     kind().fit(*blobs()).export("model", target)
-    imported = wm.load("model")
-    for model in imported, pickle.loads(pickle.dumps(imported)):
+    imported, earlier = wm.load("model"), wm.load("model")
+    # Version 0.1.0 pickled this claim.
+    earlier.converged_ = True
+    for model in imported, pickle.loads(pickle.dumps(earlier)):
         assert model.converged_ is None and np.isnan(model.kkt_violation_)
     assert "converged" not in summary("inspect", "model")
 

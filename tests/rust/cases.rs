@@ -4,7 +4,6 @@
 use widemargin::*;
 
 use crate::common::{assert_close, assert_error, column, table};
-use crate::reference;
 
 const QUERIES: [[f64; 2]; 3] = [[0.0, 0.0], [1.0, -1.0], [-1.0, 0.5]];
 /// Each tolerance, and how near the answer must then be.
@@ -42,7 +41,8 @@ fn weights_and_intercept(model: &Model<f64>) -> Vec<f64> {
 #[test]
 fn case_01_zero_weights_with_a_precomputed_or_custom_kernel() {
     let (Base { x, y, w, .. }, expected) = (base(), [-0.539841, 0.353501, -1.074703]);
-    let similarity = |a: &Vec<f64>, b: &Vec<f64>| widemargin_referee::kernel_value(&Kernel::rbf(0.5), a, b);
+    let similarity =
+        |a: &Vec<f64>, b: &Vec<f64>| widemargin_referee::kernel_value(&Kernel::rbf(0.5), a, b);
     let gram = |rows: &[Vec<f64>]| {
         rows.iter().map(|a| x.iter().map(|b| similarity(a, b)).collect()).collect::<Vec<Vec<f64>>>()
     };

@@ -120,7 +120,8 @@ fn a_sample_shows_an_indefinite_kernel() {
 #[test]
 fn a_large_custom_kernel_matches_the_built_in_one() {
     let Sample { x, classes, .. } = Sample::new(2, 900, 4, 3, 1.0);
-    let kernel = |a: &Vec<f64>, b: &Vec<f64>| widemargin_referee::kernel_value(&Kernel::rbf(1.0), a, b);
+    let kernel =
+        |a: &Vec<f64>, b: &Vec<f64>| widemargin_referee::kernel_value(&Kernel::rbf(1.0), a, b);
     let own = Svc::new().fit_items(kernel, &x, &classes).unwrap().decision_function(&x).unwrap();
     assert_close(
         &own,

@@ -43,8 +43,8 @@ impl fmt::Display for Status {
                 "progress stalled on an ill-conditioned problem; scale the features or lower C"
             }
             Self::Stalled(Stall::NoMargin) => {
-                "this nu leaves no margin between overlapping classes, so the model is a \
-                 constant; raise nu, or scale the features"
+                "this nu leaves no margin that can be found, so the model is a constant; raise nu \
+                 if the classes overlap, or scale the features"
             }
             Self::Unknown => "unknown, since the model was not fitted here",
         })

@@ -36,24 +36,44 @@ pub struct Folds {
 impl Folds {
     /// The fold that holds out each row, dealt stratum by stratum in an order that `keys` and the
     /// seed fix. Rows with one key go together, since a copy left behind would give a row away.
+    /// They count for the stratum that has most of their weight.
     ///
-    /// A key that occurs in several strata gets `None`. Its rows disagree, so they are separate
-    /// observations and give nothing away, while holding out one side would favour the other.
-    pub fn deal(&self, strata: &[u32], keys: &[u64], control: &Control) -> Result<Vec<Option<u8>>> {
+    /// Those whose key weighs `shared` or more get `None`: every fold is to hold out a part.
+    pub fn deal(
+        &self,
+        strata: &[u32],
+        keys: &[u64],
+        weights: &[f64],
+        shared: f64,
+        control: &Control,
+    ) -> Result<Vec<Option<u8>>> {
         let salt = mix(self.seed.wrapping_add(1));
         let mut order: Vec<_> =
             (0..keys.len()).map(|row| (mix(keys[row] ^ salt), strata[row], row as u32)).collect();
         control.sort(&mut order)?;
+        let weight = |run: &[(u64, u32, u32)]| {
+            run.iter().map(|&(.., row)| weights[row as usize]).sum::<f64>()
+        };
+        let heaviest = |run: &[(u64, u32, u32)]| {
+            let parts = run.chunk_by(|left, right| left.1 == right.1);
+            parts
+                .max_by(|left, right| weight(left).total_cmp(&weight(right)))
+                .map_or(0, |part| part[0].1 as usize)
+        };
+        let whole =
+            || order.chunk_by(|left, right| left.0 == right.0).filter(|run| weight(run) < shared);
         let mut turns = vec![0; strata.iter().max().map_or(0, |&last| last as usize + 1)];
-        let runs = || order.chunk_by(|left, right| left.0 == right.0);
-        let unanimous = || runs().filter(|run| run[0].1 == run[run.len() - 1].1);
-        unanimous().for_each(|run| turns[run[0].1 as usize] += 1);
+        for (index, run) in whole().enumerate() {
+            control.check_seldom(index)?;
+            turns[heaviest(run)] += 1;
+        }
         // Each stratum starts at the fold after the last one's end, so that the folds fill evenly.
         let mut dealt = 0;
         turns.iter_mut().for_each(|turn| dealt += std::mem::replace(turn, dealt));
         let mut folds = vec![None; keys.len()];
-        for run in unanimous() {
-            let turn = &mut turns[run[0].1 as usize];
+        for (index, run) in whole().enumerate() {
+            control.check_seldom(index)?;
+            let turn = &mut turns[heaviest(run)];
             run.iter()
                 .for_each(|&(.., row)| folds[row as usize] = Some((*turn % self.count) as u8));
             *turn += 1;

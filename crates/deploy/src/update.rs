@@ -1,6 +1,6 @@
 //! Continuing a fit with new rows.
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Error, Result, Stall, Status};
 use widemargin_data::{Labels, Matrix};
 use widemargin_models::train::{self, Context, Data, Plan, Target};
 use widemargin_models::{Algorithm, ClassWeight, History, Model, Origin, Params, Task};
@@ -89,6 +89,11 @@ pub fn update(
             "a linear, landmark or compressed model does not keep its support vectors; give the earlier data too",
         );
     };
+    if model.reports.iter().any(|report| report.status == Status::Stalled(Stall::NoMargin)) {
+        return refuse(
+            "a fit that found no margin keeps nothing of its rows; give the earlier data too",
+        );
+    }
     let labels = model.task.classes().map(|classes| Labels {
         classes: classes.clone(),
         codes: support.targets.iter().map(|&class| class as u32).collect(),

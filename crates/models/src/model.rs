@@ -215,7 +215,7 @@ impl Model {
                 "costs",
                 self.costs.is_empty()
                     || Some(self.costs.len()) == classes
-                        && self.costs.iter().all(|cost| cost.is_normal() && *cost > 0.0),
+                        && self.costs.iter().all(|cost| cost.is_finite() && *cost > 0.0),
             ),
             ("cascade", self.gate.as_ref().is_none_or(gate)),
         ];

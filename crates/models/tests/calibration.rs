@@ -2,6 +2,7 @@
 
 use widemargin_core::Kernel;
 use widemargin_models::{Algorithm, ClassWeight, LinearLoss, Model, Params};
+use widemargin_referee::kernel_value;
 
 use crate::common::{Sample, noisy_classes, normal_rows, predictions, probabilities};
 
@@ -18,11 +19,11 @@ fn calibrated(algorithm: Algorithm) -> Params {
 
 #[test]
 fn the_scale_of_the_weights_does_not_spoil_probabilities() {
-    for (weight, noise) in [(5.0, 1.0), (1000.0, 1.0), (1.0 / 400.0, 0.2)] {
-        let (sample, test) = (noisy_classes(1, 400, 10, noise), noisy_classes(2, 2000, 10, noise));
+    for (rows, weight, noise) in [(400, 5.0, 1.0), (400, 1.0 / 400.0, 0.2), (14, 100.0, 0.2)] {
+        let (sample, test) = (noisy_classes(1, rows, 10, noise), noisy_classes(2, 2000, 10, noise));
         for (algorithm, c) in [(Algorithm::Svc, 50.0), (Algorithm::LinearSvc, 1.0)] {
             let loss = |weight: f64| {
-                let weighted = Sample { weights: vec![weight; 400], ..sample.clone() };
+                let weighted = Sample { weights: vec![weight; rows], ..sample.clone() };
                 log_loss(&weighted.fit(&Params { c: c / weight, ..calibrated(algorithm) }), &test)
             };
             assert!(
@@ -58,6 +59,62 @@ fn a_few_cells_whose_rows_disagree_get_their_own_frequencies() {
     let sample = Sample::unweighted(rows.clone(), rows.iter().enumerate().map(class).collect());
     let chances = probabilities(&sample.fit(&calibrated(Algorithm::Svc)), &rows[..2]);
     assert!((chances[1] - 0.1).abs() < 0.01 && (chances[3] - 0.9).abs() < 0.01, "{chances:?}");
+}
+
+#[test]
+fn a_few_categories_that_never_disagree_are_predicted_and_with_confidence() {
+    for (levels, rows) in [(4, 2000), (20, 200), (40, 400)] {
+        let one_hot = |row: usize| (0..levels).map(|at| f64::from(at == row % levels)).collect();
+        let classes = (0..rows).map(|row| f64::from(row % levels % 3 == 0)).collect();
+        let sample = Sample::unweighted((0..rows).map(one_hot).collect(), classes);
+        for algorithm in [Algorithm::Svc, Algorithm::LinearSvc] {
+            let model = sample.fit(&calibrated(algorithm));
+            assert_eq!(predictions(&model, &sample.rows), sample.targets);
+            assert!(log_loss(&model, &sample) < 0.02, "{levels} levels with {algorithm:?}");
+        }
+    }
+}
+
+#[test]
+fn a_dissenting_copy_of_next_to_no_weight_changes_nothing() {
+    let (sample, test) = (noisy_classes(8, 400, 20, 1.0), noisy_classes(9, 2000, 20, 1.0));
+    let soft = Sample {
+        rows: [&sample.rows[..]; 2].concat(),
+        targets: sample
+            .targets
+            .iter()
+            .copied()
+            .chain(sample.targets.iter().map(|class| 1.0 - class))
+            .collect(),
+        weights: [[1.0; 400], [1e-6; 400]].concat(),
+    };
+    let params = Params { c: 10.0, kernel: Kernel::rbf(0.1), ..calibrated(Algorithm::Svc) };
+    assert!(
+        (log_loss(&soft.fit(&params), &test) / log_loss(&sample.fit(&params), &test) - 1.0).abs()
+            < 0.01
+    );
+}
+
+#[test]
+fn the_copies_of_a_precomputed_row_are_held_out_together() {
+    let (sample, test, kernel) =
+        (noisy_classes(10, 150, 20, 1.0), noisy_classes(11, 1000, 20, 1.0), Kernel::rbf(0.1));
+    let loss = |copies: usize| {
+        let items = vec![&sample.rows[..]; copies].concat();
+        let values = |rows: &[Vec<f64>]| {
+            rows.iter()
+                .map(|row| items.iter().map(|item| kernel_value(&kernel, item, row)).collect())
+                .collect()
+        };
+        let params = Params {
+            c: 10.0 / copies as f64,
+            kernel: Kernel::precomputed(),
+            ..calibrated(Algorithm::Svc)
+        };
+        let model = Sample::unweighted(values(&items), sample.targets.repeat(copies)).fit(&params);
+        log_loss(&model, &Sample::unweighted(values(&test.rows), test.targets.clone()))
+    };
+    assert!((loss(4) / loss(1) - 1.0).abs() < 0.05);
 }
 
 #[test]

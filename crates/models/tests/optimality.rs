@@ -143,11 +143,23 @@ fn a_nu_with_no_margin_soon_gives_a_constant() {
     for kernel in [Kernel::rbf(0.5), Kernel::linear()] {
         let model = sample.fit(&Params { kernel, nu: 0.2, ..Params::new(Algorithm::NuSvc) });
         assert_eq!(model.report().status, Status::Stalled(Stall::NoMargin));
-        assert!(model.report().iterations < 400_000, "{:?}", model.report());
+        assert!(model.report().iterations < 1_500_000, "{:?}", model.report());
         let scores = scores(&model, &sample.rows);
         assert!(scores.iter().all(|&score| score == scores[0]));
         assert_eq!(predictions(&model, &sample.rows), [1.0; 1000]);
     }
+}
+
+#[test]
+fn a_small_problem_finds_even_a_tiny_margin() {
+    let fit = |seed| {
+        noisy_classes(seed, 300, 2, 0.5).fit(&Params { nu: 0.25, ..Params::new(Algorithm::NuSvc) })
+    };
+    let models: Vec<Model> = (0..6).map(fit).filter(|model| model.report().converged()).collect();
+    // The coefficients of a nu-SVC are at most one over its margin.
+    let inverse_margins =
+        models.iter().map(|model| model.support.as_ref().unwrap().largest_coefficient());
+    assert!(models.len() >= 4 && inverse_margins.fold(0.0, f64::max) > 1e7);
 }
 
 #[test]

@@ -26,15 +26,13 @@ const SINGLE_ATTEMPTS: usize = 3;
 const HOPELESS_DRIFT: f64 = 300.0;
 /// Proofs that may fail in all.
 const MOST_ATTEMPTS: usize = 10;
-/// Steps for each variable after which a problem counts as ill-conditioned.
-const MOST_STEPS_PER_VARIABLE: u64 = 20_000;
-/// Steps for each variable after which a margin that has not shown itself is given up ...
-const MARGIN_STEPS_PER_VARIABLE: u64 = 100;
-/// ... if it is below this share of the gradients' natural size. On real data, margins as small as
-/// that have shown themselves within 25 steps for each variable.
+/// Steps after which a problem counts as ill-conditioned: these, and more for each variable.
+const MOST_STEPS: [u64; 2] = [20_000_000, 20_000];
+/// Steps after which a margin that has not shown itself is given up. The first, a third of a
+/// second, lets a small problem find even one of 1e-10. Large real ones took 25 for each variable.
+const MARGIN_STEPS: [u64; 2] = [1_000_000, 100];
+/// It must also be below this share of the gradients' natural size.
 const NEGLIGIBLE_MARGIN: f64 = 1e-5;
-/// Both count at least this many variables, so that a small problem gets a fair try.
-const LEAST_VARIABLES: u64 = 1000;
 
 /// Solves `problem` over `kernel`, with whatever is `known` of its products.
 pub fn solve(
@@ -210,17 +208,19 @@ impl<'a> Solver<'a> {
     /// Whether a nu problem has long had a margin that is negligible, and within the violation.
     fn lacks_margin(&self, violation: f64) -> bool {
         self.settings.relative_to_margin
-            && self.steps
-                >= MARGIN_STEPS_PER_VARIABLE * (self.values.len() as u64 + LEAST_VARIABLES)
+            && self.has_taken(MARGIN_STEPS)
             && self.margin < violation
             && violation <= NEGLIGIBLE_MARGIN * self.profile.magnitude * self.length()
     }
 
+    fn has_taken(&self, [steps, per_variable]: [u64; 2]) -> bool {
+        self.steps >= steps + per_variable * self.values.len() as u64
+    }
+
     pub fn limit(&self) -> Option<Stop> {
-        let crawling = MOST_STEPS_PER_VARIABLE * (self.values.len() as u64 + LEAST_VARIABLES);
         match self.settings.max_iterations {
             Some(most) if self.steps >= most => Some(Stop::Limit(Status::IterationLimit)),
-            None if self.steps >= crawling => {
+            None if self.has_taken(MOST_STEPS) => {
                 Some(Stop::Limit(Status::Stalled(Stall::IllConditioned)))
             }
             _ => self.control.out_of_time().then_some(Stop::Limit(Status::TimeLimit)),

@@ -111,7 +111,7 @@ fn result_lines(model: &Model, dataset: &Dataset<'_>) -> Result<String> {
         let rows = sides
             .get(output)
             .map_or(dataset.rows() as f64, |&(first, second)| sizes[first] + sizes[second]);
-        let mass = coefficients.iter().map(|coefficient| coefficient.abs()).sum::<f64>() / rows;
+        let mass = coefficients.iter().fold(0.0, |sum, coefficient| sum + coefficient.abs()) / rows;
         _ = writeln!(text, "*\noptimization finished, #iter = {}", report.iterations);
         _ = match params.algorithm {
             Algorithm::Svc | Algorithm::Svr if factors[0] == factors[1] => {

@@ -110,8 +110,11 @@ pub fn regression_scores(outcomes: &Outcomes) -> [General; 2] {
 
 pub fn cross_validate(dataset: &Dataset<'_>, params: Params, splits: &[Split]) -> Result<()> {
     let recipe = Recipe::from(params);
-    let (outcomes, _) = Resources::default()
+    let (outcomes, converged) = Resources::default()
         .train(recipe.cycles(dataset), |context| recipe.cross_validate(dataset, splits, context))?;
+    if !converged {
+        console::note("WARNING: not converged on every fold; train without -v to see why");
+    }
     let text = if recipe.params.algorithm.is_regressor() {
         let [error, correlation] = regression_scores(&outcomes);
         format!(

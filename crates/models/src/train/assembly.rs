@@ -15,6 +15,15 @@ struct Share {
     at_bound: bool,
 }
 
+/// A support vector: a data row, which is one of the copies of the plan row at a place.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    class: u32,
+    row: u32,
+    place: u32,
+    copy: u32,
+}
+
 /// Gives `model` the support vectors of `outputs`, copied from `features` if there are any.
 pub(super) fn attach_support(
     model: &mut Model,
@@ -36,15 +45,22 @@ pub(super) fn attach_support(
     let mut members = Vec::new();
     for place in 0..plan.rows.len() {
         control.check_seldom(place)?;
-        let used = plan.copies(place).filter(|&(row, _)| counts[row as usize] > 0);
-        members.extend(
-            used.map(|(row, weight)| (class(plan, place), row, place as u32, weight.to_bits())),
-        );
+        let used = plan.copies(place).enumerate().filter(|&(_, (row, _))| counts[row as usize] > 0);
+        let class = class(plan, place);
+        members.extend(used.map(|(copy, (row, _))| Member {
+            class,
+            row,
+            place: place as u32,
+            copy: copy as u32,
+        }));
     }
     control.sort(&mut members)?;
-    let rows: Vec<u32> = members.iter().map(|&(_, row, ..)| row).collect();
-    let targets = members.iter().map(|&(.., place, _)| plan.targets[place as usize]).collect();
-    let weights = members.into_iter().map(|(.., weight)| f64::from_bits(weight)).collect();
+    let rows: Vec<u32> = members.iter().map(|member| member.row).collect();
+    let targets = members.iter().map(|member| plan.targets[member.place as usize]).collect();
+    let weights = members
+        .into_iter()
+        .map(|member| plan.copy_weight(member.place as usize, member.copy as usize))
+        .collect();
 
     // Each vector's offset starts one place late, and moves to its end as its shares are written.
     let mut offsets = vec![0; rows.len() + 2];

@@ -7,7 +7,7 @@ use widemargin_core::{Control, Error, Result, Stall, Status, parallel};
 use widemargin_data::Folds;
 use widemargin_platt::{DensityMarks, Sample, Sigmoid, laplace_scale};
 
-use super::{Fitted, Part, Plan, Trainer};
+use super::{Fitted, Part, Plan, Trainer, repeats};
 use crate::{Calibration, LinearLoss, Params, Task};
 
 const FOLDS: usize = 5;
@@ -25,7 +25,14 @@ pub(super) fn fold_weights(
     }
     let (strata, keys): (Vec<u32>, Vec<u64>) =
         (0..plan.rows.len()).map(|row| identity(plan, row)).unzip();
-    let dealt = Folds { count: FOLDS, seed: params.seed }.deal(&strata, &keys, control)?;
+    let shared = if plan.copies_are_observations { repeats::REPEATED } else { f64::INFINITY };
+    let dealt = Folds { count: FOLDS, seed: params.seed }.deal(
+        &strata,
+        &keys,
+        &plan.weights,
+        shared,
+        control,
+    )?;
     control.try_map(0..FOLDS, |fold| {
         let kept = |(own, weight): (&Option<u8>, &f64)| match *own {
             Some(own) if usize::from(own) == fold => 0.0,
@@ -45,17 +52,15 @@ fn identity(plan: &Plan, row: usize) -> (u32, u64) {
     }
 }
 
-/// What a part's sample weights are multiplied by, so that they count each distinct row once or
-/// more on average. Both fits below take weights for counts, and a smaller total would flatten them.
+/// What a part's sample weights are multiplied by, so that they sum to its observations. A sigmoid
+/// takes that sum for its evidence: too little flattens it, and too much makes it overconfident.
 fn weight_factor(plan: &Plan, part: &Part, control: &Control) -> Result<f64> {
     let total: f64 = part.rows.iter().map(|&row| plan.weights[row as usize]).sum();
-    if total >= part.rows.len() as f64 {
-        return Ok(1.0);
-    }
     let mut distinct: Vec<_> = part.rows.iter().map(|&row| identity(plan, row as usize)).collect();
     control.sort(&mut distinct)?;
     distinct.dedup();
-    Ok((distinct.len() as f64 / total).max(1.0))
+    let factor = distinct.len() as f64 / total;
+    Ok(if plan.copies_are_observations { factor.max(1.0) } else { factor })
 }
 
 /// Adds the next output's calibration to the model's.

@@ -16,6 +16,7 @@ mod plan;
 mod primal;
 #[cfg(feature = "kernel")]
 mod reduction;
+mod repeats;
 #[cfg(feature = "kernel")]
 mod start;
 mod trainer;

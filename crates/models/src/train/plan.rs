@@ -10,7 +10,7 @@ use std::sync::Arc;
 use widemargin_core::{Control, Error, Result};
 use widemargin_data::{Classes, Matrix, row_hashes};
 
-use super::{Data, Target};
+use super::{Data, Target, repeats};
 use crate::{ClassWeight, Multiclass, Params, Rules, Scheme, Task, pairs};
 
 /// The data rows behind each plan row.
@@ -62,6 +62,8 @@ pub struct Plan {
     pub weights: Arc<[f64]>,
     /// A hash of each plan row's values, where folds or merging need one.
     pub keys: Vec<u64>,
+    /// Whether calibration takes the copies of a row for separate observations.
+    pub(super) copies_are_observations: bool,
     /// The number of data rows.
     pub data_rows: usize,
     /// The data rows whose class costs nothing, with their sample weights. They are not fitted.
@@ -154,7 +156,21 @@ impl Plan {
             data.features.check_finite_under(control)?;
         }
         let values = (!params.is_precomputed()).then_some(data.features);
-        Self::of_rows(data.features.rows(), values, data.target, data.weights, params, control)
+        let mut plan = Self::of_rows(
+            data.features.rows(),
+            values,
+            data.target,
+            data.weights,
+            params,
+            control,
+        )?;
+        if params.probability && params.is_precomputed() {
+            plan.keys = repeats::kernel_row_keys(data.features, &plan.rows, control)?;
+        }
+        if params.probability {
+            plan.copies_are_observations = repeats::are_observations(&plan, values, control)?;
+        }
+        Ok(plan)
     }
 
     /// Plans a fit on `count` rows. Without their `values`, no two are taken to be equal.
@@ -219,6 +235,7 @@ impl Plan {
             targets,
             weights,
             keys,
+            copies_are_observations: false,
             data_rows: count,
             costless,
             copies,
@@ -293,6 +310,13 @@ impl Plan {
             None => (&self.rows[..], &self.weights[..], row..row + 1),
         };
         span.map(move |at| (rows[at], weights[at]))
+    }
+
+    /// The sample weight of one of a plan row's [`copies`](Self::copies).
+    pub fn copy_weight(&self, row: usize, copy: usize) -> f64 {
+        self.copies
+            .as_ref()
+            .map_or(self.weights[row], |all| all.weights[all.starts[row] as usize + copy])
     }
 
     /// The plan row of each data row, or `None` for one that has no weight.

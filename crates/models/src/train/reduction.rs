@@ -13,6 +13,7 @@ const TIGHTEST: f64 = 1e-4;
 const TIGHTENING_STEPS: u64 = 100;
 /// A margin this close to rounding is zero.
 const ZERO_MARGIN: f64 = 1e3;
+const NO_MARGIN: Status = Status::Stalled(Stall::NoMargin);
 /// A one-class boundary lies this share of the tolerance outside the rows that are on it, so that
 /// most can be told to be inside in f32.
 const BOUNDARY_SHARE: f64 = 0.25;
@@ -194,13 +195,13 @@ impl Reduction<'_> {
             );
             return Err(Error::parameter("nu", nu, problem));
         }
-        let fitted = self.separate(self.hulls(), (nu * total / 2.0).min(sides[smaller]), 1.0)?;
-        Ok(fitted.unwrap_or_else(|report| Fitted {
-            // It leans to the heavier side, and a tie goes to the first class.
-            intercept: (sides[0] - sides[1]) / total,
-            report: Report { status: Status::Stalled(Stall::NoMargin), ..report },
-            ..Fitted::default()
-        }))
+        let mut fitted =
+            self.separate(self.hulls(), (nu * total / 2.0).min(sides[smaller]), 1.0)?;
+        if fitted.report.status == NO_MARGIN {
+            // The constant leans to the heavier side.
+            fitted.intercept = (sides[0] - sides[1]) / total;
+        }
+        Ok(fitted)
     }
 
     /// The nearest points of the classes' convex hulls (Bennett and Bredensteiner, 2000).
@@ -212,22 +213,20 @@ impl Reduction<'_> {
         {
             *bound = 2.0 * bound.signum();
         }
-        let [first, second] = &self.part.sides;
-        let overlap = || {
-            format!(
+        let mut fitted = self.separate(problem, 1.0, f64::INFINITY)?;
+        if fitted.report.status == NO_MARGIN {
+            let [first, second] = &self.part.sides;
+            return Err(Error::Impossible(format!(
                 "{first} and {second} are not separable with this kernel, so a hard margin does not exist; use a finite C"
-            )
-        };
-        let mut fitted = self
-            .separate(problem, 1.0, f64::INFINITY)?
-            .map_err(|_| Error::Impossible(overlap()))?;
+            )));
+        }
         fitted.report.objective = -fitted.report.objective;
         Ok(fitted)
     }
 
     /// Solves with each side summing to `sum`, and rescales so that the margin is 1. Where
-    /// there is no margin, it gives only the work that was done.
-    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Result<Fitted, Report>> {
+    /// there is no margin, it gives a constant fit.
+    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Fitted> {
         let known = start::place(&mut problem, [sum, -sum], self.warm, self.control)?;
         let settings = Settings { relative_to_margin: true, ..self.settings(1.0) };
         let mut solution =
@@ -237,12 +236,12 @@ impl Reduction<'_> {
         self.accept_rounding(&mut solution, margin);
         let report = solution.report;
         let unresolved = (ZERO_MARGIN * solution.rounding).max(report.violation);
-        if report.status == Status::Stalled(Stall::NoMargin)
-            || !report.converged() && margin <= unresolved
-        {
+        if report.status == NO_MARGIN || !report.converged() && margin <= unresolved {
             if matches!(report.status, Status::Stalled(_)) {
                 let (violation, iterations) = (f64::INFINITY, report.iterations);
-                return Ok(Err(Report { violation, iterations, ..Report::default() }));
+                let report =
+                    Report { status: NO_MARGIN, violation, iterations, ..Report::default() };
+                return Ok(Fitted { report, ..Fitted::default() });
             }
             // Cut short, the fit has no margin yet. Any positive scale gives the same labels.
             margin = report.violation.max(f64::MIN_POSITIVE);
@@ -253,7 +252,7 @@ impl Reduction<'_> {
             ..report
         };
         let intercept = positive.midpoint(negative) / margin;
-        Ok(Ok(self.fitted(solution, 1.0 / margin, cap, intercept, self.params.tolerance())))
+        Ok(self.fitted(solution, 1.0 / margin, cap, intercept, self.params.tolerance()))
     }
 
     /// Epsilon-SVR (Vapnik, 1995) and nu-SVR: each row has a variable for either side of the tube.
@@ -299,7 +298,7 @@ impl Reduction<'_> {
         let problem = self.problem(vec![0.0; count], |_| 1.0, 1.0, Constraint::Total);
         let scale = (sum * self.kernel.profile().magnitude).clamp(1e-200, 1.0);
         let (solution, tolerance) = self.solve(problem, [sum, 0.0], scale)?;
-        let (mut intercept, resolution) = (solution.thresholds[0], tolerance);
+        let mut intercept = solution.thresholds[0];
         // The rows whose multiplier is below its bound lie on or inside the boundary. Neither the
         // tolerance nor rounding may push them out.
         if self.params.rules == Rules::Own {
@@ -310,6 +309,6 @@ impl Reduction<'_> {
             intercept =
                 BOUNDARY_SHARE * tolerance + solution.rounding - lowest.fold(-intercept, f64::min);
         }
-        Ok(self.fitted(solution, 1.0, 1.0, intercept, resolution))
+        Ok(self.fitted(solution, 1.0, 1.0, intercept, tolerance))
     }
 }

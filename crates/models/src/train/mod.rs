@@ -96,6 +96,8 @@ pub struct Term {
 
 /// What a model needs of a [`Fitted`], beside its constant and its report.
 #[derive(Debug)]
+// Kernel models and linear models each read their own fields.
+#[cfg_attr(not(all(feature = "kernel", feature = "linear")), allow(dead_code))]
 pub struct Output {
     terms: Box<[Term]>,
     cap: f64,

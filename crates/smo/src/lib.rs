@@ -14,4 +14,5 @@ mod update;
 mod working_set;
 
 pub use problem::{Constraint, Known, Problem, Selection, Settings, Solution};
+pub use proof::PROVED_TOLERANCES;
 pub use solver::solve;

@@ -10,7 +10,7 @@ use crate::active::{Active, Extremes, exists, violation};
 use crate::solver::Solver;
 
 /// A converged fit's violation is proved to be within this many tolerances.
-const PROVED_TOLERANCES: f64 = 2.0;
+pub const PROVED_TOLERANCES: f64 = 2.0;
 /// A row is recomputed if it could be this many tolerances from its group's middle. Up to 1 would
 /// do for the proof, but the middle moves, and a second pass costs more than a few more rows.
 const CLEARED_TOLERANCES: f64 = 0.9;

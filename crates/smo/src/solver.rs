@@ -4,7 +4,7 @@ use widemargin_core::{Control, KernelOperator, Precision, Profile, Report, Resul
 
 use crate::active::{Active, Extremes, Member, violation};
 use crate::pair::Variable;
-use crate::proof::Proof;
+use crate::proof::{PROVED_TOLERANCES, Proof};
 use crate::stall::StallWatch;
 use crate::working_set::Subproblems;
 use crate::{Known, Problem, Selection, Settings, Solution};
@@ -294,7 +294,7 @@ impl<'a> Solver<'a> {
         let (tolerance, single) = (self.tolerance(), self.precision == Precision::Single);
         // This much of the bound is error, which no further step removes.
         let doubt = proof.bound - proof.violation;
-        let spare = 2.0 * tolerance - doubt;
+        let spare = PROVED_TOLERANCES * tolerance - doubt;
         let at_rounding = spare <= 0.0 && proof.violation <= doubt || !doubt.is_finite();
         match stop {
             _ if proof.holds => return Some(Status::Converged),

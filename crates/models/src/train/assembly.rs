@@ -82,8 +82,7 @@ pub(super) fn attach_support(
         Some(features) => features.select(&rows),
         None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
     };
-    let used = outputs.iter().filter(|output| !output.terms.is_empty());
-    let resolution = used.map(|output| output.resolution).fold(f64::MAX, f64::min);
+    let resolution = Output::least_resolution(&outputs);
     let expansion = Expansion::new(model.params.kernel, vectors, coefficients, resolution)?;
     model.support = Some(Support { expansion, rows, targets, weights });
     Ok(())

@@ -138,8 +138,7 @@ impl Fit for Landmarks<'_> {
             coefficients.end_row();
         }
         let (rows, targets): (Vec<u32>, Vec<f64>) = self.landmarks.iter().copied().unzip();
-        let used = fits.iter().filter(|fitted| !fitted.terms.is_empty());
-        let resolution = used.map(|fitted| fitted.resolution).fold(f64::MAX, f64::min);
+        let resolution = Output::least_resolution(&fits);
         let expansion = Expansion::new(
             model.params.kernel,
             self.features.select(&rows),

@@ -105,6 +105,15 @@ pub struct Output {
     resolution: f64,
 }
 
+#[cfg(feature = "kernel")]
+impl Output {
+    /// The resolution that serves every output that has terms.
+    fn least_resolution(outputs: &[Self]) -> f64 {
+        let used = outputs.iter().filter(|output| !output.terms.is_empty());
+        used.map(|output| output.resolution).fold(f64::MAX, f64::min)
+    }
+}
+
 /// One solved [`Part`].
 #[derive(Clone, Debug, Default)]
 pub struct Fitted {

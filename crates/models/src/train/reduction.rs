@@ -1,7 +1,9 @@
 //! The five kernel formulations, each as the one dual problem of `widemargin_smo`.
 
 use widemargin_core::{Control, Error, KernelOperator, Report, Result, Stall, Status};
-use widemargin_smo::{Constraint, Known, Problem, Selection, Settings, Solution};
+use widemargin_smo::{
+    Constraint, Known, PROVED_TOLERANCES, Problem, Selection, Settings, Solution,
+};
 
 use super::{Fitted, Part, Term, Warm, start};
 use crate::{Algorithm, Params, Rules};
@@ -142,7 +144,7 @@ impl Reduction<'_> {
     /// The solver aims below the caller's tolerance where scores are small, or a margin is wide. If
     /// only rounding kept it from that, a bound within the tolerance in units of `unit` is enough.
     fn accept_rounding(&self, solution: &mut Solution, unit: f64) {
-        let proved = solution.violation_bound <= 2.0 * self.params.tolerance() * unit;
+        let proved = solution.violation_bound <= PROVED_TOLERANCES * self.params.tolerance() * unit;
         if solution.report.status == Status::Stalled(Stall::Rounding) && proved && unit > 0.0 {
             solution.report.status = Status::Converged;
         }

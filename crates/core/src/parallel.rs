@@ -3,6 +3,7 @@
 //! They never start rayon's global pool, which deadlocks after a fork. Results come in input
 //! order, so nothing depends on the number of threads.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -62,16 +63,23 @@ pub fn try_map_at_most<I: Send, R: Send>(
     if workers <= 1 {
         return items.into_iter().map(work).collect();
     }
-    let queue = Mutex::new(items.into_iter().enumerate().collect::<Vec<_>>().into_iter());
-    let next = || lock(&queue).next();
-    let workers = workers.min(lock(&queue).len());
-    let shares = map(0..workers, |_| {
+    // Each worker has a run of its own, since neighbours tend to wait for the same locks.
+    let mut items = items.into_iter().enumerate().collect::<Vec<_>>().into_iter();
+    let runs = ranges(items.len(), items.len().div_ceil(workers));
+    let runs: Vec<VecDeque<_>> = runs.map(|run| items.by_ref().take(run.len()).collect()).collect();
+    let workers = runs.len();
+    let runs = Mutex::new(runs);
+    let next = |worker: usize| {
+        let mut runs = lock(&runs);
+        runs[worker].pop_front().or_else(|| runs.iter_mut().max_by_key(|run| run.len())?.pop_back())
+    };
+    let shares = map(0..workers, |worker| {
         let mut results = Vec::new();
-        while let Some((index, item)) = next() {
+        while let Some((index, item)) = next(worker) {
             let result = work(item);
             if result.is_err() {
-                // Every earlier item is in hand already, so the first error is still found.
-                lock(&queue).by_ref().for_each(drop);
+                // Only an earlier item can have the first error.
+                lock(&runs).iter_mut().for_each(|run| run.retain(|(other, _)| *other < index));
             }
             results.push((index, result));
         }

@@ -106,6 +106,9 @@ impl Model {
     }
 
     fn add_intercepts(&self, scores: &mut [f64]) {
+        if let [constant] = self.intercepts[..] {
+            return scores.iter_mut().for_each(|score| *score += constant);
+        }
         for scores in scores.chunks_mut(self.intercepts.len().max(1)) {
             scores
                 .iter_mut()
@@ -121,14 +124,14 @@ fn in_runs<R: Send + Clone>(
     outputs: usize,
     control: &Control,
     fill: impl Fn(Range<usize>, &mut [f64]) -> Result<()> + Sync,
-    visit: impl Fn(Range<usize>, &mut [f64]) -> Vec<R> + Sync,
+    visit: impl Fn(Range<usize>, Vec<f64>) -> Vec<R> + Sync,
 ) -> Result<Vec<R>> {
     let length = if rows.pattern().is_some() { rows.row_length() / 4.0 } else { rows.row_length() };
     let task = (TASK_VALUES / (length + outputs as f64 + 4.0)) as usize;
     let runs = control.try_map(parallel::ranges(rows.rows(), task), |range| {
         let mut out = vec![0.0; range.len() * outputs];
         fill(range.clone(), &mut out)?;
-        Ok(visit(range, &mut out))
+        Ok(visit(range, out))
     })?;
     Ok(runs.concat())
 }
@@ -153,8 +156,8 @@ impl Predictor<'_> {
     fn map_rows(&self, rows: &Matrix<'_>, allowed: f64, emit: &Emit<'_>) -> Result<Vec<f64>> {
         let (model, outputs) = (self.model, self.model.intercepts.len());
         model.check_width(rows)?;
-        let visit = |range: Range<usize>, sums: &mut [f64]| {
-            model.emit_rows(sums, range.map(|_| 0.0), emit).0
+        let visit = |range: Range<usize>, mut sums: Vec<f64>| {
+            model.emit_rows(&mut sums, range.map(|_| 0.0), emit).0
         };
         if let Some(weights) = &model.weights {
             return in_runs(
@@ -219,7 +222,15 @@ impl Predictor<'_> {
 
     /// Each row's outputs. [`Scheme`](crate::Scheme) says what a classifier's mean.
     pub fn scores(&self, rows: &Matrix<'_>) -> Result<Vec<f64>> {
-        self.map_scores(rows, |scores, _, out| out.extend_from_slice(scores))
+        let Some(weights) = &self.model.weights else {
+            return self.map_scores(rows, |scores, _, out| out.extend_from_slice(scores));
+        };
+        self.model.check_width(rows)?;
+        let fill = |range, out: &mut [f64]| weights.products(rows, range, out);
+        in_runs(rows, self.model.intercepts.len(), self.control, fill, |_, mut sums| {
+            self.model.add_intercepts(&mut sums);
+            sums
+        })
     }
 
     /// Each row's [`class_scores`](crate::Task::class_scores).
@@ -251,7 +262,7 @@ impl Predictor<'_> {
         self.model.check_width(rows)?;
         let outputs = gate.intercepts.len();
         let fill = |range, out: &mut [f64]| gate.weights.products(rows, range, out);
-        let answers = in_runs(rows, outputs, self.control, fill, |_, products| {
+        let answers = in_runs(rows, outputs, self.control, fill, |_, mut products| {
             products.chunks_mut(outputs).map(|row| gate.answer(row)).collect::<Vec<_>>()
         })?;
         let unsure: Vec<u32> = (0..)
@@ -265,6 +276,10 @@ impl Predictor<'_> {
     /// Each row's prediction without a cascade's first stage.
     pub fn predict_ungated(&self, rows: &Matrix<'_>) -> Result<Vec<f64>> {
         let (model, resolution) = (self.model, self.model.resolution());
+        if let (Task::Regression, Some(_)) = (&model.task, &model.weights) {
+            // Its scores are exact, and are its answers.
+            return self.scores(rows);
+        }
         self.map_rows(rows, model.answer_error(), &|scores, error, tally, out| {
             let (answer, settled) = model.settled_answer(scores, error, resolution, tally);
             out.push(answer);

@@ -24,6 +24,9 @@ const WORTHWHILE_CYCLES: f64 = 4.0;
 const STRIP_ROWS: usize = 1024;
 /// Sources handled at once, and so the fewest that a useful cache holds.
 const BATCH: usize = 192;
+/// Cached rows that are read side by side. They share each pass over the sums, and stay in the
+/// first-level cache for the pass over the errors.
+const GROUP: usize = 6;
 /// Sources in one sum. So few roundings, of a tally in f32 and of a sum in f64, are well within
 /// what a slack allows for second-order terms.
 const SUM_LENGTH: usize = 1 << 14;
@@ -111,13 +114,13 @@ impl<K: Cacheable> Cached<K> {
         Box::new(Self { inner, strips, strip_of, slacks })
     }
 
-    /// Calls `visit` with the place of each of `sources` and its values against a strip.
-    fn each_row(
+    /// Calls `visit` with each group of `sources`: its first place, and their values against a strip.
+    fn each_group(
         &self,
         strip: &Strip<K::Columns>,
         sources: &[u32],
         control: &Control,
-        mut visit: impl FnMut(usize, &[f32]),
+        mut visit: impl FnMut(usize, &[&[f32]]),
     ) -> Result<()> {
         for (first, batch) in (0..).step_by(BATCH).zip(sources.chunks(BATCH)) {
             control.check()?;
@@ -131,13 +134,11 @@ impl<K: Cacheable> Cached<K> {
                     out,
                 )
             })?;
-            for (place, &start) in starts.iter().enumerate() {
-                starts
-                    .get(place + 1)
-                    .into_iter()
-                    .for_each(|&next| slice::prefetch(store.row(next)));
-                visit(first + place, store.row(start));
-            }
+            let rows: Vec<&[f32]> = starts.iter().map(|&start| store.row(start)).collect();
+            (first..)
+                .step_by(GROUP)
+                .zip(rows.chunks(GROUP))
+                .for_each(|(first, rows)| visit(first, rows));
         }
         Ok(())
     }
@@ -158,19 +159,22 @@ impl<K: Cacheable> Cached<K> {
         let slacks = if whole { all_slacks } else { &picked_slacks };
         let (mut sums, mut tallies) = (vec![0.0; slacks.len()], vec![0.0; slacks.len()]);
         let (mut picked, level) = (Vec::new(), Level::new());
-        self.each_row(strip, sources.rows, control, |source, row| {
-            if !whole {
-                picked.clear();
-                picked.extend(places.iter().map(|&place| row[place]));
-            }
-            let row = if whole { row } else { &picked };
-            dispatch!(level, simd => {
-                slice::axpy(simd, sources.weights[source], row, &mut sums);
+        self.each_group(strip, sources.rows, control, |first, rows| {
+            let mut add = |first: usize, rows: &[&[f32]]| dispatch!(level, simd => {
+                slice::axpy_rows(simd, &sources.weights[first..], rows, &mut sums);
                 if masses.is_relative() {
-                    let (constant, slope) = (masses.constants[source], masses.slopes[source]);
-                    slice::add_magnitudes(simd, constant, slope, row, slacks, &mut tallies);
+                    let (constants, slopes) = (&masses.constants[first..], &masses.slopes[first..]);
+                    slice::add_row_magnitudes(simd, constants, slopes, rows, slacks, &mut tallies);
                 }
             });
+            if whole {
+                return add(first, rows);
+            }
+            for (source, row) in (first..).zip(rows) {
+                picked.clear();
+                picked.extend(places.iter().map(|&place| row[place]));
+                add(source, &[&picked]);
+            }
         })?;
         let at = |(index, &place)| if whole { place } else { index };
         Ok(places.iter().enumerate().map(at).map(|at| (sums[at], tallies[at])).collect())
@@ -218,14 +222,21 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         let runs = self.by_strip(columns);
         let parts = parallel::try_map(&runs, |(strip, _, places)| {
             let mut values = Vec::with_capacity(rows.len() * places.len());
-            self.each_row(strip, rows, control, |_, row| {
-                values.extend(places.iter().map(|&at| row[at]))
+            self.each_group(strip, rows, control, |_, rows| {
+                rows.iter().for_each(|row| slice::prefetch(row));
+                rows.iter().for_each(|row| values.extend(places.iter().map(|&at| row[at])));
             })?;
             Ok(values)
         })?;
         for ((_, positions, _), values) in runs.iter().zip(parts) {
-            for (out, values) in out.chunks_mut(stride).zip(values.chunks(positions.len())) {
-                positions.iter().zip(values).for_each(|(&position, &value)| out[position] = value);
+            let spans: Vec<&[usize]> =
+                positions.chunk_by(|&left, &right| left + 1 == right).collect();
+            for (out, mut values) in out.chunks_mut(stride).zip(values.chunks(positions.len())) {
+                for span in &spans {
+                    let (own, rest) = values.split_at(span.len());
+                    out[span[0]..][..span.len()].copy_from_slice(own);
+                    values = rest;
+                }
             }
         }
         Ok(())

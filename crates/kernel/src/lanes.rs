@@ -15,6 +15,9 @@ use crate::space::Space;
 pub(crate) const CHUNK: usize = 96;
 /// Walkers in one tile, which shares the first-level cache with the panel.
 const TILE_ROWS: usize = 8 * tile::DENSE_ROWS;
+/// From this many sparse walkers on, most of a wide panel is read, and fetching it in order is faster
+/// than waiting for each line.
+const PREFETCH_WALKERS: usize = 16;
 /// A set of lanes aims at this size, half of a second-level cache.
 const SET_BYTES: usize = 1 << 19;
 
@@ -127,6 +130,9 @@ impl<T: Real> Lanes<T> {
         for (lane, offsets) in (0..).step_by(widest).zip(self.offsets.chunks(widest)) {
             let width = offsets.len();
             let panel = Panel { values: &panels[lane * depth..][..width * depth], offsets };
+            if rare.is_some() && points.len() >= PREFETCH_WALKERS {
+                panel.values.chunks(widest).for_each(slice::prefetch);
+            }
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
                 let (walkers, sums) =
                     (&walkers[row..][..group.len()], &mut tile[..group.len() * width]);
@@ -139,10 +145,10 @@ impl<T: Real> Lanes<T> {
                     sums,
                 );
                 if let Some(rare) = rare {
-                    for (index, sums) in sums.chunks_mut(width).enumerate() {
+                    dispatch!(space.level, _ => for (index, sums) in sums.chunks_mut(width).enumerate() {
                         let rare = &rare[(row + index) * lanes + lane..][..width];
                         sums.iter_mut().zip(rare).for_each(|(sum, &rare)| *sum += rare);
-                    }
+                    });
                 }
                 if any_far {
                     self.repair(space, group, lane..lane + width, sums);

@@ -8,7 +8,7 @@ use widemargin_core::{
     parallel,
 };
 use widemargin_data::Matrix;
-use widemargin_simd::{Level, Real};
+use widemargin_simd::{Level, Real, dispatch};
 
 use crate::Cacheable;
 use crate::check_domain;
@@ -404,9 +404,12 @@ impl Cacheable for TiledKernel<'_> {
             let (mut spare, mut scratch) = (Points::default(), Scratch::default());
             let points = kernel.points(sources, &mut spare);
             lanes.values(&kernel.space, &points, &mut scratch, |row, lane, values| {
-                for (out, value) in out[starts[row] + lane..].iter_mut().zip(values) {
-                    *out = f32::round_from(value.wide());
-                }
+                let out = &mut out[starts[row] + lane..][..values.len()];
+                dispatch!(kernel.space.level, _ => {
+                    for (out, value) in out.iter_mut().zip(values) {
+                        *out = f32::round_from(value.wide());
+                    }
+                });
             });
         }
         match columns {

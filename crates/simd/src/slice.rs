@@ -72,6 +72,29 @@ pub fn axpy<S: Simd, T: Real>(simd: S, weight: f64, values: &[T], out: &mut [f64
     }
 }
 
+/// Does an [`axpy`] for each of `rows` in turn, with one pass over `out`.
+#[inline(always)]
+pub fn axpy_rows<S: Simd, T: Real>(simd: S, weights: &[f64], rows: &[&[T]], out: &mut [f64]) {
+    const VECTORS: usize = 8;
+    let lanes = S::f64s::LEN;
+    let whole = out.len() / (VECTORS * lanes) * (VECTORS * lanes);
+    for first in (0..whole).step_by(VECTORS * lanes) {
+        let out = &mut out[first..][..VECTORS * lanes];
+        let mut sums = [splat(simd, 0.0); VECTORS];
+        (0..VECTORS).for_each(|at| sums[at] = load(simd, out, at * lanes));
+        for (row, &weight) in rows.iter().zip(weights) {
+            let values = &row[first..][..VECTORS * lanes];
+            for (at, sum) in sums.iter_mut().enumerate() {
+                *sum = load_wide(simd, values, at * lanes).mul_add(weight, *sum);
+            }
+        }
+        (0..VECTORS).for_each(|at| store::<S, f64>(sums[at], out, at * lanes));
+    }
+    for (row, &weight) in rows.iter().zip(weights) {
+        axpy(simd, weight, &row[whole..], &mut out[whole..]);
+    }
+}
+
 /// Adds `weights[k] * scale * values` to `out` from `rows[k] * stride` on, for each `k`. The length of
 /// `values` is a multiple of [`Real::LINE`].
 #[inline(always)]
@@ -161,6 +184,39 @@ pub fn add_magnitudes<S: Simd, T: Real>(
     }
     for at in values.len() / lanes * lanes..values.len() {
         out[at] += T::round_from(values[at].wide().abs()) * (constant + slope * factors[at]);
+    }
+}
+
+/// Does an [`add_magnitudes`] for each of `rows` in turn, with one pass over `out`.
+#[inline(always)]
+pub fn add_row_magnitudes<S: Simd, T: Real>(
+    simd: S,
+    constants: &[T],
+    slopes: &[T],
+    rows: &[&[T]],
+    factors: &[T],
+    out: &mut [T],
+) {
+    const VECTORS: usize = 4;
+    let lanes = Vector::<T, S>::LEN;
+    let whole = out.len() / (VECTORS * lanes) * (VECTORS * lanes);
+    let terms = || rows.iter().zip(constants.iter().zip(slopes));
+    for first in (0..whole).step_by(VECTORS * lanes) {
+        let out = &mut out[first..][..VECTORS * lanes];
+        let factors = &factors[first..][..VECTORS * lanes];
+        let mut sums = [splat(simd, T::ZERO); VECTORS];
+        (0..VECTORS).for_each(|at| sums[at] = load(simd, out, at * lanes));
+        for (row, (&constant, &slope)) in terms() {
+            let values = &row[first..][..VECTORS * lanes];
+            for (at, sum) in sums.iter_mut().enumerate() {
+                let weights = load(simd, factors, at * lanes).mul_add(slope, splat(simd, constant));
+                *sum = load(simd, values, at * lanes).abs().mul_add(weights, *sum);
+            }
+        }
+        (0..VECTORS).for_each(|at| store::<S, T>(sums[at], out, at * lanes));
+    }
+    for (row, (&constant, &slope)) in terms() {
+        add_magnitudes(simd, constant, slope, &row[whole..], &factors[whole..], &mut out[whole..]);
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// How many threads the loops of this module would use here.
 pub fn threads() -> usize {
@@ -53,33 +53,55 @@ pub fn try_map<I: Send, R: Send>(
 
 /// Like [`try_map`], with at most `width` items in hand at once, for items that take much memory.
 ///
-/// The number of threads is no such limit: one that waits inside an item takes up another.
+/// They start in order, so work that a time limit ends has done the first ones. The number of threads
+/// is no such limit: one that waits inside an item takes up another.
 pub fn try_map_at_most<I: Send, R: Send>(
     width: usize,
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
-    let workers = width.min(threads());
-    if workers <= 1 {
+    try_map_in_runs(width, 1, items, work)
+}
+
+/// Like [`try_map_at_most`], for items whose neighbours would wait for the same locks. Each worker
+/// starts on a run of its own.
+pub fn try_map_apart<I: Send, R: Send>(
+    width: usize,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    try_map_in_runs(width, width, items, work)
+}
+
+fn try_map_in_runs<I: Send, R: Send>(
+    width: usize,
+    most_runs: usize,
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    if width.min(threads()) <= 1 {
         return items.into_iter().map(work).collect();
     }
-    // Each worker has a run of its own, since neighbours tend to wait for the same locks.
     let mut items = items.into_iter().enumerate().collect::<Vec<_>>().into_iter();
-    let runs = ranges(items.len(), items.len().div_ceil(workers));
-    let runs: Vec<VecDeque<_>> = runs.map(|run| items.by_ref().take(run.len()).collect()).collect();
-    let workers = runs.len();
-    let runs = Mutex::new(runs);
+    let len = items.len();
+    let workers = width.min(threads()).min(len);
+    let count = most_runs.min(workers);
+    let run =
+        |index| items.by_ref().take((index + 1) * len / count - index * len / count).collect();
+    let runs: Mutex<Vec<VecDeque<_>>> = Mutex::new((0..count).map(run).collect());
     let next = |worker: usize| {
         let mut runs = lock(&runs);
-        runs[worker].pop_front().or_else(|| runs.iter_mut().max_by_key(|run| run.len())?.pop_back())
+        let own = runs[worker % count].pop_front();
+        own.or_else(|| runs.iter_mut().max_by_key(|run| run.len())?.pop_back())
     };
     let shares = map(0..workers, |worker| {
         let mut results = Vec::new();
         while let Some((index, item)) = next(worker) {
             let result = work(item);
-            if result.is_err() {
-                // Only an earlier item can have the first error.
-                lock(&runs).iter_mut().for_each(|run| run.retain(|(other, _)| *other < index));
+            if let Err(error) = &result {
+                // Only an earlier item can have the first error, and an interrupt needs no other.
+                let end = if let Error::Interrupted = error { 0 } else { index };
+                lock(&runs).iter_mut().for_each(|run| run.retain(|(other, _)| *other < end));
             }
             results.push((index, result));
         }

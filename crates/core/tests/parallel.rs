@@ -41,3 +41,25 @@ fn a_sort_in_parts_sorts() {
     on_threads(|control| control.sort(&mut items)).unwrap();
     assert_eq!(items, expected);
 }
+
+#[test]
+fn items_start_in_order_unless_they_are_to_be_kept_apart() {
+    // No item ends until four have started, so this also needs every worker.
+    let first_four = |apart: bool| {
+        let started = std::sync::Mutex::new(Vec::new());
+        let work = |item: usize| {
+            parallel::lock(&started).push(item);
+            while parallel::lock(&started).len() < 4 {
+                std::thread::yield_now();
+            }
+            Ok(())
+        };
+        let map = if apart { parallel::try_map_apart } else { parallel::try_map_at_most };
+        on_threads(|_| map(4, 0..9, &work)).unwrap();
+        let mut first = parallel::lock(&started)[..4].to_vec();
+        first.sort_unstable();
+        first
+    };
+    assert_eq!(first_four(false), [0, 1, 2, 3]);
+    assert_eq!(first_four(true), [0, 2, 4, 6]);
+}

@@ -120,7 +120,7 @@ impl<'a> Trainer<'a> {
         let mut batches = parallel::ranges(self.plan.task.outputs(), self.engine.batch());
         while batches.len() > 0 {
             let wave = batches.by_ref().take(WAVE);
-            parallel::try_map_at_most(self.problems_at_once(), wave, run)?
+            parallel::try_map_apart(self.problems_at_once(), wave, run)?
                 .into_iter()
                 .for_each(&mut take);
         }

@@ -11,6 +11,8 @@ const WORTHWHILE_SHARE: f64 = 0.6;
 /// A shrunken set keeps at least this share, the nearest to moving. A wrong guess is then found
 /// by a small enclosing set, without a pass over every row.
 const LEAST_SHARE: f64 = 0.25;
+/// The sample may flatter, so a set that turns out this much larger is still taken.
+const SAMPLING_ALLOWANCE: f64 = 0.1;
 /// Rows sampled to plan a shrink.
 const SAMPLE: usize = 128;
 
@@ -49,14 +51,15 @@ pub(crate) fn violation(extremes: &[Extremes; 2]) -> f64 {
     extremes[0].gap().max(extremes[1].gap())
 }
 
-/// What is added to the pull of a variable that cannot move that way, so that it is never chosen.
+/// What is added to the descent rate of a variable that cannot move that way, so that it is never chosen.
 #[inline(always)]
 pub(crate) fn barrier<T: Real>(can_move: bool) -> T {
     if can_move { T::ZERO } else { -T::HUGE }
 }
 
-/// One group's I_up and I_low. A row's *pull* is how fast moving it that way lowers the objective:
-/// `up - product` for rising, and `low + product` for falling.
+/// One group's I_up and I_low. A row's *descent rate* is how fast moving it that way lowers the
+/// objective: minus its gradient in I_up, which is `up - product`, and its gradient in I_low, which
+/// is `low + product`.
 #[derive(Debug, Default)]
 pub(crate) struct Group {
     /// The linear term of the row's best variable in I_up, or a [`barrier`] if it has none there.
@@ -71,6 +74,13 @@ pub(crate) struct Member {
     pub position: u32,
     /// 1 for a regression's negative variable, otherwise 0.
     pub side: u8,
+}
+
+/// The positions of an active set, after shrinking.
+#[derive(Debug)]
+pub(crate) struct Shrunken {
+    pub kept: Vec<u32>,
+    pub set_aside: Vec<u32>,
 }
 
 /// Some of a problem's rows, in its order. Everything is indexed by position in this set.
@@ -140,8 +150,8 @@ impl Active {
             let id = self.places[position] as usize + side * problem.rows.len();
             let (variable, term) = (problem.variable(id, values), problem.linear_term(id));
             let Group { up, low } = &mut self.groups[problem.group(id)];
-            up[position] = up[position].max(term + barrier::<f64>(variable.can_rise()));
-            low[position] = low[position].max(barrier::<f64>(variable.can_fall()) - term);
+            up[position] = up[position].max(term + barrier::<f64>(variable.in_up()));
+            low[position] = low[position].max(barrier::<f64>(variable.in_low()) - term);
         }
     }
 
@@ -177,16 +187,16 @@ impl Active {
     fn distance(&self, position: usize, extremes: &[Extremes; 2]) -> f64 {
         let (product, mut nearest) = (self.products[position], -f64::MAX);
         for (group, extremes) in self.groups.iter().zip(extremes) {
-            let rising = group.up[position] - product - extremes.low;
-            let falling = group.low[position] + product + extremes.up;
-            let nearer = if rising > falling { rising } else { falling };
+            let in_up = group.up[position] - product - extremes.low;
+            let in_low = group.low[position] + product + extremes.up;
+            let nearer = if in_up > in_low { in_up } else { in_low };
             nearest = if nearer > nearest { nearer } else { nearest };
         }
         -nearest
     }
 
-    /// The positions to keep and those to set aside, if enough rows are settled.
-    pub fn shrink(&self, extremes: &[Extremes; 2]) -> Option<(Vec<u32>, Vec<u32>)> {
+    /// Sets aside the rows that are settled, if there are enough.
+    pub fn shrink(&self, extremes: &[Extremes; 2]) -> Option<Shrunken> {
         // The stride is odd, so that it does not fall into step with alternating classes.
         let sampled = (0..self.len()).step_by((self.len() / SAMPLE) | 1);
         let mut sample: Vec<f64> =
@@ -206,7 +216,8 @@ impl Active {
         }
         kept.truncate(count);
         rest.truncate(self.len() - count);
-        (count as f64 <= (WORTHWHILE_SHARE + 0.1) * self.len() as f64).then_some((kept, rest))
+        let most = (WORTHWHILE_SHARE + SAMPLING_ALLOWANCE) * self.len() as f64;
+        (count as f64 <= most).then_some(Shrunken { kept, set_aside: rest })
     }
 
     /// The set of the rows at these positions, which increase.

@@ -9,10 +9,12 @@ mod proof;
 mod select;
 mod solver;
 mod stall;
+mod state;
+mod stop;
 mod subproblem;
 mod update;
 mod working_set;
 
-pub use problem::{Constraint, Known, Problem, Selection, Settings, Solution};
+pub use problem::{Constraint, Problem, Selection, Settings, Solution, WarmStart};
 pub use proof::PROVED_TOLERANCES;
 pub use solver::solve;

@@ -10,6 +10,11 @@ use widemargin_simd::{Level, Real, dispatch, slice};
 
 use crate::subproblem::Subproblem;
 
+/// A factor is made only if the credit also pays for this many steps with it.
+const LEAST_STEPS: f64 = 4.0;
+/// Multiples of the block's rounding that are tried in turn as its ridge.
+const RIDGES: [f64; 3] = [1.0, 30.0, 1000.0];
+
 /// Takes Newton steps if `credit` cycles pay for them, and returns the cycles spent.
 pub(crate) fn polish<T: Real>(
     problem: &mut Subproblem<T>,
@@ -20,12 +25,15 @@ pub(crate) fn polish<T: Real>(
     let size = problem.variables.len();
     let mut free: Vec<usize> = (0..size).filter(|&at| problem.variables[at].is_free()).collect();
     let count = free.len() as f64;
+    // Roughly, the cycles of a step's solves and update, and of the factorisation.
     let step_cycles = 2.0 * count * count + count * size as f64 / 4.0 + 500.0;
     let mut spent = count.powi(3) / 40.0 + 2.0 * count * count;
-    if free.len() < 3 || spent + 4.0 * step_cycles > credit {
+    if free.len() < 3 || spent + LEAST_STEPS * step_cycles > credit {
         return Ok(0.0);
     }
-    let Some(mut factor) = factorise(problem, &free, control)? else { return Ok(3.0 * spent) };
+    let Some(mut factor) = factorise(problem, &free, control)? else {
+        return Ok(RIDGES.len() as f64 * spent);
+    };
     while spent < credit {
         control.check()?;
         spent += step_cycles;
@@ -62,7 +70,7 @@ fn factorise<T: Real>(
     let factor = |growth: &f64| {
         Cholesky::new_checked(&matrix, free.len(), growth * ridge, || control.check())
     };
-    [1.0, 30.0, 1000.0].iter().find_map(|growth| factor(growth).transpose()).transpose()
+    RIDGES.iter().find_map(|growth| factor(growth).transpose()).transpose()
 }
 
 /// The Newton direction among those that keep each group's sum.
@@ -75,8 +83,8 @@ fn direction<T: Real>(problem: &Subproblem<T>, free: &[usize], factor: &Cholesky
             values[group.clone()].iter_mut().for_each(|value| *value -= mean);
         }
     };
-    // The right-hand sides are the pulls, and then each group's indicator.
-    let mut sides: Vec<f64> = free.iter().map(|&at| problem.pulls[at].wide()).collect();
+    // The right-hand sides are the rates, and then each group's indicator.
+    let mut sides: Vec<f64> = free.iter().map(|&at| problem.rates[at].wide()).collect();
     centre(&mut sides);
     for group in &groups {
         sides.extend((0..count).map(|place| f64::from(group.contains(&place))));
@@ -113,7 +121,7 @@ fn advance<T: Real>(
     });
     let (mut slope, mut curvature, mut length) = (0.0, 0.0, f64::INFINITY);
     for (&at, &change) in free.iter().zip(direction) {
-        slope += change * problem.pulls[at].wide() * problem.unit;
+        slope += change * problem.rates[at].wide() * problem.unit;
         curvature += change * response[at];
         length = length.min(problem.variables[at].room(change) / change.abs());
     }
@@ -125,8 +133,8 @@ fn advance<T: Real>(
         for (&at, &change) in free.iter().zip(direction) {
             problem.variables[at].shift(length * change);
         }
-        for (pull, response) in problem.pulls.iter_mut().zip(response) {
-            *pull = T::round_from(pull.wide() - length * response / problem.unit);
+        for (rate, response) in problem.rates.iter_mut().zip(response) {
+            *rate = T::round_from(rate.wide() - length * response / problem.unit);
         }
     }
     downhill

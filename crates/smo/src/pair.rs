@@ -11,19 +11,21 @@ pub(crate) struct Variable {
 }
 
 impl Variable {
+    /// Whether it is in I_up: it can increase.
     #[inline(always)]
-    pub fn can_rise(&self) -> bool {
+    pub fn in_up(&self) -> bool {
         self.value < self.upper
     }
 
+    /// Whether it is in I_low: it can decrease.
     #[inline(always)]
-    pub fn can_fall(&self) -> bool {
+    pub fn in_low(&self) -> bool {
         self.value > self.lower
     }
 
     #[inline(always)]
     pub fn is_free(&self) -> bool {
-        self.can_rise() && self.can_fall()
+        self.in_up() && self.in_low()
     }
 
     /// How far it can move in the direction of `sign`.
@@ -42,17 +44,17 @@ impl Variable {
 }
 
 /// Raises one variable and lowers another by the amount that lowers the objective most, and
-/// returns it. `slope` is the difference of their pulls; `curvature` is positive.
+/// returns it. `slope` is the difference of their gradients; `curvature` is positive.
 #[inline(always)]
 pub(crate) fn step(
     variables: &mut [Variable],
-    (rising, falling): (usize, usize),
+    (up, low): (usize, usize),
     slope: f64,
     curvature: f64,
 ) -> f64 {
-    let room = variables[rising].room(1.0).min(variables[falling].room(-1.0));
+    let room = variables[up].room(1.0).min(variables[low].room(-1.0));
     let amount = (slope / curvature).min(room);
-    variables[rising].shift(amount);
-    variables[falling].shift(-amount);
+    variables[up].shift(amount);
+    variables[low].shift(-amount);
     amount
 }

@@ -8,11 +8,13 @@ use widemargin_core::{Block, Result};
 
 use crate::active::{Active, Member};
 use crate::pair;
-use crate::solver::Solver;
+use crate::state::Solver;
 use crate::update::Move;
 
 /// Sweeps after which the second-order rule takes over, since this one has no bound on them.
 const MOST_SWEEPS: usize = 10_000;
+/// A prime that scatters where the search for a partner starts.
+const SCATTER: usize = 7919;
 
 impl Solver<'_> {
     pub(crate) fn sweep_as_platt(&mut self, active: &mut Active) -> Result<()> {
@@ -25,7 +27,7 @@ impl Solver<'_> {
                 let threshold = &mut thresholds[self.group(active, first)];
                 let error = *threshold + active.gradient(first, self.problem);
                 let violates =
-                    variable.can_rise() && error < -slack || variable.can_fall() && error > slack;
+                    variable.in_up() && error < -slack || variable.in_low() && error > slack;
                 if violates && (sweep_all || variable.is_free()) {
                     self.control.check()?;
                     if self.limit().is_some() {
@@ -47,7 +49,7 @@ impl Solver<'_> {
         let mut others: Vec<Member> =
             active.members(problem).filter(|&other| self.group(active, other) == group).collect();
         // The paper starts each loop at a random place, so that no rows are favoured.
-        let start = (self.steps as usize).wrapping_mul(7919) % others.len();
+        let start = (self.steps as usize).wrapping_mul(SCATTER) % others.len();
         others.rotate_left(start);
         let free: Vec<Member> = others
             .iter()
@@ -75,7 +77,7 @@ impl Solver<'_> {
         let ordered = if difference > 0.0 { [first, second] } else { [second, first] };
         let slope = difference.abs();
         let mut variables = ordered.map(|member| self.variable(active, member));
-        if slope <= self.tolerance() / 4.0 || !variables[0].can_rise() || !variables[1].can_fall() {
+        if slope <= self.tolerance() / 4.0 || !variables[0].in_up() || !variables[1].in_low() {
             return Ok(false);
         }
         let (rows, mut block) = (ordered.map(|at| active.rows[at.position as usize]), [0.0; 4]);
@@ -83,7 +85,7 @@ impl Solver<'_> {
         let curvature = (block[0] + block[3] - 2.0 * block[1]).max(f64::MIN_POSITIVE);
         pair::step(&mut variables, (0, 1), slope, curvature);
         self.steps += 1;
-        self.commit(
+        self.update_gradient(
             active,
             &[0, 1].map(|at| Move { member: ordered[at], value: variables[at].value }),
         )?;

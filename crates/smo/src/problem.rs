@@ -6,8 +6,9 @@
 //! ```
 //!
 //! A classifier's `b` is `y * alpha`, so the solver needs no labels. With a tube, each `b` is the
-//! sum of two variables, one for either sign. The variables that can rise are I_up, and those that
-//! can fall are I_low. At the optimum no gradient in I_up is below one in I_low.
+//! sum of two variables, one for either sign. The gradient is `Kb - t`. The variables below their
+//! upper bound are I_up, and those above their lower bound are I_low. At the optimum no gradient in
+//! I_up is below one in I_low.
 
 use widemargin_core::{Error, ROUNDOFF, Report, Result, check};
 use widemargin_simd::Level;
@@ -46,9 +47,13 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(crate) fn check(&self, kernel_rows: usize) -> Result<()> {
+    pub(crate) fn check(&self, kernel_rows: usize, warm_start: Option<&WarmStart>) -> Result<()> {
+        let warm = warm_start
+            .into_iter()
+            .flat_map(|start| [&start.coefficients, &start.products, &start.errors]);
         let shaped = [&self.linear, &self.lower, &self.upper]
-            .iter()
+            .into_iter()
+            .chain(warm)
             .all(|part| part.len() == self.rows.len())
             && self.start.len() == self.variables()
             && self.rows.iter().all(|&row| (row as usize) < kernel_rows);
@@ -173,7 +178,7 @@ impl Settings {
 ///
 /// A warm start pays for kernel rows only where it differs from this point.
 #[derive(Clone, Debug, Default)]
-pub struct Known {
+pub struct WarmStart {
     /// The sum of each row's variables.
     pub coefficients: Vec<f64>,
     /// `K * coefficients`.
@@ -182,7 +187,7 @@ pub struct Known {
     pub errors: Vec<f64>,
 }
 
-impl Known {
+impl WarmStart {
     /// The same point times `factor`.
     pub fn scaled(&self, factor: f64) -> Self {
         let scale = |values: &[f64]| values.iter().map(|value| value * factor).collect();
@@ -202,8 +207,8 @@ impl Known {
 pub struct Solution {
     /// The variables.
     pub values: Vec<f64>,
-    /// The same point by rows.
-    pub known: Known,
+    /// The same point by rows, from which a related problem can start.
+    pub warm_start: WarmStart,
     /// Minus the gradient that free variables share in each group: the multiplier of its sum.
     pub thresholds: [f64; 2],
     /// The smallest difference of gradients that rounding leaves meaningful.

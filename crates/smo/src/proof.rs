@@ -3,17 +3,27 @@
 //! Each product carries the worst-case error that its operator declared. Rows whose error could
 //! hide a violation are recomputed in f64, with the error that the operator declares for that.
 
-use widemargin_core::{Precision, ROUNDOFF, Result};
+use widemargin_core::{Precision, ROUNDOFF, Result, Stall, Status};
 use widemargin_simd::Real;
 
 use crate::active::{Active, Extremes, exists, violation};
-use crate::solver::Solver;
+use crate::stall::StallWatch;
+use crate::state::Solver;
+use crate::stop::Stop;
 
 /// A converged fit's violation is proved to be within this many tolerances.
 pub const PROVED_TOLERANCES: f64 = 2.0;
 /// A row is recomputed if it could be this many tolerances from its group's middle. Up to 1 would
 /// do for the proof, but the middle moves, and a second pass costs more than a few more rows.
 const CLEARED_TOLERANCES: f64 = 0.9;
+/// Proofs that may fail in f32 before the rest is done in f64 ...
+const SINGLE_ATTEMPTS: usize = 3;
+/// ... unless f32 turns out to be this many tolerances off.
+const HOPELESS_DRIFT: f64 = 300.0;
+/// Proofs that may fail in all.
+const MOST_ATTEMPTS: usize = 10;
+/// After a failed proof, the next descent aims at this share of what the errors leave.
+const RETRY_AIM: f64 = 0.75;
 
 /// What could be shown of the violation.
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +36,19 @@ pub(crate) struct Proof {
     pub holds: bool,
 }
 
+impl Proof {
+    /// The part of the bound that is error, which no further step removes.
+    fn error(&self) -> f64 {
+        self.bound - self.violation
+    }
+}
+
 impl Solver<'_> {
     /// Bounds the violation over all rows, recomputing as few as it takes.
-    pub(crate) fn prove(&mut self, active: &mut Active) -> Result<Proof> {
+    pub(crate) fn prove(&mut self, active: &mut Active, stop: Stop) -> Result<Proof> {
+        if let Stop::Limit(_) | Stop::NoMargin = stop {
+            return Ok(self.assess(active));
+        }
         let mut recomputed = vec![false; active.len()];
         loop {
             let proof = self.assess(active);
@@ -44,8 +64,48 @@ impl Solver<'_> {
         }
     }
 
+    /// How the fit ends, unless another descent could do better.
+    pub(crate) fn verdict(&self, stop: Stop, proof: Proof) -> Option<Status> {
+        let at_rounding = self.room_for_violation(proof) <= 0.0 && proof.violation <= proof.error()
+            || !proof.error().is_finite();
+        match stop {
+            _ if proof.holds => Some(Status::Converged),
+            Stop::Limit(status) => Some(status),
+            Stop::NoMargin => Some(Status::Stalled(Stall::NoMargin)),
+            _ if self.precision == Precision::Single => None,
+            _ if at_rounding || self.failed_proofs + 1 >= MOST_ATTEMPTS => {
+                Some(Status::Stalled(Stall::Rounding))
+            }
+            Stop::Stalled => Some(Status::Stalled(Stall::IllConditioned)),
+            Stop::Done => None,
+        }
+    }
+
+    /// Prepares for another descent after a proof that failed: it aims lower, or goes on in f64.
+    pub(crate) fn tighten(&mut self, stop: Stop, proof: Proof) {
+        let tolerance = self.tolerance();
+        let room = self.room_for_violation(proof);
+        self.failed_proofs += 1;
+        if self.precision == Precision::Double {
+            self.least_error = self.least_error.min(proof.error());
+        }
+        if room > 0.0 {
+            self.aim = self.aim.min(RETRY_AIM * room / tolerance);
+        }
+        let hopeless = room <= 0.0 || proof.violation > HOPELESS_DRIFT * tolerance;
+        if stop == Stop::Stalled || self.failed_proofs >= SINGLE_ATTEMPTS || hopeless {
+            self.precision = Precision::Double;
+            self.watch = StallWatch::new();
+        }
+    }
+
+    /// The largest violation with which a proof with these errors would hold.
+    fn room_for_violation(&self, proof: Proof) -> f64 {
+        PROVED_TOLERANCES * self.tolerance() - proof.error()
+    }
+
     /// Bounds the violation from the products and errors as they are.
-    pub(crate) fn assess(&mut self, active: &Active) -> Proof {
+    fn assess(&mut self, active: &Active) -> Proof {
         if self.settings.relative_to_margin {
             let [positive, negative] = self.thresholds(active);
             self.margin = (negative - positive) / 2.0;
@@ -72,12 +132,12 @@ impl Solver<'_> {
         // The linear term comes with up to two roundings, and there are two more here.
         let rounding = ROUNDOFF * (4.0 * self.largest_linear + 2.0 * product.abs());
         let error = active.errors[position] + rounding;
-        let pull = |term: f64, product: f64| match term + product + error {
+        let rate = |term: f64, product: f64| match term + product + error {
             _ if !exists(term) => -f64::HUGE,
-            pull if pull.is_nan() => f64::INFINITY,
-            pull => pull,
+            rate if rate.is_nan() => f64::INFINITY,
+            rate => rate,
         };
-        Extremes { up: pull(own.up[position], -product), low: -pull(own.low[position], product) }
+        Extremes { up: rate(own.up[position], -product), low: -rate(own.low[position], product) }
     }
 
     /// The rows that keep the bound from holding.
@@ -95,7 +155,7 @@ impl Solver<'_> {
     }
 
     /// Computes the products at `positions` afresh in f64.
-    pub(crate) fn recompute(&mut self, active: &mut Active, positions: &[u32]) -> Result<()> {
+    fn recompute(&mut self, active: &mut Active, positions: &[u32]) -> Result<()> {
         for &position in positions {
             (active.products[position as usize], active.errors[position as usize]) = (0.0, 0.0);
         }

@@ -4,25 +4,42 @@ use widemargin_simd::prelude::*;
 use widemargin_simd::{Level, Real, dispatch, slice};
 
 use crate::Constraint;
-use crate::active::{Active, Extremes, Member};
-use crate::solver::Solver;
+use crate::active::{Active, Member, Shrunken};
+use crate::state::{Optimality, Solver};
 
 /// A working set has this many variables for the square root of those in play. Larger ones need
 /// fewer passes over the rows, and more serial work.
 const WORKING_SET_GROWTH: f64 = 8.0;
 /// Its least size for a cheap kernel, below which a round's fixed costs show.
 const LEAST_WORKING_SET: f64 = 448.0;
+/// A kernel that costs more cycles than this gets a smaller least size ...
+const CHEAP_CYCLES: f64 = 1.5;
+/// ... by this factor at most, since its block then outweighs those costs.
+const MOST_REDUCTION: f64 = 3.0;
+/// Sizes are multiples of this, which fills whole cache lines.
+const SIZE_STEP: usize = 32;
 /// Its greatest size, past which its block leaves the cache.
 const MOST_WORKING_SET: f64 = 1536.0;
-/// Sampled pulls above the cut-off for candidates. More make a second scan rarer.
+/// Sampled rates above the cut-off for candidates. More make a second scan rarer.
 const SAMPLE_RANK: usize = 12;
+
+/// The way in which a variable is to move.
+#[derive(Clone, Copy, PartialEq)]
+enum Set {
+    Up,
+    Low,
+}
 
 impl Solver<'_> {
     pub(crate) fn working_set_size(&self, active: &Active) -> usize {
-        let least = LEAST_WORKING_SET / (self.profile.cycles / 1.5).max(1.0).sqrt().min(3.0);
+        let least = LEAST_WORKING_SET
+            / (self.profile.cycles / CHEAP_CYCLES).max(1.0).sqrt().min(MOST_REDUCTION);
         let usual =
             (WORKING_SET_GROWTH * (active.len() as f64).sqrt()).clamp(least, MOST_WORKING_SET);
-        self.profile.working_set.unwrap_or(usual as usize).clamp(32, f32::TAGS - 64) / 32 * 32
+        // Every variable needs a tag, the padding of both groups included.
+        let most = f32::TAGS - 2 * SIZE_STEP;
+        let size = self.profile.working_set.unwrap_or(usual as usize).clamp(SIZE_STEP, most);
+        size / SIZE_STEP * SIZE_STEP
     }
 
     /// Whether one working set takes all of `active`.
@@ -30,12 +47,16 @@ impl Solver<'_> {
         active.len() * self.problem.sides() <= self.working_set_size(active)
     }
 
+    /// Sets aside the settled rows, unless one working set takes them all anyway.
+    pub(crate) fn shrink(&self, active: &Active, optimality: &Optimality) -> Option<Shrunken> {
+        if self.fits_working_set(active) { None } else { active.shrink(&optimality.extremes) }
+    }
+
     /// `kept` and enough violators to fill a working set, in order.
     pub(crate) fn select_working_set(
         &self,
         active: &Active,
-        extremes: &[Extremes; 2],
-        target: f64,
+        &Optimality { extremes, target, .. }: &Optimality,
         kept: &[Member],
     ) -> Vec<Member> {
         if self.fits_working_set(active) {
@@ -46,14 +67,15 @@ impl Solver<'_> {
         let mut taken = vec![0u8; active.len()];
         kept.iter().for_each(|member| taken[member.position as usize] |= 1 << member.side);
         let groups = (0..2).filter(|&group| extremes[group].gap() > target);
-        let directions: Vec<_> = groups.flat_map(|group| [(group, true), (group, false)]).collect();
-        for (index, &(group, rising)) in directions.iter().enumerate() {
-            let side = |position: usize| self.side_to_move(active.places[position], group, rising);
+        let directions: Vec<_> =
+            groups.flat_map(|group| [(group, Set::Up), (group, Set::Low)]).collect();
+        for (index, &(group, set)) in directions.iter().enumerate() {
+            let side = |position: usize| self.side_to_move(active.places[position], group, set);
             let own = &active.groups[group];
             let ranking = Ranking {
-                sign: if rising { -1.0 } else { 1.0 },
+                sign: if set == Set::Up { -1.0 } else { 1.0 },
                 products: &active.products,
-                terms: if rising { &own.up } else { &own.low },
+                terms: if set == Set::Up { &own.up } else { &own.low },
                 is_taken: &|position| {
                     taken[position] != 0 && taken[position] >> side(position) & 1 == 1
                 },
@@ -69,19 +91,19 @@ impl Solver<'_> {
     }
 
     /// Which of a row's variables stands for it in a group's I_up, or in its I_low.
-    fn side_to_move(&self, place: u32, group: usize, rising: bool) -> u8 {
+    fn side_to_move(&self, place: u32, group: usize, set: Set) -> u8 {
         let (place, rows) = (place as usize, self.problem.rows.len());
         // The variable that moves towards zero goes first, since that spares the tube's cost.
         u8::from(match self.problem.constraint {
             _ if self.problem.tube.is_none() => false,
             Constraint::PerSign => group == 1,
-            Constraint::Total if rising => self.values[place + rows] < 0.0,
+            Constraint::Total if set == Set::Up => self.values[place + rows] < 0.0,
             Constraint::Total => self.values[place] <= 0.0,
         })
     }
 
     /// The free variables of `chosen` that go on to the next round, newcomers first.
-    pub(crate) fn retain(
+    pub(crate) fn free_variables_to_keep(
         &self,
         active: &Active,
         chosen: &[Member],
@@ -97,7 +119,7 @@ impl Solver<'_> {
     }
 }
 
-/// The rows of one group's I_up or I_low, ranked by their pull.
+/// The rows of one group's I_up or I_low, ranked by their descent rate.
 struct Ranking<'a, F> {
     sign: f64,
     products: &'a [f64],
@@ -107,7 +129,7 @@ struct Ranking<'a, F> {
 
 impl<F: Fn(usize) -> bool> Ranking<'_, F> {
     #[inline(always)]
-    fn pull(&self, place: usize) -> f64 {
+    fn rate(&self, place: usize) -> f64 {
         self.sign * self.products[place] + self.terms[place]
     }
 
@@ -118,7 +140,7 @@ impl<F: Fn(usize) -> bool> Ranking<'_, F> {
         let stride = (8 * quota / (5 * SAMPLE_RANK)) | 1;
         let sampled =
             (0..self.products.len()).step_by(stride).filter(|&place| !(self.is_taken)(place));
-        let mut sample: Vec<f64> = sampled.map(|place| -self.pull(place)).collect();
+        let mut sample: Vec<f64> = sampled.map(|place| -self.rate(place)).collect();
         let (mut rank, mut candidates) = (SAMPLE_RANK, Vec::with_capacity(4 * quota));
         loop {
             let cutoff = match rank < sample.len() {
@@ -145,7 +167,7 @@ impl<F: Fn(usize) -> bool> Ranking<'_, F> {
         // In the first round all rows tie at the cut-off, and only their ranks can thin them out.
         let mut worst = u128::MAX;
         let mut consider = |place: usize| {
-            let rank = rank(self.pull(place), place);
+            let rank = rank(self.rate(place), place);
             if rank < worst && !(self.is_taken)(place) {
                 candidates.push(rank);
                 if candidates.len() > 16 * quota {
@@ -156,21 +178,21 @@ impl<F: Fn(usize) -> bool> Ranking<'_, F> {
         };
         let vectors = self.products.chunks_exact(lanes).zip(self.terms.chunks_exact(lanes));
         for (index, (products, terms)) in vectors.enumerate() {
-            let pulls =
+            let rates =
                 slice::load(simd, products, 0).mul_add(self.sign, slice::load(simd, terms, 0));
-            let mut hits = pulls.simd_ge(cutoff).to_bitmask();
+            let mut hits = rates.simd_ge(cutoff).to_bitmask();
             while hits != 0 {
                 consider(index * lanes + hits.trailing_zeros() as usize);
                 hits &= hits - 1;
             }
         }
         let tail = self.products.len() / lanes * lanes..self.products.len();
-        tail.filter(|&place| self.pull(place) >= cutoff).for_each(consider);
+        tail.filter(|&place| self.rate(place) >= cutoff).for_each(consider);
     }
 }
 
 /// An odd multiplier and its inverse. Ties are broken in this scrambled order, so that the first
-/// round, where all pulls tie, takes rows from all over sorted data.
+/// round, where all rates tie, takes rows from all over sorted data.
 const SCRAMBLE: u32 = 0x9e37_79b9;
 const UNSCRAMBLE: u32 = 0x144c_bc89;
 

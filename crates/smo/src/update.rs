@@ -1,9 +1,10 @@
-//! Carrying changes of variables through the kernel to the rows' products.
+//! Updating the gradient: changes of variables go through the kernel to the rows' products.
 
 use widemargin_core::{Combination, Precision, Result, Totals};
 
+use crate::WarmStart;
 use crate::active::{Active, Member, pick, place};
-use crate::solver::Solver;
+use crate::state::Solver;
 
 /// Rows that are copied out of a set at once, to be brought up to date.
 const BATCH_ROWS: usize = 1 << 17;
@@ -23,6 +24,23 @@ pub(crate) struct Move {
 }
 
 impl Solver<'_> {
+    /// Every row, with its gradient at the starting point.
+    pub(crate) fn initial_gradient(&mut self, warm_start: Option<&WarmStart>) -> Result<Active> {
+        let mut active = Active::new(self.problem, &self.values, self.control)?;
+        if let Some(start) = warm_start {
+            // The point may have been scaled, which rounds each coefficient once.
+            let mass: f64 = start.coefficients.iter().map(|value| value.abs()).sum();
+            let scaling = mass * self.profile.double_error;
+            active.products.copy_from_slice(&start.products);
+            active.errors = start.errors.iter().map(|error| error + scaling).collect();
+        }
+        let before = |at: usize| warm_start.map_or(0.0, |start| start.coefficients[at]);
+        let changes = self.changes(0..active.len() as u32, before);
+        let (targets, totals) = active.targets();
+        self.apply(&changes, targets, totals, self.precision)?;
+        Ok(active)
+    }
+
     /// How the coefficients at these places differ from `before`, which gets an index of `places`.
     pub(crate) fn changes(
         &self,
@@ -40,8 +58,8 @@ impl Solver<'_> {
         changes
     }
 
-    /// Gives variables their new values and updates every product. Returns the objective's decrease.
-    pub(crate) fn commit(&mut self, active: &mut Active, moves: &[Move]) -> Result<f64> {
+    /// Gives variables their new values and updates the gradient. Returns the objective's decrease.
+    pub(crate) fn update_gradient(&mut self, active: &mut Active, moves: &[Move]) -> Result<f64> {
         let mut positions: Vec<u32> = moves.iter().map(|moved| moved.member.position).collect();
         positions.sort_unstable();
         positions.dedup();
@@ -89,7 +107,7 @@ impl Solver<'_> {
         Ok(())
     }
 
-    pub(crate) fn apply(
+    fn apply(
         &mut self,
         Changes { rows, weights }: &Changes,
         targets: &[u32],

@@ -3,9 +3,10 @@
 use widemargin_core::{Block, Precision, Result};
 use widemargin_simd::Real;
 
-use crate::active::{Active, Extremes, Member, violation};
+use crate::active::{Active, Member};
+use crate::newton;
 use crate::pair::Variable;
-use crate::solver::Solver;
+use crate::state::{Optimality, Solver};
 use crate::subproblem::{Subproblem, step_cycles};
 use crate::update::Move;
 
@@ -19,6 +20,12 @@ const DOUBLE_SHARE: f64 = 1e-10;
 const AIM: f64 = 0.8;
 /// With a kernel of at most this many rows, it goes far past the target, which costs microseconds.
 const TINY_KERNEL: usize = 200;
+/// Steps for each variable before the outer loop takes over again.
+const STEPS_PER_VARIABLE: usize = 24;
+/// Steps for each variable between looks at whether a Newton step would be cheaper.
+const NEWTON_PERIOD: usize = 2;
+/// A descent rate is cut to this many violations, so that its square fits f32.
+const MOST_RATE: f64 = 1e15;
 
 /// A float type in which a subproblem can be posed.
 trait Posed: Real {
@@ -37,21 +44,13 @@ impl Posed for f64 {
     }
 }
 
-/// The memory of subproblems, kept from round to round.
-#[derive(Debug, Default)]
-pub(crate) struct Subproblems {
-    single: Subproblem<f32>,
-    double: Subproblem<f64>,
-}
-
 impl Solver<'_> {
     /// Optimises over the `chosen` variables, and returns those that move.
     pub(crate) fn solve_working_set(
         &mut self,
         active: &Active,
         chosen: &[Member],
-        extremes: &[Extremes; 2],
-        target: f64,
+        optimality: &Optimality,
     ) -> Result<Vec<Move>> {
         let whole = self.fits_working_set(active);
         let share = match (whole, self.precision) {
@@ -59,13 +58,20 @@ impl Solver<'_> {
             (true, Precision::Single) => SINGLE_SHARE,
             (true, Precision::Double) => DOUBLE_SHARE,
         };
-        let target =
-            if whole && self.kernel.rows() <= TINY_KERNEL { self.rounding() } else { target };
-        let share = share.max(AIM * target / violation(extremes));
+        let target = if whole && self.kernel.rows() <= TINY_KERNEL {
+            self.rounding()
+        } else {
+            optimality.target
+        };
+        let share = share.max(AIM * target / optimality.violation);
         let mut memory = std::mem::take(&mut self.subproblems);
         let moves = match self.precision {
-            Precision::Single => self.solve_in(&mut memory.single, active, chosen, extremes, share),
-            Precision::Double => self.solve_in(&mut memory.double, active, chosen, extremes, share),
+            Precision::Single => {
+                self.solve_in(&mut memory.single, active, chosen, optimality, share)
+            }
+            Precision::Double => {
+                self.solve_in(&mut memory.double, active, chosen, optimality, share)
+            }
         };
         self.subproblems = memory;
         moves
@@ -77,13 +83,12 @@ impl Solver<'_> {
         subproblem: &mut Subproblem<T>,
         active: &Active,
         chosen: &[Member],
-        extremes: &[Extremes; 2],
+        optimality: &Optimality,
         share: f64,
     ) -> Result<Vec<Move>> {
-        let members = self.pose(subproblem, active, chosen, extremes)?;
+        let members = self.pose(subproblem, active, chosen, optimality)?;
         let before = subproblem.variables.clone();
-        let allowed = self.settings.max_iterations.map_or(u64::MAX, |most| most - self.steps);
-        let steps = subproblem.solve(share, allowed, self.settings.level, self.control)?;
+        let steps = self.optimise(subproblem, share)? as u64;
         let size = members.len();
         self.steps += steps;
         self.work +=
@@ -93,13 +98,32 @@ impl Solver<'_> {
         Ok(moves.map(|((member, after), _)| Move { member, value: after.value }).collect())
     }
 
+    /// Takes SMO steps until the gap is `target`, with Newton steps as far as those have paid for.
+    fn optimise<T: Real>(&self, subproblem: &mut Subproblem<T>, target: f64) -> Result<usize> {
+        let size = subproblem.variables.len();
+        let left = self.settings.max_iterations.map_or(u64::MAX, |most| most - self.steps);
+        let limit = left.min((STEPS_PER_VARIABLE * size) as u64) as usize;
+        let mut steps = 0;
+        let mut credit = 0.0;
+        loop {
+            let allowed = (NEWTON_PERIOD * size).min(limit - steps);
+            let taken = subproblem.take_steps(target, allowed, self.settings.level);
+            steps += taken;
+            if taken < allowed || steps == limit {
+                return Ok(steps);
+            }
+            credit += taken as f64 * step_cycles::<T>(size);
+            credit -= newton::polish(subproblem, credit, self.settings.level, self.control)?;
+        }
+    }
+
     /// Fills in a subproblem. Returns the member behind each of its variables, padding included.
     fn pose<T: Posed>(
         &self,
         subproblem: &mut Subproblem<T>,
         active: &Active,
         chosen: &[Member],
-        extremes: &[Extremes; 2],
+        optimality: &Optimality,
     ) -> Result<Vec<Member>> {
         let group_of = |member: Member| self.group(active, member);
         let (first, second): (Vec<Member>, Vec<Member>) =
@@ -114,11 +138,11 @@ impl Solver<'_> {
             subproblem.variables.resize(members.len(), Variable::default());
         }
         let size = members.len();
-        subproblem.unit = violation(extremes);
-        let middles = extremes.map(|group| group.middle().unwrap_or(0.0));
-        for (pull, &member) in subproblem.pulls.scratch(size).iter_mut().zip(&members) {
+        subproblem.unit = optimality.violation;
+        let middles = optimality.extremes.map(|group| group.middle().unwrap_or(0.0));
+        for (rate, &member) in subproblem.rates.scratch(size).iter_mut().zip(&members) {
             let centred = -active.gradient(member, self.problem) - middles[group_of(member)];
-            *pull = T::round_from((centred / subproblem.unit).clamp(-1e15, 1e15));
+            *rate = T::round_from((centred / subproblem.unit).clamp(-MOST_RATE, MOST_RATE));
         }
         let rows: Vec<u32> =
             members.iter().map(|member| active.rows[member.position as usize]).collect();

@@ -156,7 +156,7 @@ fn an_operator_that_cannot_be_exact_enough_never_converges() {
 fn a_warm_start_inherits_the_errors_of_its_products() {
     let (operator, problem) = (Biased::new(&PLAIN, [1e-9, 1e-13]), classification(&PLAIN, 1.0));
     // These products say that the start is optimal, and admit that they may be far off.
-    let known = widemargin_smo::Known {
+    let known = widemargin_smo::WarmStart {
         coefficients: problem.start.clone(),
         products: problem.linear.clone(),
         errors: vec![1.5; PLAIN.rows],

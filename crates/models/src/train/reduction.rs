@@ -2,7 +2,7 @@
 
 use widemargin_core::{Control, Error, KernelOperator, Report, Result, Stall, Status};
 use widemargin_smo::{
-    Constraint, Known, PROVED_TOLERANCES, Problem, Selection, Settings, Solution,
+    Constraint, PROVED_TOLERANCES, Problem, Selection, Settings, Solution, WarmStart,
 };
 
 use super::{Fitted, Part, Term, Warm, start};
@@ -126,7 +126,7 @@ impl Reduction<'_> {
         let mut solution = widemargin_smo::solve(
             self.kernel,
             problem,
-            Some(&earlier.known),
+            Some(&earlier.warm_start),
             &settings,
             self.control,
         )?;
@@ -136,7 +136,7 @@ impl Reduction<'_> {
 
     /// The range of the scores of the rows that have weight.
     fn spread(&self, solution: &Solution) -> f64 {
-        let rows = solution.known.products.iter().zip(&*self.part.weights);
+        let rows = solution.warm_start.products.iter().zip(&*self.part.weights);
         let products = rows.filter(|(_, weight)| **weight > 0.0).map(|(&product, _)| product);
         products.clone().fold(f64::MIN, f64::max) - products.fold(f64::MAX, f64::min)
     }
@@ -158,7 +158,7 @@ impl Reduction<'_> {
         intercept: f64,
         resolution: f64,
     ) -> Fitted {
-        let Known { coefficients: multipliers, products, errors } = solution.known;
+        let WarmStart { coefficients: multipliers, products, errors } = solution.warm_start;
         let terms = self.part.rows.iter().zip(&multipliers).filter(|(_, value)| **value != 0.0);
         Fitted {
             terms: terms.map(|(&row, value)| Term { row, coefficient: scale * value }).collect(),
@@ -304,7 +304,7 @@ impl Reduction<'_> {
         // The rows whose multiplier is below its bound lie on or inside the boundary. Neither the
         // tolerance nor rounding may push them out.
         if self.params.rules == Rules::Own {
-            let Known { products, errors, .. } = &solution.known;
+            let WarmStart { products, errors, .. } = &solution.warm_start;
             let inside = (0..count).filter(|&at| solution.values[at] < self.part.weights[at]);
             // A fit that was cut short may have errors that no recomputing has removed.
             let lowest = inside.map(|at| products[at] - errors[at].min(2.0 * tolerance));

@@ -1,7 +1,7 @@
 //! Feasible starting points for the dual, cold or from an earlier fit.
 
 use widemargin_core::{Control, Result};
-use widemargin_smo::{Constraint, Known, Problem};
+use widemargin_smo::{Constraint, Problem, WarmStart};
 
 use super::Warm;
 
@@ -12,7 +12,7 @@ pub(super) fn place(
     sums: [f64; 2],
     warm: Option<&Warm>,
     control: &Control,
-) -> Result<Option<Known>> {
+) -> Result<Option<WarmStart>> {
     control.check()?;
     let rows = problem.rows.len();
     problem.start = vec![0.0; problem.variables()];
@@ -26,7 +26,7 @@ pub(super) fn place(
             let reached = |bound: &f64| (start - bound).abs() <= 1e-12 * bound.abs();
             problem.start[variable] = [lower, upper].into_iter().find(reached).unwrap_or(start);
         }
-        let known = Known {
+        let known = WarmStart {
             coefficients: multipliers.clone(),
             products: products.clone(),
             errors: errors.clone(),

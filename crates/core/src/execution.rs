@@ -154,7 +154,13 @@ impl Control {
     /// Does a [`check`](Self::check) at one `turn` in many, for a loop whose turns are short.
     #[inline]
     pub fn check_seldom(&self, turn: usize) -> Result<()> {
-        if turn.is_multiple_of(TURNS_PER_CHECK) { self.check() } else { Ok(()) }
+        self.check_every(TURNS_PER_CHECK, turn)
+    }
+
+    /// Does a [`check`](Self::check) at one `turn` in `period`.
+    #[inline]
+    pub fn check_every(&self, period: usize, turn: usize) -> Result<()> {
+        if turn.is_multiple_of(period) { self.check() } else { Ok(()) }
     }
 
     /// Whether the time limit has passed.

@@ -78,9 +78,7 @@ impl Conditioning {
             (MatrixBuilder::new(width, matrix.pattern().is_some()), Vec::new());
         let task = matrix.task_rows();
         for row in 0..matrix.rows() {
-            if row % task == 0 {
-                control.check()?;
-            }
+            control.check_every(task, row)?;
             matrix.centred_entries(row, &self.offsets, &mut entries);
             for &(column, value) in &entries {
                 self.position(column as usize).into_iter().for_each(|at| builder.push(at, value));

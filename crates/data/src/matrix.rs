@@ -11,6 +11,8 @@ use crate::{Rows, with_rows};
 const MOST_ROWS_OR_COLUMNS: usize = u32::MAX as usize;
 /// A pass over this many values takes a few milliseconds.
 const TASK_VALUES: f64 = 1e6;
+/// Solvers make many passes, so theirs are shared out more finely.
+const PRODUCT_TASK_VALUES: f64 = 1e5;
 /// More rows than this in a task would leave threads idle on data of ordinary size.
 const MOST_TASK_ROWS: usize = 2048;
 
@@ -147,6 +149,11 @@ impl<'a> Matrix<'a> {
     /// for a cancellation not to wait.
     pub fn task_rows(&self) -> usize {
         1 << ((TASK_VALUES / (self.row_length() + 1.0)) as usize).clamp(1, MOST_TASK_ROWS).ilog2()
+    }
+
+    /// How many rows make one task of a pass that takes a dot product with each.
+    pub fn product_task_rows(&self) -> usize {
+        (PRODUCT_TASK_VALUES / (self.row_length() + 4.0)) as usize + 1
     }
 
     /// The stored values.

@@ -9,8 +9,6 @@ use widemargin_simd::{Level, dispatch, slice};
 
 use crate::TiledKernel;
 
-/// Stored values that make one task.
-const TASK_VALUES: f64 = 1e5;
 /// A term's roundings before it is added: those of its weight, one of the product, and one of each
 /// of the two rows if they were centred.
 const TERM_ROUNDINGS: f64 = WEIGHT_ROUNDINGS + 3.0;
@@ -26,7 +24,7 @@ pub struct LinearKernel<'a> {
 impl<'a> LinearKernel<'a> {
     /// The operator's row `i` is `rows[i]`. It works with vectors as long as the matrix is wide.
     pub fn new(matrix: Matrix<'a>, rows: Vec<u32>, control: &Control) -> Result<Self> {
-        let lengths = control.try_map(rows.chunks(task_rows(&matrix)), |part| {
+        let lengths = control.try_map(rows.chunks(matrix.product_task_rows()), |part| {
             Ok(with_rows!(&matrix, data => dispatch!(Level::new(), simd => {
                 part.iter().map(|&row| data.norm(simd, row as usize).sqrt()).collect::<Vec<_>>()
             })))
@@ -45,7 +43,7 @@ impl<'a> LinearKernel<'a> {
         let (matrix, double) = (&self.tiles.matrix, precision == Precision::Double);
         let mut sums = vec![0.0; matrix.columns()];
         let mut carries = vec![0.0; if double { sums.len() } else { 0 }];
-        let (mut mass, task) = (0.0, task_rows(matrix));
+        let (mut mass, task) = (0.0, matrix.product_task_rows());
         for (rows, weights) in sources.rows.chunks(task).zip(sources.weights.chunks(task)) {
             control.check()?;
             with_rows!(matrix, data => dispatch!(Level::new(), simd => {
@@ -64,10 +62,6 @@ impl<'a> LinearKernel<'a> {
         let additions = if double { count * count * ROUNDOFF } else { count };
         Ok((sums, ROUNDOFF * (TERM_ROUNDINGS + additions) * mass))
     }
-}
-
-fn task_rows(matrix: &Matrix<'_>) -> usize {
-    (TASK_VALUES / (matrix.row_length() + 4.0)) as usize + 1
 }
 
 impl KernelOperator for LinearKernel<'_> {
@@ -98,7 +92,7 @@ impl KernelOperator for LinearKernel<'_> {
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
-        let (matrix, task) = (&self.tiles.matrix, task_rows(&self.tiles.matrix));
+        let (matrix, task) = (&self.tiles.matrix, self.tiles.matrix.product_task_rows());
         let (vector, vector_error) = self.combine(sources, precision, control)?;
         let length = dispatch!(Level::new(), simd => slice::dot(simd, &vector, &vector)).sqrt();
         control.try_map(

@@ -11,18 +11,19 @@ use widemargin_data::{Rows, with_rows};
 use widemargin_simd::{Simd, dispatch, slice};
 
 use crate::FeatureMap;
-use crate::certificate::{Meter, Objective};
+use crate::objective::Objective;
+use crate::schedule::{Next, Schedule};
+use crate::stopping::Stopping;
+
 use crate::design::Design;
-use crate::loss::{Margin, Piece, Row};
+use crate::loss::{LossFunction, Margin, Row};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
 const CONSTANT_SHARE: f64 = 0.1;
 /// A row is set aside if its score could change by this many typical changes without moving it.
 const SETTLED_DISTANCE: f64 = 2.0;
-/// Passes' worth of work after which the rows set aside are looked at again.
-const CHECK_PERIOD: f64 = 6.0;
-/// Passes before their rate of progress is trusted.
-const PASSES_TO_JUDGE: usize = 8;
+/// How many turns ahead a row's values, and its entry, are asked for.
+const PREFETCH_TURNS: [usize; 2] = [3, 8];
 
 /// One problem's state when the descent ended. It has a report if it needs no other solver.
 pub(crate) struct Outcome {
@@ -35,7 +36,7 @@ pub(crate) struct Outcome {
 #[derive(Clone, Copy)]
 struct Entry<const K: usize> {
     row: usize,
-    stiffness: f64,
+    proximity: f64,
     targets: [f64; K],
     costs: [f64; K],
     duals: [f64; K],
@@ -49,11 +50,11 @@ impl<const K: usize> Entry<K> {
 
     /// Whether no multiplier would move, were its score off by `distance` either way.
     #[inline(always)]
-    fn settled(&self, piece: Margin, scores: &[f64; K], distance: &[f64; K]) -> bool {
+    fn settled(&self, loss: Margin, scores: &[f64; K], distance: &[f64; K]) -> bool {
         let mut settled = true;
         for lane in 0..K {
             for score in [scores[lane] - distance[lane], scores[lane] + distance[lane]] {
-                settled &= piece.respond(self.lane(lane), score, self.duals[lane], self.stiffness)
+                settled &= loss.prox(self.lane(lane), score, self.duals[lane], self.proximity)
                     == self.duals[lane];
             }
         }
@@ -63,7 +64,7 @@ impl<const K: usize> Entry<K> {
 
 struct Descent<'a, const K: usize> {
     design: &'a Design<'a>,
-    piece: Margin,
+    loss: Margin,
     entries: Vec<Entry<K>>,
     active: Vec<u32>,
     /// `K` weights for each column.
@@ -75,7 +76,9 @@ struct Descent<'a, const K: usize> {
     excess: [f64; K],
     /// The dual objectives, kept up to date step by step.
     duals: [f64; K],
+    /// How far a score may be off for its row to count as settled.
     distance: [f64; K],
+    random: fastrand::Rng,
 }
 
 /// Runs up to `K` problems until they end, or until another solver looks cheaper.
@@ -84,55 +87,25 @@ struct Descent<'a, const K: usize> {
 pub(crate) fn descend<const K: usize>(
     design: &Design<'_>,
     objectives: &[Objective<'_>],
-    piece: Margin,
+    loss: Margin,
     rival: &dyn Fn(f64) -> f64,
-    meter: &mut Meter<'_>,
+    stopping: &mut Stopping<'_>,
 ) -> Result<Vec<Outcome>> {
-    let settings = objectives[0].settings;
-    let mut descent = Descent::<K>::new(design, objectives, piece)?;
-    let mut random = fastrand::Rng::with_seed(settings.seed);
-    let visit_cycles = (2.0 * design.row_cycles() + 40.0) * if K == 1 { 1.0 } else { 3.0 };
-    let (mut visits, mut last_estimate, mut caution) = (0.0, f64::INFINITY, 1.0);
-    let mut estimates = Vec::new();
+    let mut descent = Descent::<K>::new(design, objectives, loss)?;
+    let mut schedule = Schedule::new(design, objectives.len(), K > 1, rival);
     loop {
-        meter.check()?;
-        random.shuffle(&mut descent.active);
-        visits += descent.active.len() as f64;
-        meter.tick(descent.active.len() as f64 * visit_cycles + 200.0);
-        let gaps = with_rows!(design.matrix, data => dispatch!(design.level, simd => descent.pass(simd, data, meter)))?;
-        if settings.intercept == Intercept::Free {
-            (0..K).for_each(|lane| {
-                descent.intercepts[lane] += descent.constant * descent.excess[lane]
-            });
-        }
-        // Gaps seen during a pass lag behind the one at its end by about one pass's progress.
-        let relative =
-            |lane: usize| gaps[lane] / (descent.duals[lane] + gaps[lane]).abs().max(1e-300);
-        let estimate = (0..objectives.len()).map(relative).fold(0.0, f64::max);
-        let forecast = caution * estimate * (estimate / last_estimate).clamp(0.2, 1.0);
-        last_estimate = estimate;
-        estimates.push(estimate);
-        // The rate over the later half of the passes foretells how many are still to come.
-        let (half, active) = (estimates.len() / 2, descent.active.len() as f64);
-        let rate =
-            (estimates[half.saturating_sub(1)] / estimate).ln() / (estimates.len() - half) as f64;
-        let to_come = (estimate / settings.tolerance).ln() / rate.max(1e-3) * active * visit_cycles;
-        let budget = rival(active / design.rows() as f64) * objectives.len() as f64;
-        let slow =
-            estimates.len() >= PASSES_TO_JUDGE && meter.cycles > budget / 8.0 && to_come > budget;
-        let exhausted = slow
-            || meter.cycles > 2.0 * rival(1.0) * objectives.len() as f64
-            || meter.limit().is_some();
-        let promising = forecast <= meter.goal() || descent.active.is_empty();
-        if !exhausted && !promising && visits < CHECK_PERIOD * design.rows() as f64 {
+        stopping.check()?;
+        schedule.count_pass(descent.active.len(), stopping);
+        let estimate = descent.shuffled_pass(objectives, stopping)?;
+        let next = schedule.next(estimate, descent.active.len(), stopping);
+        if next == Next::Pass {
             continue;
         }
-        let outcomes = descent.check(objectives, meter)?;
-        if exhausted || outcomes.iter().all(|outcome| outcome.report.is_some()) {
+        let outcomes = descent.check(objectives, stopping)?;
+        if next == Next::HandOver || outcomes.iter().all(|outcome| outcome.report.is_some()) {
             return Ok(outcomes);
         }
-        meter.cycles += design.rows() as f64 * visit_cycles / 2.0;
-        (visits, caution) = (0.0, if promising { 1.5 * caution } else { caution });
+        schedule.count_check(next, stopping);
     }
 }
 
@@ -157,26 +130,22 @@ fn lane_dots<S: Simd, const K: usize>(
 }
 
 impl<'a, const K: usize> Descent<'a, K> {
-    fn new(design: &'a Design<'a>, objectives: &[Objective<'_>], piece: Margin) -> Result<Self> {
+    fn new(design: &'a Design<'a>, objectives: &[Objective<'_>], loss: Margin) -> Result<Self> {
         let settings = objectives[0].settings;
-        let constant = match settings.intercept {
-            Intercept::Free => (CONSTANT_SHARE * design.mean_norm()).max(1e-8),
-            Intercept::Penalised(value) => value * value,
-            Intercept::None => 0.0,
-        };
+        let constant = design.squared_constant(settings.intercept, CONSTANT_SHARE);
         // Spare lanes repeat the last problem.
         let of_lane: [&Objective<'_>; K] =
             from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
         let entry = |(at, &row): (usize, &u32)| Entry {
             row: row as usize,
-            stiffness: design.norms[at] + constant,
+            proximity: design.norms[at] + constant,
             targets: of_lane.map(|objective| objective.problem.targets[at]),
             costs: of_lane.map(|objective| objective.problem.costs[at]),
             duals: [0.0; K],
         };
         let mut descent = Self {
             design,
-            piece,
+            loss,
             entries: design.rows.iter().enumerate().map(entry).collect(),
             active: (0..design.rows() as u32).collect(),
             weights: widemargin_simd::Buffer::zeroed(K * design.columns()),
@@ -185,6 +154,7 @@ impl<'a, const K: usize> Descent<'a, K> {
             excess: of_lane.map(|objective| -objective.total),
             duals: [0.0; K],
             distance: [f64::MAX; K],
+            random: fastrand::Rng::with_seed(settings.seed),
         };
         for (lane, objective) in of_lane.into_iter().enumerate() {
             if settings.intercept == Intercept::Free {
@@ -201,7 +171,7 @@ impl<'a, const K: usize> Descent<'a, K> {
 
     fn start_from(&mut self, lane: usize, objective: &Objective<'_>, duals: &[f64]) -> Result<()> {
         let clipped = self.entries.iter_mut().zip(duals).map(|(entry, dual)| {
-            let (least, most) = self.piece.bounds(entry.lane(lane));
+            let (least, most) = self.loss.bounds(entry.lane(lane));
             entry.duals[lane] = dual.clamp(least, most);
             entry.duals[lane]
         });
@@ -221,31 +191,52 @@ impl<'a, const K: usize> Descent<'a, K> {
         Ok(())
     }
 
+    /// Makes a pass in a fresh order, and returns the largest relative gap that it met.
+    fn shuffled_pass(
+        &mut self,
+        objectives: &[Objective<'_>],
+        stopping: &Stopping<'_>,
+    ) -> Result<f64> {
+        let design = self.design;
+        self.random.shuffle(&mut self.active);
+        let gaps = with_rows!(design.matrix, data => dispatch!(design.level, simd => self.pass(simd, data, stopping)))?;
+        if objectives[0].settings.intercept == Intercept::Free {
+            (0..K).for_each(|lane| self.intercepts[lane] += self.constant * self.excess[lane]);
+        }
+        let relative = |lane: usize| gaps[lane] / (self.duals[lane] + gaps[lane]).abs().max(1e-300);
+        Ok((0..objectives.len()).map(relative).fold(0.0, f64::max))
+    }
+
     /// Steps on each active row, drops the settled ones, and returns the sums of the gaps it met.
     #[inline(always)]
-    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows, meter: &Meter<'_>) -> Result<[f64; K]> {
-        let (piece, weights) = (self.piece, &mut self.weights[..]);
+    fn pass<S: Simd>(
+        &mut self,
+        simd: S,
+        data: impl Rows,
+        stopping: &Stopping<'_>,
+    ) -> Result<[f64; K]> {
+        let (loss, weights) = (self.loss, &mut self.weights[..]);
         let (mut gaps, mut squares, mut moves, mut kept) = ([0.0; K], [0.0; K], [1e-9; K], 0);
         for turn in 0..self.active.len() {
-            if let (Some(&near), Some(&far)) =
-                (self.active.get(turn + 3), self.active.get(turn + 8))
-            {
+            if let (Some(&near), Some(&far)) = (
+                self.active.get(turn + PREFETCH_TURNS[0]),
+                self.active.get(turn + PREFETCH_TURNS[1]),
+            ) {
                 slice::prefetch(&self.entries[far as usize..][..1]);
                 data.prefetch(self.entries[near as usize].row);
             }
-            meter.control.check_seldom(turn)?;
+            stopping.control.check_seldom(turn)?;
             let entry = &mut self.entries[self.active[turn] as usize];
             let mut scores = lane_dots::<S, K>(simd, data, entry.row, weights);
             let (mut changes, mut moved) = ([0.0; K], false);
             for lane in 0..K {
                 scores[lane] += self.intercepts[lane];
                 let (row, score, old) = (entry.lane(lane), scores[lane], entry.duals[lane]);
-                let new = piece.respond(row, score, old, entry.stiffness);
-                let (change, old_term) = (new - old, piece.dual(row, old));
-                let shift = change * entry.stiffness;
-                gaps[lane] += piece.value(row, score) - old_term + old * score;
-                self.duals[lane] +=
-                    piece.dual(row, new) - old_term - change * (score + shift / 2.0);
+                let new = loss.prox(row, score, old, entry.proximity);
+                let (change, old_term) = (new - old, loss.dual(row, old));
+                let shift = change * entry.proximity;
+                gaps[lane] += loss.value(row, score) - old_term + old * score;
+                self.duals[lane] += loss.dual(row, new) - old_term - change * (score + shift / 2.0);
                 self.intercepts[lane] += self.constant * change;
                 self.excess[lane] += change;
                 squares[lane] += shift * shift;
@@ -263,7 +254,7 @@ impl<'a, const K: usize> Descent<'a, K> {
                 );
             }
             self.active[kept] = self.active[turn];
-            kept += usize::from(moved || !entry.settled(piece, &scores, &self.distance));
+            kept += usize::from(moved || !entry.settled(loss, &scores, &self.distance));
         }
         self.active.truncate(kept);
         self.distance = from_fn(|lane| SETTLED_DISTANCE * (squares[lane] / moves[lane]).sqrt());
@@ -271,7 +262,11 @@ impl<'a, const K: usize> Descent<'a, K> {
     }
 
     /// Measures each problem's true gap, and makes active every row that is not settled.
-    fn check(&mut self, objectives: &[Objective<'_>], meter: &Meter<'_>) -> Result<Vec<Outcome>> {
+    fn check(
+        &mut self,
+        objectives: &[Objective<'_>],
+        stopping: &Stopping<'_>,
+    ) -> Result<Vec<Outcome>> {
         let (design, weights) = (self.design, &self.weights[..]);
         let mut scores = vec![[0.0; K]; design.rows()];
         design.fill(&mut scores, |part, scores| {
@@ -283,7 +278,7 @@ impl<'a, const K: usize> Descent<'a, K> {
             }));
         })?;
         let unsettled = |&at: &u32| {
-            !self.entries[at as usize].settled(self.piece, &scores[at as usize], &self.distance)
+            !self.entries[at as usize].settled(self.loss, &scores[at as usize], &self.distance)
         };
         self.active = (0..design.rows() as u32).filter(unsettled).collect();
         let mut models = vec![vec![0.0; design.columns() + 1]; objectives.len()];
@@ -298,7 +293,7 @@ impl<'a, const K: usize> Descent<'a, K> {
             let primal =
                 objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
             let report =
-                meter.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
+                stopping.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
             Ok(Outcome { model, duals, report })
         };
         objectives.iter().zip(models).enumerate().map(outcome).collect()

@@ -8,16 +8,19 @@ use widemargin_core::{Control, Error, Intercept, Report, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Simd, dispatch};
 
-use crate::certificate::{Meter, relative_gap};
-use crate::design::{Design, dot};
+use crate::design::Design;
+use crate::stopping::{Patience, Stopping, relative_gap};
+use crate::sums::dot;
 use crate::{FeatureMap, Settings, Solution};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
 const CONSTANT_SHARE: f64 = 0.3;
 /// Passes over the rows that moved, between passes over all rows.
 const SHORT_PASSES: usize = 12;
-/// Full passes in which the gap must fall by 1%.
-const PATIENCE: usize = 2000;
+/// Full passes without progress that count as a stall.
+const PATIENCE: u32 = 2000;
+/// Dot products between checks for cancellation.
+const CHECKED_PRODUCTS: usize = 1024;
 
 struct State<'a> {
     design: Design<'a>,
@@ -46,11 +49,7 @@ pub fn crammer_singer(
         return Err(Error::Data("each row needs one label and one cost".into()));
     }
     let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
-    let constant = match settings.intercept {
-        Intercept::Free => (CONSTANT_SHARE * design.mean_norm()).max(1e-8),
-        Intercept::Penalised(value) => value * value,
-        Intercept::None => 0.0,
-    };
+    let constant = design.squared_constant(settings.intercept, CONSTANT_SHARE);
     let (models, duals) =
         (vec![vec![0.0; design.columns() + 1]; classes], vec![0.0; classes * rows.len()]);
     let mut state = State {
@@ -63,25 +62,25 @@ pub fn crammer_singer(
         models,
         duals,
     };
-    let (mut meter, mut random) =
-        (Meter::new(settings, control), fastrand::Rng::with_seed(settings.seed));
-    let (mut lower_bound, mut least_gap, mut waited) = (0.0f64, f64::INFINITY, 0);
+    let (mut stopping, mut random) =
+        (Stopping::new(settings, control), fastrand::Rng::with_seed(settings.seed));
+    let mut lower_bound = 0.0f64;
+    let mut patience = Patience::new();
     loop {
         let mut active: Vec<usize> = (0..rows.len()).collect();
         for _ in 0..SHORT_PASSES {
-            if active.is_empty() || meter.limit().is_some() {
+            if active.is_empty() || stopping.limit().is_some() {
                 break;
             }
             random.shuffle(&mut active);
-            meter.tick((active.len() * classes) as f64 * state.design.row_cycles());
-            with_rows!(matrix, data => dispatch!(state.design.level, simd => state.pass(simd, data, &mut active, &meter)))?;
+            stopping.tick((active.len() * classes) as f64 * state.design.row_cycles());
+            with_rows!(matrix, data => dispatch!(state.design.level, simd => state.pass(simd, data, &mut active, &stopping)))?;
         }
         let primal = state.primal()?;
         lower_bound = lower_bound.max(state.lower_bound()?);
         let gap = relative_gap(primal, lower_bound, 0.0);
-        (least_gap, waited) =
-            if gap < 0.99 * least_gap { (gap, 0) } else { (least_gap, waited + 1) };
-        if let Some(report) = meter.verdict(primal, gap, waited >= PATIENCE)? {
+        patience.record(gap);
+        if let Some(report) = stopping.verdict(primal, gap, patience.waited >= PATIENCE)? {
             return Ok(state.solutions(report));
         }
     }
@@ -94,23 +93,21 @@ impl State<'_> {
         simd: S,
         data: impl Rows,
         active: &mut Vec<usize>,
-        meter: &Meter<'_>,
+        stopping: &Stopping<'_>,
     ) -> Result<()> {
         let (classes, last) = (self.classes, self.design.columns());
         let (mut wanted, mut sorted, mut kept) = (vec![0.0; classes], vec![0.0; classes], 0);
         for turn in 0..active.len() {
-            if turn % (1024 / classes + 1) == 0 {
-                meter.check()?;
-            }
+            stopping.control.check_every(CHECKED_PRODUCTS / classes + 1, turn)?;
             let at = active[turn];
             let (row, own, cost) =
                 (self.design.rows[at] as usize, self.labels[at] as usize, self.costs[at]);
-            let stiffness = (self.design.norms[at] + self.constant).max(1e-8 / cost);
+            let proximity = (self.design.norms[at] + self.constant).max(1e-8 / cost);
             let duals = &mut self.duals[at * classes..][..classes];
             // Each class's distance below its bound is `cost` times a point of the simplex.
             for (class, model) in self.models.iter().enumerate() {
                 let score = data.dot(simd, row, model) + model[last] + f64::from(class != own);
-                wanted[class] = cost * f64::from(class == own) - duals[class] + score / stiffness;
+                wanted[class] = cost * f64::from(class == own) - duals[class] + score / proximity;
             }
             sorted.copy_from_slice(&wanted);
             sorted.sort_unstable_by(|a, b| b.total_cmp(a));

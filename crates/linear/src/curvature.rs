@@ -6,8 +6,10 @@ use widemargin_core::{Intercept, Result};
 use widemargin_data::{Rows, with_rows};
 use widemargin_simd::dispatch;
 
-use crate::certificate::{Meter, Objective};
-use crate::design::{Design, axpy, dot};
+use crate::design::Design;
+use crate::objective::Objective;
+use crate::stopping::Stopping;
+use crate::sums::{axpy, dot};
 use crate::{FeatureMap, gram};
 
 /// Beyond this many columns, the Hessian and its parts take too much memory.
@@ -15,16 +17,27 @@ const EXACT_COLUMNS: usize = 1500;
 /// Conjugate gradients stop when the residual has fallen to this share.
 const FORCING: f64 = 0.05;
 const MOST_CONJUGATE_STEPS: usize = 400;
+/// The passes that conjugate gradients are taken to need, in choosing between the two.
+const USUAL_CONJUGATE_PASSES: f64 = 200.0;
+/// A factorisation of fewer cycles is too cheap to be worth avoiding.
+const CHEAP_FACTOR: f64 = 1e6;
+/// What one row of a computed feature map is taken to add to a Hessian, in cycles.
+const MAPPED_ROW_CYCLES: f64 = 1e6;
+/// The least penalty on the intercept, as a share of a row's cost. With no curved row, nothing
+/// else would say how far the intercept should go.
+const LEAST_INTERCEPT_PENALTY: f64 = 1e-10;
+/// The shares of the diagonal that are added in turn, until the Hessian has a factor.
+const DAMPINGS: [f64; 5] = [1e-14, 1e-10, 1e-6, 1e-2, 1e2];
 
 /// Roughly, the cycles to build an exact Hessian and to factor it, if that is the way to go.
 pub(crate) fn exact_cycles(design: &Design<'_>) -> Option<(f64, f64)> {
     let columns = design.columns() as f64;
     let (building, factoring) = (
-        design.rows() as f64 * gram::row_cycles(design),
+        design.rows() as f64 * gram::row_cycles(design.matrix),
         columns.powi(3) / 50.0 + 4.0 * columns * columns,
     );
-    let conjugate = 200.0 * design.rows() as f64 * design.row_cycles();
-    (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + 1e6)
+    let conjugate = USUAL_CONJUGATE_PASSES * design.rows() as f64 * design.row_cycles();
+    (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + CHEAP_FACTOR)
         .then_some((building, factoring))
 }
 
@@ -58,17 +71,17 @@ impl<'a> Curvature<'a> {
         &mut self,
         curvatures: &[f64],
         descent: &[f64],
-        meter: &mut Meter<'_>,
+        stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
         let Objective { problem, .. } = self.objective;
-        // With no curved row, nothing else would say how far the intercept should go.
-        let intercept_penalty = self.objective.intercept_penalty().max(1e-10 * problem.costs[0]);
+        let intercept_penalty =
+            self.objective.intercept_penalty().max(LEAST_INTERCEPT_PENALTY * problem.costs[0]);
         if self.hessian.is_empty() {
-            return self.conjugate_gradients(curvatures, descent, intercept_penalty, meter);
+            return self.conjugate_gradients(curvatures, descent, intercept_penalty, stopping);
         }
-        self.update(curvatures, meter)?;
-        let Some(factor) = self.factor(intercept_penalty, meter)? else {
-            return self.conjugate_gradients(curvatures, descent, intercept_penalty, meter);
+        self.update(curvatures, stopping)?;
+        let Some(factor) = self.factor(intercept_penalty, stopping)? else {
+            return self.conjugate_gradients(curvatures, descent, intercept_penalty, stopping);
         };
         let mut step = descent.to_vec();
         factor.solve(&mut step);
@@ -79,7 +92,7 @@ impl<'a> Curvature<'a> {
     fn factor(
         &mut self,
         intercept_penalty: f64,
-        meter: &mut Meter<'_>,
+        stopping: &mut Stopping<'_>,
     ) -> Result<Option<Cholesky>> {
         let (columns, matrix) = (self.objective.design.columns(), &mut self.hessian);
         if self.objective.settings.intercept == Intercept::None {
@@ -88,14 +101,14 @@ impl<'a> Curvature<'a> {
         // The matrix can take most of a gigabyte, so only its diagonal is copied.
         let diagonal: Vec<f64> = matrix.iter().step_by(columns + 2).copied().collect();
         let mut factor = None;
-        for damping in [1e-14, 1e-10, 1e-6, 1e-2, 1e2] {
+        for damping in DAMPINGS {
             for (index, value) in matrix.iter_mut().step_by(columns + 2).enumerate() {
                 let penalty = if index < columns { 1.0 } else { intercept_penalty };
                 *value = penalty + diagonal[index].abs() * (1.0 + damping);
             }
-            meter.cycles +=
+            stopping.cycles +=
                 self.stored.and_then(exact_cycles).map_or(0.0, |(_, factoring)| factoring);
-            factor = Cholesky::new_checked(matrix, columns + 1, 0.0, || meter.check())?;
+            factor = Cholesky::new_checked(matrix, columns + 1, 0.0, || stopping.check())?;
             if factor.is_some() {
                 break;
             }
@@ -105,7 +118,7 @@ impl<'a> Curvature<'a> {
     }
 
     /// Brings the Hessian up to date, from the rows that changed if those are fewer.
-    fn update(&mut self, curvatures: &[f64], meter: &mut Meter<'_>) -> Result<()> {
+    fn update(&mut self, curvatures: &[f64], stopping: &mut Stopping<'_>) -> Result<()> {
         let design = self.objective.design;
         let changed = curvatures.iter().zip(&self.applied).filter(|(new, old)| new != old).count();
         let afresh = changed >= curvatures.iter().filter(|&&value| value != 0.0).count();
@@ -118,15 +131,16 @@ impl<'a> Curvature<'a> {
                 changes.push((row, new - std::mem::replace(old, new)));
             }
         }
-        meter.cycles += changes.len() as f64 * self.stored.map_or(1e6, gram::row_cycles);
-        let gram = design.gram(&changes, meter.control)?;
+        stopping.cycles += changes.len() as f64
+            * self.stored.map_or(MAPPED_ROW_CYCLES, |rows| gram::row_cycles(rows.matrix));
+        let gram = design.gram(&changes, stopping.control)?;
         if afresh {
             self.hessian = gram;
             return Ok(());
         }
         let size = design.columns() + 1;
         for (row, sums) in gram.chunks(size).zip(self.hessian.chunks_mut(size)) {
-            meter.check()?;
+            stopping.check()?;
             axpy(1.0, row, sums);
         }
         Ok(())
@@ -137,7 +151,7 @@ impl<'a> Curvature<'a> {
         curvatures: &[f64],
         descent: &[f64],
         intercept_penalty: f64,
-        meter: &mut Meter<'_>,
+        stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
         let columns = self.objective.design.columns();
         let Some(design) = self.stored else { return Ok(vec![0.0; columns + 1]) };
@@ -152,8 +166,9 @@ impl<'a> Curvature<'a> {
         let mut size = dot(&residual, &direction);
         let goal = FORCING * FORCING * size;
         for _ in 0..MOST_CONJUGATE_STEPS {
-            meter.check()?;
-            meter.cycles += 2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
+            stopping.check()?;
+            stopping.cycles +=
+                2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
             let mut product = design.sum_rows(
                 curved.len(),
                 2.0 * design.row_cycles(),
@@ -178,7 +193,7 @@ impl<'a> Curvature<'a> {
             axpy(-length, &product, &mut residual);
             let mut next = precondition(&residual);
             let next_size = dot(&residual, &next);
-            if next_size <= goal || meter.limit().is_some() {
+            if next_size <= goal || stopping.limit().is_some() {
                 break;
             }
             axpy(next_size / size, &direction, &mut next);

@@ -1,22 +1,22 @@
 //! The rows being fitted, and parallel passes over them.
 //!
-//! A *model* vector holds the weights and then the intercept. Work is cut into parts by the data's
-//! size alone, so sums come out the same on any number of threads.
+//! A *model* vector holds the weights and then the intercept.
 
 use std::ops::Range;
 
-use widemargin_core::{Control, Error, Result, parallel};
+use widemargin_core::{Control, Error, Intercept, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
 
-use crate::FeatureMap;
+use crate::sums::sum_parts;
+use crate::{FeatureMap, gram};
 
-/// Stored values that make one task.
-const TASK_VALUES: f64 = 1e5;
 /// Cycles of one task between checks for cancellation.
 const CHECKED_CYCLES: f64 = 1e7;
-/// The most partial sums in one pass.
-const MOST_PARTS: usize = 16;
+/// Lets an intercept move even if every row is zero.
+const LEAST_CONSTANT: f64 = 1e-8;
+/// A row's squared length must leave room to be multiplied and summed.
+const MOST_NORM: f64 = 1e290;
 
 pub(crate) struct Design<'a> {
     pub matrix: &'a Matrix<'a>,
@@ -41,7 +41,7 @@ impl<'a> Design<'a> {
                 }
             }));
         })?;
-        if let Some(at) = norms.iter().position(|norm| !(..1e290).contains(norm)) {
+        if let Some(at) = norms.iter().position(|norm| !(..MOST_NORM).contains(norm)) {
             matrix.check_finite()?;
             let row = rows[at];
             return Err(Error::Data(format!(
@@ -52,13 +52,28 @@ impl<'a> Design<'a> {
         Ok(design)
     }
 
+    /// Roughly, the cycles of one row's turn in coordinate descent: a dot product and an update.
+    pub fn visit_cycles(&self) -> f64 {
+        2.0 * self.row_cycles() + 40.0
+    }
+
+    /// The square of the constant feature whose weight is the intercept. For a free intercept it is
+    /// a `share` of the rows' mean squared length.
+    pub fn squared_constant(&self, intercept: Intercept, share: f64) -> f64 {
+        match intercept {
+            Intercept::Free => (share * self.mean_norm()).max(LEAST_CONSTANT),
+            Intercept::Penalised(value) => value * value,
+            Intercept::None => 0.0,
+        }
+    }
+
     /// Calls `work` on runs of rows, each with its part of `out`.
     pub fn fill<T: Send>(
         &self,
         out: &mut [T],
         work: impl Fn(&[u32], &mut [T]) + Sync,
     ) -> Result<()> {
-        let task = (TASK_VALUES / (self.matrix.row_length() + 4.0)) as usize + 1;
+        let task = self.matrix.product_task_rows();
         self.control.try_map(self.rows.chunks(task).zip(out.chunks_mut(task)), |(rows, out)| {
             work(rows, out);
             Ok(())
@@ -66,7 +81,7 @@ impl<'a> Design<'a> {
         Ok(())
     }
 
-    /// Like [`sum_parts`](Self::sum_parts), for `work` that adds, in a way that can be cancelled.
+    /// Like [`sum_parts`], for `work` that adds, in a way that can be cancelled.
     pub fn sum_rows(
         &self,
         items: usize,
@@ -75,33 +90,12 @@ impl<'a> Design<'a> {
         work: impl Fn(Range<usize>, &mut [f64]) + Sync,
     ) -> Result<Vec<f64>> {
         let run = (CHECKED_CYCLES / cycles) as usize + 1;
-        let sum = Self::sum_parts(items, cycles, length, |part, sum| {
+        let sum = sum_parts(items, cycles, length, |part, sum| {
             for first in part.clone().step_by(run).take_while(|_| self.control.check().is_ok()) {
                 work(first..part.end.min(first + run), sum);
             }
         });
         self.control.check().map(|()| sum)
-    }
-
-    /// Sums vectors of `length` that `work` fills from parts of `0..items`, at `cycles` an item.
-    pub fn sum_parts(
-        items: usize,
-        cycles: f64,
-        length: usize,
-        work: impl Fn(Range<usize>, &mut [f64]) + Sync,
-    ) -> Vec<f64> {
-        let affordable = items as f64 * cycles / (TASK_VALUES + 8.0 * length as f64);
-        let parts = 1 << (affordable as usize).clamp(1, MOST_PARTS).ilog2();
-        let mut sums = parallel::map(parallel::ranges(items, items.div_ceil(parts)), |part| {
-            let mut sum = vec![0.0; length];
-            work(part, &mut sum);
-            sum
-        });
-        let mut total = sums.pop().unwrap_or_else(|| vec![0.0; length]);
-        for sum in sums {
-            total.iter_mut().zip(sum).for_each(|(total, value)| *total += value);
-        }
-        total
     }
 }
 
@@ -149,40 +143,6 @@ impl FeatureMap for Design<'_> {
     }
 
     fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {
-        crate::gram::sum(self, rows, control)
+        gram::sum(self.matrix, self.rows, rows, control)
     }
-}
-
-/// The dot product of two vectors of one length.
-pub(crate) fn dot(left: &[f64], right: &[f64]) -> f64 {
-    dispatch!(Level::new(), simd => widemargin_simd::slice::dot(simd, left, right))
-}
-
-/// Adds `weight * values` to `out`.
-pub(crate) fn axpy(weight: f64, values: &[f64], out: &mut [f64]) {
-    dispatch!(Level::new(), simd => widemargin_simd::slice::axpy(simd, weight, values, out));
-}
-
-/// The sums over `0..len` of the terms that `terms` gives for each index, in parallel.
-#[inline(always)]
-pub(crate) fn sum_terms<const N: usize>(
-    len: usize,
-    terms: impl Fn(usize) -> [f64; N] + Sync,
-) -> [f64; N] {
-    const RUN: usize = 64;
-    let totals = Design::sum_parts(len, 4.0, N, |part, totals| {
-        // Separate sums for each place in a run let the loop vectorise.
-        let mut sums = [[0.0; RUN]; N];
-        dispatch!(Level::new(), _ => {
-            for first in part.clone().step_by(RUN) {
-                for place in 0..RUN.min(part.end - first) {
-                    for (sums, term) in sums.iter_mut().zip(terms(first + place)) {
-                        sums[place] += term;
-                    }
-                }
-            }
-        });
-        totals.iter_mut().zip(sums).for_each(|(total, sums)| *total = sums.iter().sum());
-    });
-    std::array::from_fn(|index| totals[index])
 }

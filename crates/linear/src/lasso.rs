@@ -3,9 +3,11 @@
 
 use widemargin_core::{Intercept, Result};
 
-use crate::certificate::{Meter, Objective};
-use crate::design::{Design, axpy};
-use crate::loss::{Piece, with_piece};
+use crate::design::Design;
+use crate::loss::{LossFunction, with_loss};
+use crate::objective::Objective;
+use crate::stopping::Stopping;
+use crate::sums::axpy;
 use crate::{FeatureMap, Solution};
 
 /// A quadratic model is solved until its violation has fallen to this share.
@@ -16,6 +18,10 @@ const MOST_STEPS: usize = 2000;
 const CHECKED_ENTRIES: usize = 1 << 18;
 /// The least curvature of a row, as a share of its cost. It keeps flat rows from being overshot.
 const LEAST_CURVATURE: f64 = 1e-6;
+/// A step that still raises the objective after this many halvings is given up.
+const MOST_HALVINGS: i32 = 40;
+/// Near the optimum the decrease is below this share of rounding, while the gap can still improve.
+const OBJECTIVE_ROUNDING: f64 = 1e-14;
 
 /// The non-zeros of a design by columns, with a penalised intercept's constant column last.
 pub(crate) struct Columns {
@@ -30,9 +36,7 @@ impl Columns {
         let task = design.matrix.task_rows();
         let each = |visit: &mut dyn FnMut(usize, usize, f64)| -> Result<()> {
             for (at, &row) in design.rows.iter().enumerate() {
-                if at % task == 0 {
-                    design.control.check()?;
-                }
+                design.control.check_every(task, at)?;
                 let mut non_zero = |column, value: f64| {
                     if value != 0.0 {
                         visit(at, column, value)
@@ -76,7 +80,7 @@ struct Candidate {
 pub(crate) fn minimise(
     objective: Objective<'_>,
     columns: &Columns,
-    mut meter: Meter<'_>,
+    mut stopping: Stopping<'_>,
 ) -> Result<Solution> {
     let (design, settings) = (objective.design, objective.settings);
     let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.rows()]);
@@ -85,37 +89,36 @@ pub(crate) fn minimise(
         (objective.primal(&model, &scores), 0.0f64, false);
     let mut random = fastrand::Rng::with_seed(settings.seed);
     for steps in 0.. {
-        let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_piece!(settings.loss, piece => {
-            let respond = |(at, &score): (usize, &f64)| {
-                let (row, multiplier) = (objective.row(at), piece.respond(objective.row(at), score, 0.0, 0.0));
-                (multiplier, piece.curvature(row, multiplier, 0.0).max(LEAST_CURVATURE * row.cost))
+        let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_loss!(settings.loss, loss => {
+            let prox = |(at, &score): (usize, &f64)| {
+                let (row, multiplier) = (objective.row(at), loss.prox(objective.row(at), score, 0.0, 0.0));
+                (multiplier, loss.curvature(row, multiplier, 0.0).max(LEAST_CURVATURE * row.cost))
             };
-            scores.iter().enumerate().map(respond).unzip()
+            scores.iter().enumerate().map(prox).unzip()
         });
         let combined = design.combine(&multipliers)?;
         lower_bound = lower_bound.max(objective.lower_bound(&multipliers, &combined)?);
         let gap = objective.relative_gap(primal, lower_bound);
-        if let Some(report) = meter.verdict(primal, gap, stalled || steps >= MOST_STEPS)? {
+        if let Some(report) = stopping.verdict(primal, gap, stalled || steps >= MOST_STEPS)? {
             return Ok(objective.solution(model, multipliers, report));
         }
-        meter.tick(3.0 * design.rows() as f64 * design.row_cycles() + 3000.0);
+        stopping.tick(3.0 * design.rows() as f64 * design.row_cycles() + 3000.0);
         let step = Quadratic { objective, columns, curvatures: &curvatures }.minimise(
             &model,
             &combined,
             multipliers,
             &mut random,
-            &mut meter,
+            &mut stopping,
         )?;
         let mut changes = vec![0.0; design.rows()];
         design.scores(&step, &mut changes)?;
-        // Near the optimum the decrease is below rounding, while the gap can still improve.
-        let halvings = (0..40).take_while(|_| meter.check().is_ok());
+        let halvings = (0..MOST_HALVINGS).take_while(|_| stopping.check().is_ok());
         let accepted = halvings.map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
             let (mut model, mut scores) = (model.clone(), scores.clone());
             axpy(length, &step, &mut model);
             axpy(length, &changes, &mut scores);
             let value = objective.primal(&model, &scores);
-            (value <= primal * (1.0 + 1e-14)).then_some((model, scores, value))
+            (value <= primal * (1.0 + OBJECTIVE_ROUNDING)).then_some((model, scores, value))
         });
         stalled = accepted.as_ref().is_none_or(|(next, ..)| *next == model);
         (model, scores, primal) = accepted.unwrap_or((model, scores, primal));
@@ -138,9 +141,9 @@ impl Quadratic<'_> {
         combined: &[f64],
         mut residuals: Vec<f64>,
         random: &mut fastrand::Rng,
-        meter: &mut Meter<'_>,
+        stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
-        let control = meter.control;
+        let control = stopping.control;
         let (last, intercept) = (model.len() - 1, self.objective.settings.intercept);
         let total =
             if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
@@ -184,20 +187,20 @@ impl Quadratic<'_> {
             let mut violation = 0.0;
             for Candidate { column, weight, mean, curvature } in &mut candidates {
                 check(*column)?;
-                let pull = self
+                let descent_rate = self
                     .columns
                     .entries(*column)
                     .map(|(row, value)| residuals[row] * value)
                     .sum::<f64>();
-                let pull = pull - *mean * residual_sum + *curvature * *weight;
-                let next = (pull.abs() - 1.0).max(0.0).copysign(pull) / *curvature;
+                let descent_rate = descent_rate - *mean * residual_sum + *curvature * *weight;
+                let next = (descent_rate.abs() - 1.0).max(0.0).copysign(descent_rate) / *curvature;
                 let change = next - std::mem::replace(weight, next);
                 for (row, value) in self.columns.entries(*column).take_while(|_| change != 0.0) {
                     residuals[row] -= change * self.curvatures[row] * value;
                 }
                 residual_sum -= if total.is_finite() { change * *mean * total } else { 0.0 };
                 violation += (change * *curvature).abs();
-                meter.cycles += 3.0 * self.columns.entries(*column).len() as f64;
+                stopping.cycles += 3.0 * self.columns.entries(*column).len() as f64;
             }
             if violation <= INNER_SHARE * *first_violation.get_or_insert(violation) {
                 break;

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod certificate;
 mod coordinate;
 mod crammer_singer;
 mod curvature;
@@ -10,8 +9,12 @@ mod lasso;
 mod loss;
 mod map;
 mod newton;
+mod objective;
 mod problem;
+mod schedule;
+mod stopping;
 mod strategy;
+mod sums;
 
 pub use crammer_singer::crammer_singer;
 pub use map::FeatureMap;

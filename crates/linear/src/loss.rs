@@ -9,21 +9,23 @@ pub(crate) struct Row {
     pub cost: f64,
 }
 
-pub(crate) trait Piece: Copy + Send + Sync {
+/// What the solvers need of a loss.
+pub(crate) trait LossFunction: Copy + Send + Sync {
     /// The weighted loss at a score.
     fn value(self, row: Row, score: f64) -> f64;
 
     /// The row's concave term in the dual objective: minus the conjugate of its loss.
     fn dual(self, row: Row, multiplier: f64) -> f64;
 
-    /// The multiplier `m` that maximises `dual(m) - score * m - stiffness / 2 * (m - anchor)^2`.
+    /// The proximal map of the conjugate: the multiplier `m` that maximises
+    /// `dual(m) - score * m - proximity / 2 * (m - anchor)^2`.
     ///
-    /// With the row's squared length as stiffness, this is a step of dual coordinate descent.
+    /// With the row's squared length as proximity, this is a step of dual coordinate descent.
     /// With none, it is minus the loss's derivative. In between it smooths the loss.
-    fn respond(self, row: Row, score: f64, anchor: f64, stiffness: f64) -> f64;
+    fn prox(self, row: Row, score: f64, anchor: f64, proximity: f64) -> f64;
 
-    /// Minus the derivative of [`respond`](Self::respond) by the score, where it gave `multiplier`.
-    fn curvature(self, row: Row, multiplier: f64, stiffness: f64) -> f64;
+    /// Minus the derivative of [`prox`](Self::prox) by the score, where it gave `multiplier`.
+    fn curvature(self, row: Row, multiplier: f64, proximity: f64) -> f64;
 
     /// The least and the greatest multiplier.
     fn bounds(self, row: Row) -> (f64, f64);
@@ -43,7 +45,7 @@ fn larger(left: f64, right: f64) -> f64 {
     if left > right { left } else { right }
 }
 
-impl Piece for Margin {
+impl LossFunction for Margin {
     #[inline(always)]
     fn value(self, row: Row, score: f64) -> f64 {
         let residual = row.target - score;
@@ -59,17 +61,17 @@ impl Piece for Margin {
     }
 
     #[inline(always)]
-    fn respond(self, row: Row, score: f64, anchor: f64, stiffness: f64) -> f64 {
-        let pull = row.target - score + stiffness * anchor;
-        let pull = larger(pull.abs() - self.width, 0.0).copysign(pull);
+    fn prox(self, row: Row, score: f64, anchor: f64, proximity: f64) -> f64 {
+        let residual = row.target - score + proximity * anchor;
+        let residual = larger(residual.abs() - self.width, 0.0).copysign(residual);
         let (least, most) = self.bounds(row);
-        larger(-larger(-pull * self.gain(row, stiffness), -most), least)
+        larger(-larger(-residual * self.gain(row, proximity), -most), least)
     }
 
     #[inline(always)]
-    fn curvature(self, row: Row, multiplier: f64, stiffness: f64) -> f64 {
+    fn curvature(self, row: Row, multiplier: f64, proximity: f64) -> f64 {
         let inside = (multiplier != 0.0) & (self.squared | (multiplier.abs() < row.cost));
-        if inside { self.gain(row, stiffness) } else { 0.0 }
+        if inside { self.gain(row, proximity) } else { 0.0 }
     }
 
     #[inline(always)]
@@ -84,17 +86,17 @@ impl Piece for Margin {
 
 impl Margin {
     #[inline(always)]
-    fn gain(self, row: Row, stiffness: f64) -> f64 {
+    fn gain(self, row: Row, proximity: f64) -> f64 {
         let (twice, one) = if self.squared { (2.0 * row.cost, 1.0) } else { (1.0, 1e-300) };
-        twice / (twice * stiffness + one)
+        twice / (twice * proximity + one)
     }
 }
 
-/// The logistic loss. Only primal solvers use it, so its stiffness is always zero.
+/// The logistic loss. Only primal solvers use it, so its proximity is always zero.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Logistic;
 
-impl Piece for Logistic {
+impl LossFunction for Logistic {
     fn value(self, row: Row, score: f64) -> f64 {
         let margin = row.target * score;
         row.cost * ((-margin.abs()).exp().ln_1p() + larger(-margin, 0.0))
@@ -105,7 +107,7 @@ impl Piece for Logistic {
         -row.cost * (share * share.ln() + (1.0 - share) * (-share).ln_1p())
     }
 
-    fn respond(self, row: Row, score: f64, _: f64, _: f64) -> f64 {
+    fn prox(self, row: Row, score: f64, _: f64, _: f64) -> f64 {
         row.cost * row.target / (1.0 + (row.target * score).exp())
     }
 
@@ -135,16 +137,16 @@ impl Loss {
     }
 }
 
-/// Evaluates an expression with a name bound to the [`Piece`] of a loss.
-macro_rules! with_piece {
-    ($loss:expr, $piece:ident => $body:expr) => {
+/// Evaluates an expression with a name bound to the [`LossFunction`] of a loss.
+macro_rules! with_loss {
+    ($loss:expr, $function:ident => $body:expr) => {
         match $loss.margin() {
-            Some($piece) => $body,
+            Some($function) => $body,
             None => {
-                let $piece = $crate::loss::Logistic;
+                let $function = $crate::loss::Logistic;
                 $body
             }
         }
     };
 }
-pub(crate) use with_piece;
+pub(crate) use with_loss;

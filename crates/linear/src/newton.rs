@@ -7,17 +7,29 @@ use widemargin_core::{Intercept, Result, parallel};
 use widemargin_simd::{Level, dispatch};
 
 use crate::Solution;
-use crate::certificate::{Meter, Objective};
+use crate::objective::Objective;
+use crate::stopping::{Patience, Stopping};
+use crate::sums::{axpy, dot, sum_terms};
+
 use crate::curvature::Curvature;
-use crate::design::{Design, axpy, dot, sum_terms};
-use crate::loss::{Piece, Row, with_piece};
+use crate::design::Design;
+use crate::loss::{LossFunction, Row, with_loss};
 
 /// How much narrower the smoothed part of a loss gets at each re-centring.
 const NARROWING: f64 = 0.3;
 /// The narrowest it gets, relative to its first width. Re-centring alone does the rest.
 const NARROWEST: f64 = 1e-5;
-/// Steps without a new least gap that count as a stall.
-const PATIENCE: u32 = 60;
+/// It is re-centred once a step gains less than this share of the gap that smoothing causes.
+const RECENTRING_SHARE: f64 = 0.1;
+/// Steps without progress that count as a stall: for a loss with a kink, and for a smooth one.
+const PATIENCE: [u32; 2] = [60, 3];
+/// A decrease below this share of the objective is rounding.
+const NEGLIGIBLE_DECREASE: f64 = 1e-12;
+/// The dual bound of a free intercept costs a pass, so it waits until the gap is estimated to be
+/// within this many tolerances.
+const NEAR_TOLERANCES: f64 = 3.0;
+/// The line search ends where the derivative has fallen to this share.
+const FLAT_SHARE: f64 = 0.05;
 const MOST_STEPS: u32 = 3000;
 const MOST_SEARCHES: usize = 40;
 /// Rows in one task of an elementwise pass.
@@ -40,56 +52,59 @@ pub(crate) fn minimise(
     stored: Option<&Design<'_>>,
     model: Vec<f64>,
     duals: Option<Vec<f64>>,
-    mut meter: Meter<'_>,
+    mut stopping: Stopping<'_>,
 ) -> Result<Solution> {
     let (design, smooth) = (objective.design, objective.settings.loss.is_smooth());
     let mut state = Newton::new(objective, model, duals)?;
     let (mut curvature, mut changes) =
         (Curvature::new(objective, stored), vec![0.0; design.rows()]);
     let (narrowest, mut lower_bound) = (NARROWEST * state.width, f64::NEG_INFINITY);
-    let (mut least_gap, mut waited, mut decrease) = (f64::INFINITY, 0, f64::INFINITY);
+    let mut patience = Patience::new();
+    let mut decrease = f64::INFINITY;
     for steps in 0.. {
-        state.respond();
+        state.update_multipliers();
         // The rows' share of the gap is the smoothing's doing; the gradient's is Newton's.
         let (primal, row_gap) = (objective.primal(&state.model, &state.scores), state.row_gap());
         let relative = |gap: f64| objective.relative_gap(primal, primal - gap.max(0.0));
-        if !smooth && decrease <= 0.1 * row_gap && relative(row_gap) > meter.goal() / 2.0 {
+        if !smooth
+            && decrease <= RECENTRING_SHARE * row_gap
+            && relative(row_gap) > stopping.goal() / 2.0
+        {
             state.anchors.copy_from_slice(&state.multipliers);
             state.width = narrowest.max(NARROWING * state.width);
-            state.respond();
+            state.update_multipliers();
         }
         let combined = design.combine(&state.multipliers)?;
         let descent = state.descent(&combined);
         let estimate = relative(
             row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0,
         );
-        (least_gap, waited) =
-            if estimate < 0.99 * least_gap { (estimate, 0) } else { (least_gap, waited + 1) };
-        if smooth && decrease > 1e-12 * primal.abs() {
-            waited = 0;
+        patience.record(estimate);
+        if smooth && decrease > NEGLIGIBLE_DECREASE * primal.abs() {
+            patience.waited = 0;
         }
-        let stalled = waited >= if smooth { 3 } else { PATIENCE }
+        let stalled = patience.waited >= PATIENCE[usize::from(smooth)]
             || steps >= MOST_STEPS
             || !primal.is_finite();
         let exact_is_cheap = objective.settings.intercept != Intercept::Free;
         if exact_is_cheap
             || stalled
-            || meter.limit().is_some()
-            || estimate <= 3.0 * objective.settings.tolerance
+            || stopping.limit().is_some()
+            || estimate <= NEAR_TOLERANCES * objective.settings.tolerance
         {
             lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined)?);
         }
         if let Some(report) =
-            meter.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)?
+            stopping.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)?
         {
             return Ok(objective.solution(state.model, state.multipliers, report));
         }
 
-        let step = curvature.solve(&state.curvatures, &descent, &mut meter)?;
+        let step = curvature.solve(&state.curvatures, &descent, &mut stopping)?;
         design.scores(&step, &mut changes)?;
         let slope = dot(&step, &descent);
         let length = if slope > 0.0 && slope.is_finite() {
-            state.search(&step, &changes, slope, &meter)?
+            state.search(&step, &changes, slope, &stopping)?
         } else {
             0.0
         };
@@ -98,16 +113,17 @@ pub(crate) fn minimise(
             axpy(length, &step, &mut state.model);
             axpy(length, &changes, &mut state.scores);
         }
-        meter.tick(design.rows() as f64 * (2.0 * design.row_cycles() + 30.0) + 3000.0);
+        stopping.tick(design.rows() as f64 * (2.0 * design.row_cycles() + 30.0) + 3000.0);
     }
     unreachable!("the steps do not run out")
 }
 
+/// A row's multiplier and curvature, under a loss that is smoothed over `width`.
 #[inline(always)]
-fn response(piece: impl Piece, row: Row, score: f64, anchor: f64, width: f64) -> (f64, f64) {
-    let stiffness = width / row.cost;
-    let multiplier = piece.respond(row, score, anchor, stiffness);
-    (multiplier, piece.curvature(row, multiplier, stiffness))
+fn smoothed(loss: impl LossFunction, row: Row, score: f64, anchor: f64, width: f64) -> (f64, f64) {
+    let proximity = width / row.cost;
+    let multiplier = loss.prox(row, score, anchor, proximity);
+    (multiplier, loss.curvature(row, multiplier, proximity))
 }
 
 impl<'a> Newton<'a> {
@@ -139,7 +155,7 @@ impl<'a> Newton<'a> {
     }
 
     /// Sets the multipliers and curvatures that go with the scores.
-    fn respond(&mut self) {
+    fn update_multipliers(&mut self) {
         let Objective { problem, settings, .. } = self.objective;
         let outputs =
             self.multipliers.chunks_mut(TASK_ROWS).zip(self.curvatures.chunks_mut(TASK_ROWS));
@@ -148,10 +164,10 @@ impl<'a> Newton<'a> {
                 [problem.targets, problem.costs, &self.scores, &self.anchors]
                     .map(|all| &all[task * TASK_ROWS..][..multipliers.len()]);
             let width = self.width;
-            with_piece!(settings.loss, piece => dispatch!(Level::new(), _ => {
+            with_loss!(settings.loss, loss => dispatch!(Level::new(), _ => {
                 for at in 0..multipliers.len().min(curvatures.len()) {
                     let row = Row { target: targets[at], cost: costs[at] };
-                    (multipliers[at], curvatures[at]) = response(piece, row, scores[at], anchors[at], width);
+                    (multipliers[at], curvatures[at]) = smoothed(loss, row, scores[at], anchors[at], width);
                 }
             }));
         });
@@ -162,9 +178,9 @@ impl<'a> Newton<'a> {
         let (objective, scores, multipliers) =
             (&self.objective, &self.scores[..], &self.multipliers[..]);
         match objective.settings.loss.margin().filter(|_| self.width > 0.0) {
-            Some(piece) => sum_terms(scores.len(), |at| {
+            Some(loss) => sum_terms(scores.len(), |at| {
                 let (row, score, multiplier) = (objective.row(at), scores[at], multipliers[at]);
-                [piece.value(row, score) - piece.dual(row, multiplier) + multiplier * score]
+                [loss.value(row, score) - loss.dual(row, multiplier) + multiplier * score]
             })[0],
             None => 0.0,
         }
@@ -187,7 +203,13 @@ impl<'a> Newton<'a> {
     }
 
     /// The length along `step` where the derivative, `-slope` at the start, is nearly zero.
-    fn search(&self, step: &[f64], changes: &[f64], slope: f64, meter: &Meter<'_>) -> Result<f64> {
+    fn search(
+        &self,
+        step: &[f64],
+        changes: &[f64],
+        slope: f64,
+        stopping: &Stopping<'_>,
+    ) -> Result<f64> {
         let (objective, last) = (&self.objective, step.len() - 1);
         let penalty = objective.intercept_penalty() * step[last];
         let linear = dot(&step[..last], &self.model[..last])
@@ -197,14 +219,14 @@ impl<'a> Newton<'a> {
         let (scores, anchors, width) = (&self.scores[..], &self.anchors[..], self.width);
         let (mut below, mut above, mut length) = (0.0, f64::INFINITY, 1.0);
         for _ in 0..MOST_SEARCHES {
-            meter.check()?;
-            let [pull, curvature] = with_piece!(objective.settings.loss, piece => sum_terms(scores.len(), |at| {
+            stopping.check()?;
+            let [descent_rate, curvature] = with_loss!(objective.settings.loss, loss => sum_terms(scores.len(), |at| {
                 let score = scores[at] + length * changes[at];
-                let (multiplier, curvature) = response(piece, objective.row(at), score, anchors[at], width);
+                let (multiplier, curvature) = smoothed(loss, objective.row(at), score, anchors[at], width);
                 [multiplier * changes[at], curvature * changes[at] * changes[at]]
             }));
-            let derivative = linear + length * quadratic - pull;
-            if derivative.abs() <= 0.05 * slope {
+            let derivative = linear + length * quadratic - descent_rate;
+            if derivative.abs() <= FLAT_SHARE * slope {
                 return Ok(length);
             }
             *if derivative < 0.0 { &mut below } else { &mut above } = length;

@@ -1,17 +1,14 @@
-//! The primal and dual objectives, whose gap bounds the distance from the optimum, and the rule
-//! that ends a fit.
+//! The primal and dual objectives, whose gap bounds the distance from the optimum.
 
-use widemargin_core::{Control, Intercept, Penalty, Report, Result, Stall, Status};
+use widemargin_core::{Intercept, Penalty, Report, Result};
 
-use crate::design::{dot, sum_terms};
-use crate::loss::{Piece, Row, with_piece};
+use crate::loss::{LossFunction, Row, with_loss};
+use crate::stopping::relative_gap;
+use crate::sums::{dot, sum_terms};
 use crate::{FeatureMap, Loss, Problem, Settings, Solution};
 
-/// A fit that has cost fewer cycles than this goes on towards [`POLISHED_GAP`]: it is free.
-const FREE_CYCLES: f64 = 1e6;
-const POLISHED_GAP: f64 = 1e-14;
-/// Below this relative gap, rounding is the likelier cause of a stall.
-const ROUNDING_GAP: f64 = 1e-9;
+/// A one-class objective can be zero, so its gap is relative to this share of its natural size.
+const ONE_CLASS_SCALE: f64 = 1e-8;
 
 /// One problem over a design.
 #[derive(Clone, Copy)]
@@ -30,7 +27,7 @@ impl<'a> Objective<'a> {
         let (total, least_scale) = match settings.loss {
             Loss::OneClass(nu) => {
                 let total = nu * problem.costs.iter().sum::<f64>();
-                (total, 1e-8 * total * total * design.mean_norm())
+                (total, ONE_CLASS_SCALE * total * total * design.mean_norm())
             }
             _ => (0.0, 0.0),
         };
@@ -91,16 +88,16 @@ impl<'a> Objective<'a> {
                     + self.intercept_penalty().sqrt() * intercept.abs()
             }
         };
-        let [loss] = with_piece!(self.settings.loss, piece => {
-            sum_terms(scores.len(), |at| [piece.value(self.row(at), scores[at])])
+        let [losses] = with_loss!(self.settings.loss, loss => {
+            sum_terms(scores.len(), |at| [loss.value(self.row(at), scores[at])])
         });
-        penalty + loss + self.total * intercept
+        penalty + losses + self.total * intercept
     }
 
     /// The sum of the rows' dual terms, for multipliers scaled by `factor`.
     pub fn dual_terms(&self, multipliers: &[f64], factor: f64) -> f64 {
-        with_piece!(self.settings.loss, piece => {
-            sum_terms(multipliers.len(), |at| [piece.dual(self.row(at), factor * multipliers[at])])[0]
+        with_loss!(self.settings.loss, loss => {
+            sum_terms(multipliers.len(), |at| [loss.dual(self.row(at), factor * multipliers[at])])[0]
         })
     }
 
@@ -136,7 +133,7 @@ impl<'a> Objective<'a> {
         let rooms = |inside: bool| -> Vec<f64> {
             let room = |(at, &value): (usize, &f64)| {
                 let (least, most) =
-                    with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
+                    with_loss!(self.settings.loss, loss => loss.bounds(self.row(at)));
                 match (inside, excess > 0.0) {
                     (true, _) => (value - least).min(most - value).min(value.abs()),
                     (false, true) => value.max(0.0),
@@ -165,97 +162,11 @@ impl<'a> Objective<'a> {
 
     pub fn solution(&self, mut model: Vec<f64>, duals: Vec<f64>, mut report: Report) -> Solution {
         for (at, &value) in duals.iter().enumerate().filter(|&(_, &value)| value != 0.0) {
-            let (least, most) =
-                with_piece!(self.settings.loss, piece => piece.bounds(self.row(at)));
+            let (least, most) = with_loss!(self.settings.loss, loss => loss.bounds(self.row(at)));
             *if value == least || value == most { &mut report.bound } else { &mut report.free } +=
                 1;
         }
         let intercept = model.pop().unwrap_or(0.0);
         Solution { weights: model, intercept, duals, report }
-    }
-}
-
-/// The gap between the objectives, over the primal one or over `least_scale` if that is larger.
-///
-/// A bound above the objective is wrong by that much, so it counts as a gap too. One that is no
-/// number proves nothing.
-pub(crate) fn relative_gap(primal: f64, lower_bound: f64, least_scale: f64) -> f64 {
-    let gap = (primal - lower_bound).abs() / primal.abs().max(least_scale).max(f64::MIN_POSITIVE);
-    if gap < f64::MAX { gap } else { f64::MAX }
-}
-
-/// Counts a fit's work, and says when and how it ends.
-#[derive(Clone, Copy)]
-pub(crate) struct Meter<'a> {
-    settings: &'a Settings,
-    pub control: &'a Control,
-    pub iterations: u64,
-    pub cycles: f64,
-}
-
-impl<'a> Meter<'a> {
-    pub fn new(settings: &'a Settings, control: &'a Control) -> Self {
-        Self { settings, control, iterations: 0, cycles: 0.0 }
-    }
-
-    /// Counts an iteration of `cycles`.
-    pub fn tick(&mut self, cycles: f64) {
-        self.iterations += 1;
-        self.cycles += cycles;
-    }
-
-    /// The gap to aim for now.
-    pub fn goal(&self) -> f64 {
-        if self.cycles < FREE_CYCLES {
-            POLISHED_GAP.min(self.settings.tolerance)
-        } else {
-            self.settings.tolerance
-        }
-    }
-
-    pub fn check(&self) -> Result<()> {
-        self.control.check()
-    }
-
-    /// The limit that has been reached, if any.
-    pub fn limit(&self) -> Option<Status> {
-        match self.settings.max_iterations {
-            Some(most) if self.iterations >= most => Some(Status::IterationLimit),
-            _ => self.control.out_of_time().then_some(Status::TimeLimit),
-        }
-    }
-
-    /// The report, if a fit with this objective and gap should end.
-    pub fn verdict(&self, objective: f64, gap: f64, stalled: bool) -> Result<Option<Report>> {
-        self.control.report(gap, self.settings.tolerance)?;
-        let cause = if gap < ROUNDING_GAP { Stall::Rounding } else { Stall::IllConditioned };
-        let ending =
-            self.limit().or((stalled || gap <= self.goal()).then_some(Status::Stalled(cause)));
-        Ok(ending.map(|status| Report {
-            status: if gap <= self.settings.tolerance { Status::Converged } else { status },
-            objective,
-            violation: gap,
-            iterations: self.iterations,
-            ..Report::default()
-        }))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn converges(primal: f64, lower_bound: f64) -> bool {
-        let (settings, control) = (Settings::new(Loss::Hinge), Control::default());
-        let gap = relative_gap(primal, lower_bound, 0.0);
-        Meter::new(&settings, &control).verdict(primal, gap, true).unwrap().unwrap().converged()
-    }
-
-    #[test]
-    fn a_negative_or_nan_gap_is_not_success() {
-        assert!(converges(1.0, 1.0 - 1e-5) && converges(1.0, 1.0 + 1e-15));
-        for bound in [1.01, f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
-            assert!(!converges(1.0, bound) && !converges(bound, 1.0), "{bound}");
-        }
     }
 }

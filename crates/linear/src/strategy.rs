@@ -3,9 +3,10 @@
 use widemargin_core::{Control, Error, Penalty, Result, parallel};
 use widemargin_data::Matrix;
 
-use crate::certificate::{Meter, Objective};
 use crate::coordinate::{self, Outcome};
 use crate::design::Design;
+use crate::objective::Objective;
+use crate::stopping::Stopping;
 use crate::{FeatureMap, Problem, Settings, Solution, curvature, lasso, newton};
 
 /// Problems that share one pass over sparse rows: their weights for a column fill a cache line.
@@ -14,6 +15,12 @@ const LANES: usize = 8;
 const FEW_PASSES: f64 = 40.0;
 /// Passes that coordinate descent gets where Newton's method would need conjugate gradients.
 const MANY_PASSES: f64 = 150.0;
+/// However few rows are in play, conjugate gradients are taken to cost this share of that.
+const LEAST_SHARE: f64 = 0.2;
+/// The usual steps of Newton's method, and whole Hessians that it builds: for a smooth loss ...
+const SMOOTH_NEWTON: (f64, f64) = (6.0, 1.5);
+/// ... and for one with a kink.
+const KINKED_NEWTON: (f64, f64) = (20.0, 3.0);
 
 /// Solves each of `problems` over the same `rows` of a matrix.
 pub fn solve(
@@ -25,45 +32,45 @@ pub fn solve(
 ) -> Result<Vec<Solution>> {
     let design = Design::new(matrix, rows, control)?;
     let objectives = objectives(&design, problems, settings)?;
-    let meter = Meter::new(settings, control);
+    let stopping = Stopping::new(settings, control);
     if settings.penalty == Penalty::L1 {
         let columns = lasso::Columns::new(&design, settings.intercept)?;
         return parallel::try_map(objectives, |objective| {
-            lasso::minimise(objective, &columns, meter)
+            lasso::minimise(objective, &columns, stopping)
         });
     }
 
-    let pass = design.rows() as f64 * (2.0 * design.row_cycles() + 40.0);
-    let (steps, builds) = if settings.loss.is_smooth() { (6.0, 1.5) } else { (20.0, 3.0) };
+    let pass = design.rows() as f64 * design.visit_cycles();
+    let (steps, builds) = if settings.loss.is_smooth() { SMOOTH_NEWTON } else { KINKED_NEWTON };
     let rival = |share: f64| {
         let exact = |(building, factoring): (f64, f64)| {
             steps * (pass / 2.0 + factoring) + builds * share * building
         };
-        curvature::exact_cycles(&design).map_or(MANY_PASSES * pass * share.max(0.2), exact)
+        curvature::exact_cycles(&design).map_or(MANY_PASSES * pass * share.max(LEAST_SHARE), exact)
     };
     let only_weights =
         problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
-    let Some(piece) =
+    let Some(loss) =
         settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights)
     else {
         return parallel::try_map(objectives, |objective| {
-            newton::minimise(objective, Some(&design), objective.starting_model(), None, meter)
+            newton::minimise(objective, Some(&design), objective.starting_model(), None, stopping)
         });
     };
 
     let together = matrix.pattern().is_some() && problems.len() > 2;
     let groups = parallel::ranges(problems.len(), if together { LANES } else { 1 });
     let groups = parallel::try_map(groups, |group| {
-        let (objectives, mut meter) = (&objectives[group], meter);
+        let (objectives, mut stopping) = (&objectives[group], stopping);
         let outcomes = match together {
-            true => coordinate::descend::<LANES>(&design, objectives, piece, &rival, &mut meter)?,
-            false => coordinate::descend::<1>(&design, objectives, piece, &rival, &mut meter)?,
+            true => coordinate::descend::<LANES>(&design, objectives, loss, &rival, &mut stopping)?,
+            false => coordinate::descend::<1>(&design, objectives, loss, &rival, &mut stopping)?,
         };
         parallel::try_map(
             objectives.iter().zip(outcomes),
             |(objective, Outcome { model, duals, report })| match report {
                 Some(report) => Ok(objective.solution(model, duals, report)),
-                None => newton::minimise(*objective, Some(&design), model, Some(duals), meter),
+                None => newton::minimise(*objective, Some(&design), model, Some(duals), stopping),
             },
         )
     })?;
@@ -87,7 +94,7 @@ pub fn solve_mapped(
             None,
             objective.starting_model(),
             None,
-            Meter::new(settings, control),
+            Stopping::new(settings, control),
         )
     };
     objectives(features, problems, settings)?.into_iter().map(solve).collect()

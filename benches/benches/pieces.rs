@@ -2,10 +2,11 @@
 #![allow(missing_docs)]
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use widemargin::core::{Combination, KernelOperator, Precision, Totals};
-use widemargin::kernel::TiledKernel;
-use widemargin::smo::{Problem, Settings, solve};
-use widemargin::{Control, Features, Kernel, Svc};
+use widemargin::{Features, Svc};
+use widemargin_core::{Combination, Control, Kernel, KernelOperator, Precision, Totals};
+use widemargin_format::ExportFormat;
+use widemargin_kernel::TiledKernel;
+use widemargin_smo::{Problem, Settings, solve};
 
 fn random_rows(rows: usize, columns: usize, density: f64) -> Vec<Vec<f64>> {
     let mut random = fastrand::Rng::with_seed(0);
@@ -19,15 +20,16 @@ fn signs(rows: &[Vec<f64>]) -> Vec<f64> {
 
 /// Kernel values a second, on one thread.
 fn tiles(criterion: &mut Criterion) {
-    let (mut group, all, control) =
-        (criterion.benchmark_group("tile"), (0..4096).collect::<Vec<u32>>(), Control::default());
+    let mut group = criterion.benchmark_group("tile");
+    let all = (0..4096).collect::<Vec<u32>>();
+    let control = Control::default();
     group.throughput(Throughput::Elements(512 * 4096));
     for (columns, density) in [(8, 1.0), (22, 1.0), (123, 0.11), (256, 1.0), (784, 1.0)] {
         let rows = random_rows(all.len(), columns, density);
         let kernel =
             TiledKernel::new(&Kernel::rbf(0.05), rows.matrix().unwrap(), all.clone()).unwrap();
-        let (sources, mut out) =
-            (Combination { rows: &all[..512], weights: &[1.0; 512] }, vec![0.0; all.len()]);
+        let sources = Combination { rows: &all[..512], weights: &[1.0; 512] };
+        let mut out = vec![0.0; all.len()];
         let mut errors = out.clone();
         for precision in [Precision::Single, Precision::Double] {
             group.bench_function(
@@ -50,7 +52,8 @@ fn tiles(criterion: &mut Criterion) {
 
 /// A problem that fits one working set, so that nearly all its time is two-variable steps.
 fn inner_solver(criterion: &mut Criterion) {
-    let (rows, control) = (random_rows(1000, 8, 1.0), Control::default());
+    let rows = random_rows(1000, 8, 1.0);
+    let control = Control::default();
     let kernel =
         TiledKernel::new(&Kernel::rbf(2.0), rows.matrix().unwrap(), (0..1000).collect()).unwrap();
     let linear = signs(&rows[..448]);
@@ -82,20 +85,15 @@ fn one_row(criterion: &mut Criterion) {
         let labels: Vec<i32> =
             rows.iter().map(|row| ((row[0] + row[1] * row[2]).fract() * classes) as i32).collect();
         let model = Svc::new().fit(&rows, &labels).unwrap();
-        let text = String::from_utf8(
-            model.pipeline().export(widemargin::format::Target::Libsvm).unwrap().bytes,
-        )
-        .unwrap();
+        let text = String::from_utf8(model.export(ExportFormat::Libsvm).unwrap().bytes).unwrap();
         // ffsvm's dense models number their features from 0.
         let text = (1..=columns).fold(text, |text, index| {
             text.replace(&format!(" {index}:"), &format!(" {}:", index - 1))
         });
         let peer = ffsvm::DenseSVM::try_from(text.as_str()).unwrap();
-        let (row, mut ours, mut theirs) = (
-            rows[0].iter().map(|&value| value as f32).collect::<Vec<_>>(),
-            model.row_predictor().unwrap(),
-            ffsvm::FeatureVector::from(&peer),
-        );
+        let row = rows[0].iter().map(|&value| value as f32).collect::<Vec<_>>();
+        let mut ours = model.row_predictor().unwrap();
+        let mut theirs = ffsvm::FeatureVector::from(&peer);
         let name = format!(
             "{} vectors, {columns} columns, {classes} classes",
             model.pipeline().model.support_size()

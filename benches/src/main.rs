@@ -8,9 +8,11 @@ use std::path::Path;
 use std::time::Instant;
 
 use serde_json::{Value, json};
-use widemargin::data::{Labels, Split};
-use widemargin::tune::Grid;
-use widemargin::{Dataset, Execution, Recipe, Resources, Tuning};
+use widemargin_core::Result;
+use widemargin_data::{Labels, Split};
+use widemargin_models::train::{Data, Target};
+use widemargin_pipeline::{Recipe, Samples, Tuning};
+use widemargin_tune::Grid;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
@@ -25,38 +27,34 @@ fn main() -> Outcome<()> {
     let folder = Path::new(folder);
     let workload: Value = serde_json::from_slice(&std::fs::read(folder.join("job.json"))?)?;
     let mut recipe = Recipe::from(job::params(&workload)?);
-    recipe.params.tolerance = rest.first().map(|tolerance| tolerance.parse()).transpose()?;
+    if let [tolerance] = rest {
+        recipe.params.solver.tolerance = tolerance.parse()?;
+    }
     let y: Vec<f64> = job::array(folder, "y")?;
-    let (x, weights) =
-        (job::matrix(folder, "x", y.len())?, job::array::<f64>(folder, "weights").ok());
+    let x = job::matrix(folder, "x", y.len())?;
+    let weights = job::array::<f64>(folder, "weights").ok();
     let x_test = job::matrix(folder, "x_test", job::array::<f64>(folder, "y_test")?.len())?;
-    let threads = workload["threads"].as_u64().map(|threads| threads as usize);
-    let resources = Resources { execution: Execution { threads, ..Execution::default() } };
+    recipe.execution.threads = workload["threads"].as_u64().map(|threads| threads as usize);
+
     let tuning = tuning(&workload["grid"], folder)?;
 
-    let (mut fit, mut predict, start) = (f64::MAX, f64::MAX, Instant::now());
+    let mut fit = f64::MAX;
+    let mut predict = f64::MAX;
+    let start = Instant::now();
     for repeat in 1.. {
         let clock = Instant::now();
         let labels =
-            recipe.params.algorithm.is_classifier().then(|| Labels::new(&y)).transpose()?;
-        let dataset = Dataset {
-            values: labels.is_none().then(|| y.clone()),
-            labels,
-            weights: weights.clone(),
-            ..Dataset::new(x.view())
-        };
+            recipe.params.formulation.is_classifier().then(|| Labels::new(&y)).transpose()?;
+        let target = labels.as_ref().map_or(Target::Values(&y), Target::Classes);
+        let data = Data { features: &Samples::from(x.view()), target, weights: weights.as_deref() };
         let pipeline = match &tuning {
-            Some(tuning) => {
-                resources.train(f64::INFINITY, |context| recipe.tune(&dataset, tuning, context))?.0
-            }
-            None => {
-                resources.train(recipe.cycles(&dataset), |context| recipe.fit(&dataset, context))?
-            }
+            Some(tuning) => recipe.tune(data, tuning)?.0,
+            None => recipe.fit(data)?,
         };
         fit = fit.min(clock.elapsed().as_secs_f64());
         let clock = Instant::now();
         std::hint::black_box(
-            resources.predict(&pipeline, &x_test, |model, rows| model.predict(rows))?,
+            pipeline.ask(&x_test, &recipe.execution, |model, rows| model.predict(rows))?,
         );
         predict = predict.min(clock.elapsed().as_secs_f64());
         if start.elapsed().as_secs_f64() > REPEAT_SECONDS || repeat == MOST_REPEATS {

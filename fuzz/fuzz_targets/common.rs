@@ -1,7 +1,9 @@
 //! What the model targets share.
 
-use widemargin::format::Target;
-use widemargin::{Control, Matrix, Pipeline};
+use widemargin_core::Control;
+use widemargin_data::Matrix;
+use widemargin_format::ExportFormat;
+use widemargin_pipeline::Pipeline;
 
 /// Opens a model. One that opens must predict, export, and open again after saving.
 pub fn exercise(bytes: &[u8]) {
@@ -13,7 +15,7 @@ pub fn exercise(bytes: &[u8]) {
             .unwrap();
     for rows in [rows.select(&[0]), rows] {
         if let Ok(rows) = pipeline.preparation.apply(&rows) {
-            let predictor = pipeline.predictor(&control);
+            let predictor = pipeline.model.predictor(&control);
             let _ = (
                 predictor.predict(&rows),
                 predictor.probabilities(&rows),
@@ -21,6 +23,6 @@ pub fn exercise(bytes: &[u8]) {
             );
         }
     }
-    let _ = pipeline.export(Target::Libsvm);
+    let _ = pipeline.export(ExportFormat::Libsvm, None);
     Pipeline::from_bytes(&pipeline.to_bytes().unwrap()).unwrap();
 }

@@ -1,7 +1,7 @@
 //! LIBSVM-format data.
 #![no_main]
 
-use widemargin::io::{Source, read_libsvm};
+use widemargin_io::{Source, read_libsvm};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(source) = Source::new("data", bytes) else { return };

@@ -1,7 +1,7 @@
 //! The range files of svm-scale.
 #![no_main]
 
-use widemargin::format::Ranges;
+use widemargin_format::Ranges;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(ranges) = Ranges::parse(text, "ranges") {

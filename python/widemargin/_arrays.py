@@ -14,7 +14,7 @@ Rows: TypeAlias = Array | tuple[Array, Array, Array, int]
 #: The labels with each row's place among them, a regression's values, and the weights.
 Targets: TypeAlias = tuple[tuple[list[Any], Array] | None, Array | None, Array | None]
 #: The threads, the time limit, and a function that shows progress.
-Means: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
+Call: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import warnings
 from collections.abc import Iterator
@@ -24,7 +25,7 @@ from . import _native
 from ._arrays import (
     FLOATS,
     Array,
-    Means,
+    Call,
     Targets,
     is_plain,
     to_cells,
@@ -40,7 +41,7 @@ POSITIVE = Interval(Real, 0.0, None, closed="neither")
 NON_NEGATIVE = Interval(Real, 0.0, None, closed="left")
 CLASS_WEIGHT = [StrOptions({"balanced"}), dict, None]
 # Parameters that the native module takes under the same name.
-_SHARED = ("C", "nu", "epsilon", "tol", "degree", "coef0", "gamma", "landmarks", "penalty")
+_SHARED = frozenset(_native.parameter_keys())
 
 
 def _show_progress(seconds: float, solved: int, fits: int, violation: float, goal: float) -> None:
@@ -91,6 +92,9 @@ class Base(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
+        # A pickle from an earlier version lacks the parameters that were added since.
+        for name in set(self._get_param_names()) - set(state):
+            setattr(self, name, inspect.signature(type(self)).parameters[name].default)
         if "_model" in state:
             self._read_facts()
 
@@ -99,20 +103,21 @@ class Base(BaseEstimator):
         self.converged_ = self._facts["converged"]
         self.kkt_violation_ = self._facts["violation"]
         self.objective_ = self._facts["objective"]
-        self.approximate_ = self._facts["origin"].startswith("approximate")
+        self.approximate_ = self._facts["approximate"]
 
     def _native_params(self) -> dict[str, Any]:
         given = vars(self)
         seed = given.get("random_state")
         if seed is not None and not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
-        return {name: given[name] for name in _SHARED if name in given} | {
+        return {name: given[name] for name in _SHARED.intersection(given)} | {
+            "class_weight": None,
             "model": self._formulation,
             "max_iter": None if self.max_iter < 0 else self.max_iter,
             "seed": seed,
         }
 
-    def _means(self, fitting: bool = True) -> Means:
+    def _call(self, fitting: bool = True) -> Call:
         threads = None if self.n_jobs in (None, -1) else effective_n_jobs(self.n_jobs)
         if not fitting:
             return threads, None, None
@@ -136,16 +141,18 @@ class Base(BaseEstimator):
         """Gives scikit-learn's message, with its advice, when the trouble is NaN or overflow."""
         try:
             yield
-        except ValueError as error:
-            if "must be finite" in str(error) and hasattr(X, "dtype"):
-                try:
+        except _native.NotFiniteError as error:
+            try:
+                if hasattr(X, "dtype"):
                     assert_all_finite(X, estimator_name=type(self).__name__, input_name="X")
-                except ValueError as explained:
-                    raise ValueError(f"{explained}\n({error})") from None
-            if "overflow" in str(error) and not self.__sklearn_is_fitted__():
-                prefix = "The dual coefficients or intercepts are not finite"
-                raise ValueError(f"{prefix}: {error}") from None
+            except ValueError as explained:
+                raise ValueError(f"{explained}\n({error})") from None
             raise
+        except _native.TooLargeError as error:
+            if self.__sklearn_is_fitted__():
+                raise
+            prefix = "The dual coefficients or intercepts are not finite"
+            raise ValueError(f"{prefix}: {error}") from None
 
     def _targets(self, y: Any, weights: Array | None, params: dict[str, Any]) -> Targets:
         return None, None, weights
@@ -188,9 +195,8 @@ class Base(BaseEstimator):
         return self
 
     def _failure(self) -> str:
-        status = self._facts["status"]
-        if "max_iter" not in status:
-            return f"The fit did not converge: {status}"
+        if not self._facts["at_iteration_limit"]:
+            return f"The fit did not converge: {self._facts['status']}"
         # Programs filter this warning by scikit-learn's wording.
         advice = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
         return f"Solver terminated early (max_iter={self.max_iter}).  {advice}"
@@ -202,7 +208,7 @@ class Base(BaseEstimator):
         X, targets = self._training_data(X, y, sample_weight, params)
         with self._explained(X):
             start = start if self.warm_start else None
-            model = _native.fit(to_rows(X), targets, params, self._means(), self._names(), start)
+            model = _native.fit(to_rows(X), targets, params, self._call(), self._names(), start)
         return self._finish(model)
 
     def _ask(self, question: str, X: Any) -> Array:
@@ -214,12 +220,12 @@ class Base(BaseEstimator):
             for column, count, example in unseen:
                 message = f"column {column!r} has {count} rows with a category unseen in training"
                 warnings.warn(f"{message}, such as {example!r}", stacklevel=3)
-            return model.ask(question, prepared, self._means(fitting=False))
+            return model.ask(question, prepared, self._call(fitting=False))
         X = self._check_rows(X, reset=False)
         if X.ndim != 2:
             raise ValueError(f"Expected 2D array, got {X.ndim}D array instead. Reshape your data.")
         with self._explained(X):
-            return model.ask(question, to_rows(X), self._means(fitting=False))
+            return model.ask(question, to_rows(X), self._call(fitting=False))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a model file, which `widemargin.load`, the command and Rust all open."""
@@ -262,12 +268,12 @@ class Classifier(ClassifierMixin, Base):
         ):
             assert_all_finite(y, input_name="y")
             check_classification_targets(y)
-        params["balanced"] = self.class_weight == "balanced"
+        params["class_weight"] = self.class_weight
         if isinstance(self.class_weight, dict):
             unweighted = [label for label in classes.tolist() if label not in self.class_weight]
             if unweighted and len(classes) - len(unweighted) != len(self.class_weight):
                 raise ValueError(f"The classes, {unweighted}, are not in class_weight")
-            params["class_factors"] = [
+            params["class_weight"] = [
                 self.class_weight.get(label, 1.0) for label in classes.tolist()
             ]
         self._seen_classes = classes

@@ -20,6 +20,8 @@ from ._arrays import FLOATS, Array, Rows, to_rows
 # The client keeps the rows of recent working sets up to this many bytes, which saves most
 # rounds one of their two trips.
 _KEPT_BYTES = 256_000_000
+#: A kernel's name, gamma, degree and coef0.
+_Kernel = tuple[str, float, int, float]
 
 
 def blocks(collection: Any) -> list[Any]:
@@ -40,19 +42,9 @@ def stack(parts: list[Any]) -> Any:
     )
 
 
-def _moments(block: Any, weights: Array) -> tuple[float, float, float]:
-    """The weight, mean and variance of a block's values."""
-    total, width = weights.sum(), block.shape[1]
-    if total == 0:
-        return 0.0, 0.0, 0.0
-    mean = float((weights @ block).sum() / (total * width))
-    if sparse.issparse(block):
-        return (
-            total,
-            mean,
-            float((weights @ block.multiply(block)).sum() / (total * width)) - mean**2,
-        )
-    return total, mean, float((weights @ np.square(block - mean)).sum() / (total * width))
+def _moments(block: Any, weights: Array) -> list[float]:
+    # A message's arrays need not be aligned, and a copy is.
+    return _native.moments(to_rows(block), np.array(weights))
 
 
 @dataclass
@@ -60,13 +52,13 @@ class _Bound:
     """One partition bound to the kernel. If Dask moves it, it is bound again where it lands."""
 
     block: Any
-    params: dict[str, Any]
+    kernel: _Kernel
 
     def __post_init__(self) -> None:
-        self.native = _native.Partition(to_rows(self.block), self.params)
+        self.native = _native.Partition(to_rows(self.block), self.kernel)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.block, self.params)
+        return type(self), (self.block, self.kernel)
 
     def __sizeof__(self) -> int:
         # The scheduler sends a task to its largest input, which must be this and not a message.
@@ -106,18 +98,14 @@ class Cluster:
                 f"{cause}; build X from files, not with scatter ({error!r})"
             ) from error
 
-    def variance(self, weights: Array) -> float:
+    def moments(self, weights: Array) -> list[list[float]]:
         shares = np.split(weights, self.starts[1:-1])
-        totals, means, variances = np.array(
-            self._gather(self.client.map(_moments, self.parts, shares))
-        ).T
-        centre = np.average(means, weights=totals)
-        return float(np.average(variances + (means - centre) ** 2, weights=totals))
+        return self._gather(self.client.map(_moments, self.parts, shares))
 
-    def bind(self, params: dict[str, Any]) -> list[float]:
-        """Binds every partition to the kernel, and returns the worst of their profiles."""
-        self.bound = self.client.map(_Bound, self.parts, params=params)
-        return list(np.max(self._gather(self.client.map(_Bound.profile, self.bound)), axis=0))
+    def bind(self, kernel: _Kernel) -> list[list[float]]:
+        """Binds every partition to the kernel, and returns their profiles."""
+        self.bound = self.client.map(_Bound, self.parts, kernel=kernel)
+        return self._gather(self.client.map(_Bound.profile, self.bound))
 
     def _by_partition(self, rows: Array) -> list[tuple[Any, Array, Array]]:
         """Each partition that has some of `rows`, with their places in `rows` and in it."""

@@ -26,11 +26,14 @@ def load(path: str | os.PathLike[str]) -> Any:
     params, facts = model.params(), model.facts()
     factors = dict(zip(facts["classes"] or [], facts["class_weights"], strict=False))
     weighted = any(factor != 1 for factor in factors.values())
+    intercept = params.get("intercept", "free")
+    balanced = params.get("class_weight") == "balanced"
     params |= {
-        "loss": params["loss"].replace("-", "_"),
-        "multi_class": "crammer_singer" if params["multiclass"] == "crammer-singer" else "ovr",
-        "max_iter": -1 if params["max_iter"] is None else params["max_iter"],
-        "class_weight": "balanced" if params["balanced"] else factors if weighted else None,
+        "loss": params.get("loss", "").replace("-", "_"),
+        "multi_class": "crammer_singer" if params.get("multiclass") == "crammer-singer" else "ovr",
+        "class_weight": "balanced" if balanced else factors if weighted else None,
+        "fit_intercept": intercept != "none",
+        "intercept_scaling": None if isinstance(intercept, str) else intercept,
         "random_state": params["seed"] or None,
     }
     kind = _ESTIMATORS[params["model"]]

@@ -74,7 +74,7 @@ class KernelClassifier(Classifier, Compressible):
         that the linear model answers and the agreement, both on held-out rows.
         """
         model, rows = self._fitted(), to_rows(self._check_rows(X, reset=False))
-        model, answered, agreed = model.cascade(rows, agreement, self._means())
+        model, answered, agreed = model.cascade(rows, agreement, self._call())
         faster = self._derived(model)
         faster.cascade_ = {"answered": answered, "agreement": agreed}
         return faster

@@ -143,7 +143,8 @@ class KernelBase(Base):
     @property
     def _gamma(self) -> float:
         """The gamma that "scale" or "auto" gave. Programs read it from scikit-learn too."""
-        return float(self._fitted().params()["gamma"])
+        unused: Any = 1.0 if isinstance(self.gamma, str) else self.gamma
+        return float(self._fitted().params().get("gamma", unused))
 
     def _more_data(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Targets]:
         X, targets = self._training_data(X, y, sample_weight, {}, reset=False)
@@ -154,9 +155,9 @@ class KernelBase(Base):
     ) -> Self:
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        data = [self._more_data(*(*earlier, None)[:3])] if earlier else []
+        old = self._more_data(*(*earlier, None)[:3]) if earlier else None
         with self._explained(X):
-            model = self._model.update([self._more_data(X, y, sample_weight), *data], self._means())
+            model = self._model.update(self._more_data(X, y, sample_weight), old, self._call())
         was_due = self.refit_due_
         self._finish(model)
         if self.refit_due_ and not was_due:
@@ -206,7 +207,7 @@ class Compressible(KernelBase):
         if (keep is None) == (max_loss is None):
             raise ValueError("give either keep or max_loss")
         model, data = self._fitted(), self._more_data(X, y, sample_weight)
-        model, vectors, scores = model.compress(data, keep, max_loss or 0.0, self._means())
+        model, vectors, scores = model.compress(data, keep, max_loss or 0.0, self._call())
         smaller = self._derived(model)
         self.__dict__.pop("_seen_classes", None)
         smaller.compression_ = {"support_vectors": tuple(vectors), "scores": tuple(scores)}

@@ -41,8 +41,7 @@ class LinearBase(Base):
             "loss": self.loss.replace("_", "-"),
             "penalty": "l2" if joint else penalty,
             "multiclass": "crammer-singer" if joint else None,
-            "fit_intercept": bool(self.fit_intercept),
-            "intercept_scaling": self.intercept_scaling,
+            "intercept": (self.intercept_scaling or "free") if self.fit_intercept else "none",
         }
 
     def _adopt(self, model: _native.Model) -> None:

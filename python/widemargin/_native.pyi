@@ -1,6 +1,6 @@
 from collections.abc import Callable
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict, type_check_only
 
 from numpy.typing import NDArray
 
@@ -8,11 +8,23 @@ _Array: TypeAlias = NDArray[Any]
 _Path: TypeAlias = str | PathLike[str]
 _Rows: TypeAlias = _Array | tuple[_Array, _Array, _Array, int]
 _Targets: TypeAlias = tuple[tuple[list[Any], _Array] | None, _Array | None, _Array | None]
-_Means: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
+_Call: TypeAlias = tuple[int | None, float | None, Callable[..., None] | None]
 _Params: TypeAlias = dict[str, Any]
-_Axis: TypeAlias = list[float] | None
+_Data: TypeAlias = tuple[_Rows, _Targets]
 
 VERSION: str
+SEARCH_SHARE: float
+
+class NotFiniteError(ValueError): ...
+class TooLargeError(ValueError): ...
+
+@type_check_only
+class Trial(TypedDict):
+    params: _Params
+    merits: list[float]
+    support_vectors: float
+    complete: bool
+    refusal: str | None
 
 class Prepared: ...
 
@@ -22,7 +34,7 @@ class Model:
     def load(path: _Path) -> Model: ...
     def save(self, path: _Path) -> None: ...
     def export(self, path: _Path, target: str) -> list[str]: ...
-    def ask(self, question: str, rows: _Rows | Prepared, means: _Means) -> _Array: ...
+    def ask(self, question: str, rows: _Rows | Prepared, call: _Call) -> _Array: ...
     def read(
         self, table: _Path | tuple[list[str], list[list[str]]]
     ) -> tuple[Prepared, list[tuple[str, int, str]]]: ...
@@ -32,15 +44,13 @@ class Model:
     def with_weights(self, weights: _Array, intercepts: list[float]) -> Model: ...
     def support(self) -> list[Any] | None: ...
     def compress(
-        self, data: tuple[_Rows, _Targets], keep: float | None, max_loss: float, means: _Means
+        self, data: _Data, keep: float | None, max_loss: float, call: _Call
     ) -> tuple[Model, list[int], list[float]]: ...
-    def cascade(
-        self, rows: _Rows, agreement: float, means: _Means
-    ) -> tuple[Model, float, float]: ...
-    def update(self, data: list[tuple[_Rows, _Targets]], means: _Means) -> Model: ...
+    def cascade(self, rows: _Rows, agreement: float, call: _Call) -> tuple[Model, float, float]: ...
+    def update(self, new: _Data, earlier: _Data | None, call: _Call) -> Model: ...
 
 class Partition:
-    def __new__(cls, rows: _Rows, params: _Params) -> Partition: ...
+    def __new__(cls, rows: _Rows, kernel: tuple[str, float, int, float]) -> Partition: ...
     def profile(self) -> list[float]: ...
     def apply(
         self, sources: _Rows, weights: _Array, targets: _Array, double: bool
@@ -50,25 +60,28 @@ def fit(
     rows: _Rows,
     targets: _Targets,
     params: _Params,
-    means: _Means,
+    call: _Call,
     names: list[str] | None,
     start: Model | None,
 ) -> Model: ...
 def fit_remote(
     cluster: object,
-    profile: list[float],
     targets: _Targets,
     params: _Params,
-    means: _Means,
+    call: _Call,
     names: list[str] | None,
 ) -> Model: ...
 def search(
     rows: _Rows,
     targets: _Targets,
     params: _Params,
-    means: _Means,
-    grid: tuple[_Axis, _Axis, _Axis] | None,
+    call: _Call,
+    grid: dict[str, list[float]] | None,
     metric: str,
     splits: list[tuple[_Array, _Array]],
-) -> tuple[list[tuple[_Params, list[float], float, str | None]], int]: ...
+) -> tuple[list[Trial], int]: ...
+def check_folds(targets: _Targets, count: int) -> None: ...
+def leader(trials: list[tuple[list[float], bool]]) -> int: ...
+def moments(rows: _Rows, weights: _Array) -> list[float]: ...
+def parameter_keys() -> list[str]: ...
 def read_libsvm(path: _Path, bytes: bytes | None, first_index: int | None) -> tuple[_Rows, Any]: ...

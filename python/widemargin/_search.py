@@ -22,8 +22,7 @@ from ._kernel import SVC, SVR
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-#: A trial's parameters, its score on each fold, its mean support vectors, and why it was skipped.
-Trial = tuple[dict[str, Any], list[float], float, str | None]
+    from ._native import Trial
 
 _METRICS = {
     "accuracy": "accuracy",
@@ -34,8 +33,6 @@ _METRICS = {
     "neg_root_mean_squared_error": "rmse",
     "neg_mean_absolute_error": "mae",
 }
-# The share of a time limit that the search may use. The rest is for the final fit.
-_SEARCH_SHARE = 0.75
 
 
 class _Search(BaseEstimator):
@@ -53,14 +50,11 @@ class _Search(BaseEstimator):
             **{name: value for name, value in self.get_params().items() if name in own}
         )
 
-    def _grid(self) -> Any:
+    def _grid(self) -> dict[str, list[float]] | None:
         """The values of C, gamma and epsilon, or None for an automatic search."""
-        axes = (self.Cs, self.gammas, getattr(self, "epsilons", None))
-        if all(axis is None for axis in axes):
-            return None
-        return tuple(
-            None if axis is None else np.ravel(axis).astype(float).tolist() for axis in axes
-        )
+        axes = {"C": self.Cs, "gamma": self.gammas, "epsilon": getattr(self, "epsilons", None)}
+        given = {key: axis for key, axis in axes.items() if axis is not None}
+        return {key: np.ravel(axis).astype(float).tolist() for key, axis in given.items()} or None
 
     def _trials(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[list[Trial], int]:
         """Every setting's results, and the place of the chosen one."""
@@ -70,13 +64,8 @@ class _Search(BaseEstimator):
         base._validate_params()
         params = base._native_params()
         X, targets = base._training_data(X, y, sample_weight, params)
-        if targets[0] and isinstance(self.cv, Integral):
-            labels, sizes = targets[0][0], np.bincount(targets[0][1])
-            if len(labels) > 1 and sizes.min() < self.cv:
-                raise ValueError(
-                    f"cv = {self.cv} is more than the {sizes.min()} rows of class "
-                    f"{labels[sizes.argmin()]!r}; use fewer folds"
-                )
+        if isinstance(self.cv, Integral) and int(self.cv) > 1:
+            _native.check_folds(targets, int(self.cv))
         scoring = self.scoring or ("accuracy" if classifier else "r2")
         if scoring not in _METRICS:
             raise ValueError(f"scoring = {scoring!r} is not one of {', '.join(_METRICS)}")
@@ -84,17 +73,17 @@ class _Search(BaseEstimator):
         folds = check_cv(self.cv, y, classifier=classifier).split(X, y, groups)
         rows = np.arange(X.shape[0], dtype=np.uint32)
         splits = [(rows[train], rows[test]) for train, test in folds]
-        base.time_limit = self.time_limit and _SEARCH_SHARE * self.time_limit
+        base.time_limit = self.time_limit and _native.SEARCH_SHARE * self.time_limit
         with base._explained(X):
             return _native.search(
-                to_rows(X), targets, params, base._means(), self._grid(), _METRICS[scoring], splits
+                to_rows(X), targets, params, base._call(), self._grid(), _METRICS[scoring], splits
             )
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Searches, and then fits all rows with the parameters chosen."""
         trials, chosen = self._trials(X, y, sample_weight, groups)
         self._record(trials, chosen)
-        limit = self.time_limit and (1 - _SEARCH_SHARE) * self.time_limit
+        limit = self.time_limit and (1 - _native.SEARCH_SHARE) * self.time_limit
         best = self._base().set_params(**self.best_params_, time_limit=limit)
         self.best_estimator_ = best.fit(X, y, sample_weight)
         for name in (
@@ -112,16 +101,14 @@ class _Search(BaseEstimator):
     def _record(self, trials: list[Trial], chosen: int) -> None:
         names = ["C", *(["gamma"] if self.kernel not in ("linear", "precomputed") else [])]
         names += [] if is_classifier(self) else ["epsilon"]
-        params = [
-            {name: "scale" if own[name] is None else own[name] for name in names}
-            for own, *_ in trials
-        ]
-        self.n_splits_ = max(len(scores) for _, scores, *_ in trials)
+        params = [{name: trial["params"][name] for name in names} for trial in trials]
+        self.n_splits_ = max(len(trial["merits"]) for trial in trials)
         table = np.full((len(trials), max(self.n_splits_, 1)), np.nan)
-        for row, (_, scores, _, skipped) in zip(table, trials, strict=True):
-            row[: len(scores)] = scores
-            if skipped and not scores and "time limit" not in skipped:
-                warnings.warn(f"a setting was skipped: {skipped}", FitFailedWarning, stacklevel=3)
+        for row, trial in zip(table, trials, strict=True):
+            row[: len(trial["merits"])] = trial["merits"]
+            if trial["refusal"] and not trial["merits"]:
+                message = f"a setting was skipped: {trial['refusal']}"
+                warnings.warn(message, FitFailedWarning, stacklevel=3)
         means = table.mean(axis=1)
         self.cv_results_ = {
             "params": params,
@@ -130,13 +117,11 @@ class _Search(BaseEstimator):
             "mean_test_score": means,
             "std_test_score": table.std(axis=1),
             "rank_test_score": rankdata(np.nan_to_num(-means, nan=np.inf), "min").astype(np.int32),
-            "mean_support_vectors": np.array([trial[2] for trial in trials]),
+            "mean_support_vectors": np.array([trial["support_vectors"] for trial in trials]),
         }
-        self.best_index_, self.best_params_, self.best_score_ = (
-            chosen,
-            params[chosen],
-            float(means[chosen]),
-        )
+        self.best_index_ = chosen
+        self.best_params_ = params[chosen]
+        self.best_score_ = float(means[chosen])
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_")

@@ -49,16 +49,10 @@ class _OnCluster(KernelBase):
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = np.array(X.columns, dtype=object)
-        if isinstance(self.gamma, str):
-            weights = np.ones(rows) if targets[2] is None else targets[2]
-            variance = cluster.variance(weights) if self.gamma == "scale" else 1
-            params["gamma"] = 1 / (self.n_features_in_ * variance) if variance else 1.0
         with warnings.catch_warnings():
             # Each round's message holds its source rows, by design.
             warnings.filterwarnings("ignore", "Sending large graph")
-            model = _native.fit_remote(
-                cluster, cluster.bind(params), targets, params, self._means(), self._names()
-            )
+            model = _native.fit_remote(cluster, targets, params, self._call(), self._names())
         return self._finish(model)
 
     def _mapped(self, method: str, X: Any, dtype: Any, columns: tuple[int, ...] = ()) -> Any:
@@ -128,7 +122,7 @@ class SVR(_OnCluster, _kernel.SVR):
 class _SearchOnCluster(_search._Search):
     def _trials(
         self, X: Any, y: Any, sample_weight: Any, groups: Any
-    ) -> tuple[list[_search.Trial], int]:
+    ) -> tuple[list[_native.Trial], int]:
         """One task for each gamma, so that a worker keeps its kernel values along C.
 
         Each such worker holds all rows.
@@ -146,11 +140,10 @@ class _SearchOnCluster(_search._Search):
         ]
         tasks = [delayed(_search_one)(search, whole, others) for search in searches]
         trials = [trial for part in client.compute(tasks, sync=True) for trial in part]
-        means = [np.mean(scores) if not skipped else -np.inf for _, scores, _, skipped in trials]
-        return trials, int(np.argmax(means))
+        return trials, _native.leader([(trial["merits"], trial["complete"]) for trial in trials])
 
 
-def _search_one(search: Any, X: Any, others: list[Any]) -> list[_search.Trial]:
+def _search_one(search: Any, X: Any, others: list[Any]) -> list[_native.Trial]:
     return _search._Search._trials(search, X, *others)[0]
 
 

@@ -44,7 +44,8 @@ pub fn violation(variables: impl IntoIterator<Item = Variable>) -> f64 {
             "{value} is not in {lower}..{upper}"
         );
         let at_bound = (value - bound).abs() <= rounding;
-        let (can_grow, can_shrink) = (!at_bound, value != 0.0);
+        let can_grow = !at_bound;
+        let can_shrink = value != 0.0;
         let (can_rise, can_fall) =
             if bound > 0.0 { (can_grow, can_shrink) } else { (can_shrink, can_grow) };
         least_up = if can_rise { least_up.min(gradient) } else { least_up };

@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -43,3 +44,9 @@ def write(name, X, y):
 @pytest.fixture(autouse=True)
 def scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A script's `&` starts the tests with SIGINT ignored, which their children inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,4 +1,4 @@
-"""The command, as a script sees it."""
+"""The command among signals, pipes and limits. Its other tests are in crates/cli/tests."""
 
 import bz2
 import gzip
@@ -11,7 +11,6 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from conftest import COMMAND, PENGUINS, blobs, run, summary, write
 
@@ -19,15 +18,6 @@ from conftest import COMMAND, PENGUINS, blobs, run, summary, write
 @pytest.fixture
 def rows():
     return write("rows.svm", *blobs())
-
-
-def test_train_evaluate_and_inspect_agree(rows):
-    trained = summary("train", rows, "-o", "model.wm")
-    assert trained["converged"] and trained["kkt_violation"] < 2e-3 and trained["seconds"] > 0
-    assert summary("inspect", "model.wm")["support_vectors"] == trained["support_vectors"]
-    header, *lines = run("predict", "model.wm", rows).stdout.split()
-    accuracy = np.mean(np.array(lines, int) == blobs()[1])
-    assert header == "prediction" and summary("evaluate", "model.wm", rows)["accuracy"] == accuracy
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
@@ -49,30 +39,6 @@ def test_large_values_are_scaled_and_the_model_carries_the_step():
         summary("evaluate", name, "raw.svm")["accuracy"] for name in ("model.wm", "plain.wm")
     )
     assert scaled > plain + 0.15
-
-
-@pytest.mark.parametrize(
-    "text, options, cause",
-    [
-        ("", [], "empty"),
-        ("1 1:1\n1 1:2\n", [], "only one class"),
-        ("1 1:1\n0 1:inf\n", [], 'line 2: "1:inf"'),
-        ("1 1:1\n0 1:2\n1 1:3\nl 1:1\n", [], 'line 4: the label "l"'),
-        ("1 1:1\n0 1:2\n", ["-C", "-1"], "C = -1"),
-        ("1 1:1\n0 1:2\n", ["--cv", "5"], "folds = 5"),
-        ("1 1:1\n0 1:2\n", ["--model", "nu-svc", "--nu", "nan"], "nu = NaN"),
-    ],
-)
-def test_bad_input_leaves_no_file(text, options, cause):
-    Path("bad.svm").write_text(text)
-    assert cause in run("train", "bad.svm", "-o", "model.wm", *options, code=1).stderr
-    assert os.listdir() == ["bad.svm"]
-
-
-def test_exit_codes_for_usage_and_for_not_converging(rows):
-    run("train", rows, "--kernel", "cubic", code=2)
-    assert not summary("train", rows, "--time-limit", "0", "-o", "model.wm", code=3)["converged"]
-    assert "time limit" in summary("inspect", "model.wm")["status"]
 
 
 def test_ctrl_c_leaves_nothing_behind(rows):
@@ -111,18 +77,7 @@ def test_a_closed_pipe_is_a_message(rows):
     assert done.returncode == 1 and "standard output" in done.stderr
 
 
-def test_an_output_never_replaces_an_input(rows):
-    os.link(rows, "alias")
-    run("train", rows)
-    for command in (["train", rows, "-o", "alias"], ["predict", "rows.wm", rows, "-o", "rows.wm"]):
-        assert "would replace" in run(*command, code=1).stderr
-
-
-def test_tuning_returns_a_grids_best_or_the_best_so_far(rows):
-    tuning = summary("train", rows, "--tune", "-C", "0.1,10", "--gamma", "0.1,1,5")["tuning"]
-    assert tuning["chosen"]["score"] == max(trial["score"] for trial in tuning["trials"])
-    assert len(tuning["trials"]) == 6
-    assert summary("train", rows, "--tune", "--time-limit", "0", code=3)["tuning"]["cut_short"]
+def test_tuning_takes_another_metric():
     assert summary("train", PENGUINS, "--label", "sex", "--tune", "--metric", "auc")["cv_auc"] > 0.9
 
 

@@ -13,6 +13,7 @@ import polars as pl
 import pytest
 import widemargin as wm
 from conftest import blobs, run, summary, write
+from libsvm import svmutil
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import config_context, datasets, svm
@@ -68,13 +69,14 @@ def test_a_penalised_intercept_gives_liblinears_model(name, params):
     assert_allclose(ours.intercept_, theirs.intercept_, atol=1e-3)
 
 
-def test_probabilities_are_as_good_as_calibrated_ones():
-    X, y = datasets.load_digits(return_X_y=True)
-    peer = CalibratedClassifierCV(svm.SVC(), ensemble=False)
-    models = [model.fit(X[::2], y[::2]) for model in (wm.SVC(probability=True), peer)]
-    ours, theirs = (log_loss(y[1::2], model.predict_proba(X[1::2])) for model in models)
-    assert ours < 2 * theirs and ours < 0.3
-    assert_array_equal(models[0].predict(X), models[0].predict_proba(X).argmax(axis=1))
+@pytest.mark.parametrize("load", [datasets.load_digits, datasets.load_breast_cancer])
+def test_probabilities_are_as_good_as_libsvms(load):
+    X, y = load(return_X_y=True)
+    model = wm.SVC(probability=True).fit(X[::2], y[::2])
+    peer = svmutil.svm_train(y[::2], X[::2], f"-q -b 1 -g {model._gamma}")
+    chances = np.array(svmutil.svm_predict(y[1::2], X[1::2], peer, "-q -b 1")[2])
+    theirs = log_loss(y[1::2], chances[:, np.argsort(peer.get_labels())])
+    assert log_loss(y[1::2], model.predict_proba(X[1::2])) < 1.03 * theirs
 
 
 def containers(X):

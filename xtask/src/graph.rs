@@ -22,8 +22,8 @@ fn short(name: &str) -> Option<&str> {
 }
 
 pub fn check(shell: &Shell) -> Result<()> {
-    let (documented, actual) =
-        (documented(&shell.read_file("docs/architecture.md")?), actual(shell)?);
+    let documented = documented(&shell.read_file("docs/architecture.md")?);
+    let actual = actual(shell)?;
     for name in documented.keys().chain(actual.keys()) {
         let (said, is) = (documented.get(name), actual.get(name));
         ensure!(

@@ -24,7 +24,8 @@ const PEERS: &[&str] = &[
 ];
 
 fn main() -> Result<()> {
-    let (shell, arguments) = (Shell::new()?, std::env::args().skip(1).collect::<Vec<_>>());
+    let shell = Shell::new()?;
+    let arguments = std::env::args().skip(1).collect::<Vec<_>>();
     let caller = shell.current_dir();
     shell.change_dir(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -45,9 +46,11 @@ fn bench(shell: &Shell, caller: &std::path::Path, arguments: &[String]) -> Resul
     environment.install_widemargin(shell, "release")?;
     cmd!(shell, "cargo build --release --package widemargin-cli --package widemargin-benches")
         .run()?;
-    let (python, target, root) =
-        (environment.program("python"), target(shell), shell.current_dir());
-    let (work, _back) = (target.join("bench"), shell.push_dir(caller));
+    let python = environment.program("python");
+    let target = target(shell);
+    let root = shell.current_dir();
+    let work = target.join("bench");
+    let _back = shell.push_dir(caller);
     let race = cmd!(shell, "{python} -m race --work {work} {arguments...}");
     Ok(race
         .env("PYTHONPATH", root.join("benches"))

@@ -11,7 +11,8 @@ impl Environment {
     /// The environment of this name, with maturin and `packages` installed.
     pub fn new(shell: &Shell, name: &str, packages: &[&str]) -> Result<Self> {
         let folder = crate::target(shell).join("venv").join(name);
-        let (stamp, wanted) = (folder.join("packages.txt"), packages.join("\n"));
+        let stamp = folder.join("packages.txt");
+        let wanted = packages.join("\n");
         if shell.read_file(&stamp).ok().as_ref() != Some(&wanted) {
             Self::at(shell, folder.clone())?.install(shell, &[&["maturin"], packages].concat())?;
             shell.write_file(stamp, wanted)?;
@@ -40,8 +41,9 @@ impl Environment {
 
     /// Builds the wheel with a Cargo profile, and installs it.
     pub fn install_widemargin(&self, shell: &Shell, profile: &str) -> Result<()> {
-        let (maturin, python, wheels) =
-            (self.program("maturin"), self.program("python"), self.0.join("wheels"));
+        let maturin = self.program("maturin");
+        let python = self.program("python");
+        let wheels = self.0.join("wheels");
         shell.remove_path(&wheels)?;
         cmd!(shell, "{maturin} build --profile {profile} --interpreter {python} --compression-level 1 --out {wheels}").run()?;
         let wheel = shell.read_dir(&wheels)?.remove(0).display().to_string();

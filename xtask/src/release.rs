@@ -12,7 +12,8 @@ use crate::target;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(shell: &Shell) -> Result<()> {
-    let (dist, scratch) = (target(shell).join("dist"), shell.create_temp_dir()?);
+    let dist = target(shell).join("dist");
+    let scratch = shell.create_temp_dir()?;
     shell.remove_path(&dist)?;
     shell.create_dir(&dist)?;
     let root = shell.current_dir();
@@ -43,7 +44,8 @@ impl Trial<'_> {
 
     /// Cargo packages the crates in dependency order. A new project then uses the unpacked packages.
     fn crates(&self) -> Result<()> {
-        let (shell, target) = (self.shell, target(self.shell));
+        let shell = self.shell;
+        let target = target(self.shell);
         let unpublished = [
             "widemargin-python",
             "widemargin-benches",
@@ -80,14 +82,13 @@ impl Trial<'_> {
     }
 
     fn command(&self) -> Result<()> {
-        let (shell, scratch) = (self.shell, self.scratch);
+        let shell = self.shell;
+        let scratch = self.scratch;
         cmd!(shell, "cargo build --release --package widemargin-cli").run()?;
         let name =
             format!("widemargin-{VERSION}-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
-        let (program, staging) = (
-            target(shell).join("release/widemargin"),
-            shell.create_dir(scratch.join("staging").join(&name))?,
-        );
+        let program = target(shell).join("release/widemargin");
+        let staging = shell.create_dir(scratch.join("staging").join(&name))?;
         for file in [
             &program,
             Path::new("README.md"),
@@ -107,8 +108,8 @@ impl Trial<'_> {
                 cmd!(shell, "{program} completions {kind}").read()?,
             )?;
         }
-        let (archive, table) =
-            (self.dist.join(format!("{name}.tar.gz")), self.root.join("examples/penguins.csv"));
+        let archive = self.dist.join(format!("{name}.tar.gz"));
+        let table = self.root.join("examples/penguins.csv");
         let _inside = shell.push_dir(scratch);
         cmd!(shell, "tar -czf {archive} -C staging {name}").run()?;
         cmd!(shell, "tar -xf {archive}").run()?;
@@ -123,13 +124,14 @@ impl Trial<'_> {
     }
 
     fn python(&self) -> Result<()> {
-        let (shell, dist) = (self.shell, self.dist);
+        let shell = self.shell;
+        let dist = self.dist;
         let maturin = Environment::new(shell, "release", &[])?.program("maturin");
         cmd!(shell, "{maturin} build --release --out {dist}").run()?;
         cmd!(shell, "{maturin} sdist --out {dist}").run()?;
         // The sdist's dependencies have just been compiled here.
-        let (_shared, _inside) =
-            (shell.push_env("CARGO_TARGET_DIR", target(shell)), shell.push_dir(self.scratch));
+        let _shared = shell.push_env("CARGO_TARGET_DIR", target(shell));
+        let _inside = shell.push_dir(self.scratch);
         let environment = Environment::at(shell, self.scratch.join("venv"))?;
         for package in
             [self.built(".whl")?, self.built(&format!("widemargin-{VERSION}.tar.gz"))?].concat()

@@ -18,6 +18,7 @@ const PACKAGES: &[&str] = &[
     "libsvm-official",
     "liblinear-official",
     "pytest",
+    "pytest-timeout",
     "ruff",
     "mypy",
 ];
@@ -26,6 +27,14 @@ pub fn everything(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
     cmd!(shell, "cargo fmt --check --manifest-path fuzz/Cargo.toml").run()?;
     cmd!(shell, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
+    // Sharing the folder saves checking the fuzz targets' dependencies again.
+    let folder = target(shell);
+    cmd!(
+        shell,
+        "cargo clippy --manifest-path fuzz/Cargo.toml --target-dir {folder} -- -D warnings"
+    )
+    .run()?;
+    cmd!(shell, "cargo build --manifest-path fuzz/Cargo.toml --target-dir {folder}").run()?;
     graph::check(shell)?;
     let selection = ["widemargin-python", "widemargin-benches", "xtask"]
         .map(|name| format!("--exclude={name}"));
@@ -48,7 +57,8 @@ pub fn everything(shell: &Shell) -> Result<()> {
 ///
 /// If they are not installed, Debian's packages are unpacked under `target`, which needs no root.
 fn path_with_originals(shell: &Shell) -> Result<String> {
-    let (path, folder) = (shell.var("PATH")?, target(shell).join("originals"));
+    let path = shell.var("PATH")?;
+    let folder = target(shell).join("originals");
     let found = |name: &&str| std::env::split_paths(&path).any(|folder| folder.join(name).exists());
     if ["svm-train", "svm-grid", "liblinear-train"].iter().all(found) {
         return Ok(path);

@@ -118,8 +118,8 @@ impl Cholesky {
             let (cosine, sine) = (values[0] / length, carry[column] / length);
             for ((new, &value), carried) in rotated.iter_mut().zip(values).zip(&mut carry[column..])
             {
-                (*new, *carried) =
-                    (cosine * value + sine * *carried, cosine * *carried - sine * value);
+                *new = cosine * value + sine * *carried;
+                *carried = cosine * *carried - sine * value;
             }
             let moved = &mut self.lower.col_as_slice_mut(column - 1)[column - 1..size - 1];
             moved.copy_from_slice(&rotated[..size - column]);
@@ -178,16 +178,19 @@ macro_rules! products {
                 out: &mut [$float],
             ) {
                 let out = MatMut::from_row_major_slice_mut(out, self.0.nrows(), right.0.ncols());
-                let (out, right) = (out.split_at_col_mut(first).1, right.0.split_at_col(first).1);
+                let out = out.split_at_col_mut(first).1;
+                let right = right.0.split_at_col(first).1;
                 matmul::matmul(out, Accum::Add, self.0, right, 1.0, Par::Seq);
             }
 
             /// Adds `weight * transpose(self) * self` to the upper triangle of the row-major
             /// `out`, which is the triangle that [`Cholesky`] and [`symmetric_eigen`] read.
             pub fn add_gram(self, weight: $float, out: &mut [$float]) {
-                let (size, whole) = (self.0.ncols(), BlockStructure::Rectangular);
+                let size = self.0.ncols();
+                let whole = BlockStructure::Rectangular;
                 let out = MatMut::from_column_major_slice_mut(out, size, size);
-                let (lower, left) = (BlockStructure::TriangularLower, self.0.transpose());
+                let lower = BlockStructure::TriangularLower;
+                let left = self.0.transpose();
                 triangular::matmul(
                     out,
                     lower,

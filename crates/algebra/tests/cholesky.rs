@@ -35,3 +35,22 @@ fn a_failed_check_ends_the_work() {
     assert_eq!(Cholesky::new_checked(&matrix(), SIZE, 0.0, check).err(), Some("stop"));
     assert_eq!(checks.get(), 3);
 }
+
+#[test]
+fn removing_a_row_gives_the_factor_of_the_smaller_matrix() {
+    let entry =
+        |i: usize, j: usize| 1.0 / (1.0 + i.abs_diff(j) as f64) + f64::from(i == j) * i as f64;
+    let block = |kept: &[usize]| {
+        kept.iter().flat_map(|&i| kept.iter().map(move |&j| entry(i, j))).collect::<Vec<_>>()
+    };
+    let mut kept: Vec<usize> = (0..9).collect();
+    let mut factor = Cholesky::new(&block(&kept), 9, 0.0).unwrap();
+    for place in [4, 0, 6, 2] {
+        factor.remove(place);
+        kept.remove(place);
+        let mut side: Vec<f64> =
+            kept.iter().map(|&i| kept.iter().map(|&j| entry(i, j) * j as f64).sum()).collect();
+        factor.solve(&mut side);
+        assert!(side.iter().zip(&kept).all(|(found, &j)| (found - j as f64).abs() < 1e-12));
+    }
+}

@@ -1,24 +1,12 @@
 //! The command line.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
-use widemargin::data::Decimal;
-use widemargin::format::Target;
-use widemargin::prep::{Conventions, DateOrder, Roles};
-use widemargin::{Error, Execution, ReadOptions, Resources, Result};
+use widemargin_format::ExportFormat;
 
+use crate::common_args::{ResourceArgs, TableArgs, choice};
 use crate::train_args::TrainArgs;
-
-/// A parser of one of the names in a table.
-pub fn choice<T: Copy + Send + Sync + 'static>(
-    names: &'static [(&'static str, T)],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names.iter().map(|entry| entry.0))
-        .try_map(|name| widemargin::core::named("the value", names, &name))
-}
 
 /// Fast, exact support vector machines.
 #[derive(Parser)]
@@ -77,92 +65,6 @@ pub enum Command {
     LiblinearTrain,
     /// Stand in for LIBLINEAR's predict
     LiblinearPredict,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Reading a table")]
-pub struct TableArgs {
-    /// The column to predict, by name or by number from 1
-    #[arg(long, value_name = "COLUMN")]
-    pub label: Option<String>,
-    /// The column that says how many times each row counts
-    #[arg(long, value_name = "COLUMN")]
-    pub weight: Option<String>,
-    /// Columns to leave out, separated by commas
-    #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
-    pub ignore: Vec<String>,
-    /// The first row names the columns [default: decided from the cells]
-    #[arg(long, conflicts_with = "no_header")]
-    pub header: bool,
-    /// The first row is data
-    #[arg(long)]
-    pub no_header: bool,
-    /// The character between cells, or "tab" [default: detected]
-    #[arg(long, value_name = "CHAR", value_parser = separator)]
-    pub separator: Option<u8>,
-    /// The decimal mark [default: decided from the cells]
-    #[arg(long, value_parser = choice(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
-    pub decimal: Option<Decimal>,
-    /// The order of day and month [default: decided from the cells]
-    #[arg(long, value_parser = choice(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)]))]
-    pub dates: Option<DateOrder>,
-}
-
-fn separator(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        b"tab" | b"\\t" => Ok(b'\t'),
-        &[byte] => Ok(byte),
-        _ => Err("give one ASCII character, or \"tab\""),
-    }
-}
-
-impl TableArgs {
-    pub fn options(&self) -> ReadOptions {
-        let conventions = Conventions { decimal: self.decimal, dates: self.dates };
-        let roles = Roles {
-            label: self.label.clone(),
-            weight: self.weight.clone(),
-            ignore: self.ignore.clone(),
-            conventions,
-            ..Roles::default()
-        };
-        ReadOptions {
-            roles,
-            header: (self.header || self.no_header).then_some(self.header),
-            separator: self.separator,
-        }
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Resources")]
-pub struct ResourceArgs {
-    /// The number of threads [default: every core]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<usize>,
-    /// Stop fitting after this many seconds, with the best model so far
-    #[arg(long, value_name = "S", allow_negative_numbers = true)]
-    pub time_limit: Option<f64>,
-}
-
-impl ResourceArgs {
-    pub fn resources(&self) -> Result<Resources> {
-        let limit = |seconds: f64| {
-            Duration::try_from_secs_f64(seconds).map_err(|_| {
-                Error::parameter(
-                    "time-limit",
-                    seconds,
-                    "is out of range: it must be a number of seconds, 0 or more",
-                )
-            })
-        };
-        let execution = Execution {
-            threads: self.threads,
-            time_limit: self.time_limit.map(limit).transpose()?,
-            monitor: None,
-        };
-        Ok(Resources { execution })
-    }
 }
 
 /// A model, and data to run through it.
@@ -280,8 +182,8 @@ pub struct ExportArgs {
     /// Our model file, a LIBSVM model or a LIBLINEAR model
     pub model: PathBuf,
     /// The format
-    #[arg(long, value_parser = choice(&Target::NAMES))]
-    pub to: Target,
+    #[arg(long, value_parser = choice(&ExportFormat::NAMES))]
+    pub to: ExportFormat,
     /// The file to write
     #[arg(short, long, value_name = "FILE")]
     pub output: PathBuf,

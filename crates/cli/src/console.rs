@@ -7,9 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use widemargin::core::parallel::lock;
-use widemargin::models::train::Context;
-use widemargin::{Error, Monitor, Progress, Resources, Result};
+use widemargin_core::{Error, Execution, Monitor, Progress, Result, parallel};
 
 /// The exit code after Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
@@ -18,6 +16,9 @@ const QUIET: Duration = Duration::from_millis(300);
 /// An exact fit that has run this long says what else could be done.
 const LONG: Duration = Duration::from_secs(20);
 const REDRAW: Duration = Duration::from_millis(100);
+const BAR_STEPS: f64 = 1000.0;
+/// The first violation can be infinite, and the bar needs a start.
+const MOST_VIOLATION: f64 = 1e6;
 
 /// The temporary file of an output that is not finished.
 pub static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
@@ -25,7 +26,7 @@ pub static UNFINISHED: Mutex<Option<PathBuf>> = Mutex::new(None);
 /// Makes Ctrl-C remove any unfinished output and exit at once, whatever is running.
 pub fn handle_interrupts() {
     let _ = ctrlc::set_handler(|| {
-        let unfinished = lock(&UNFINISHED);
+        let unfinished = parallel::lock(&UNFINISHED);
         unfinished.iter().for_each(|path| _ = std::fs::remove_file(path));
         note(if std::io::stderr().is_terminal() { "\ninterrupted" } else { "interrupted" });
         std::process::exit(INTERRUPTED.into());
@@ -48,55 +49,54 @@ struct Watcher {
     bar: ProgressBar,
     /// What to say once, if the fit is long.
     advice: Mutex<Option<&'static str>>,
-    /// When it was last drawn, and the largest violation seen.
-    drawn: Mutex<(Duration, f64)>,
+
+    drawn: Mutex<Drawn>,
+}
+
+#[derive(Default)]
+struct Drawn {
+    at: Duration,
+    worst_violation: f64,
 }
 
 impl Monitor for Watcher {
     fn progress(&self, progress: &Progress) {
         let Ok(mut drawn) = self.drawn.try_lock() else { return };
-        drawn.1 = drawn.1.max(progress.violation.min(1e6));
-        if progress.elapsed < QUIET || progress.elapsed.abs_diff(drawn.0) < REDRAW {
+        drawn.worst_violation = drawn.worst_violation.max(progress.violation.min(MOST_VIOLATION));
+        if progress.elapsed < QUIET || progress.elapsed.abs_diff(drawn.at) < REDRAW {
             return;
         }
-        drawn.0 = progress.elapsed;
+        drawn.at = progress.elapsed;
         // The violation falls roughly geometrically, so its logarithm measures the way to go.
-        let own = ((drawn.1 / progress.violation).ln() / (drawn.1 / progress.tolerance).ln())
-            .clamp(0.0, 1.0);
-        let (done, problems) = (
-            progress.solved as f64 + if progress.problems == 1 { own } else { 0.0 },
-            progress.problems,
-        );
+        let own = ((drawn.worst_violation / progress.violation).ln()
+            / (drawn.worst_violation / progress.tolerance).ln())
+        .clamp(0.0, 1.0);
+        let done = progress.solved as f64 + if progress.problems == 1 { own } else { 0.0 };
+        let problems = progress.problems;
         self.bar.set_message(match problems {
             1 => {
                 format!("violation {:.1e}, stops at {:.0e}", progress.violation, progress.tolerance)
             }
             _ => format!("{} of {problems} fits", progress.solved),
         });
-        self.bar.set_position((1000.0 * done / problems as f64) as u64);
-        if let Some(advice) = lock(&self.advice).take_if(|_| progress.elapsed > LONG) {
+        self.bar.set_position((BAR_STEPS * done / problems as f64) as u64);
+        if let Some(advice) = parallel::lock(&self.advice).take_if(|_| progress.elapsed > LONG) {
             self.bar.suspend(|| note(advice));
         }
     }
 }
 
-/// Runs a training job with a progress bar on a terminal. `advice` is given if it takes long.
-pub fn with_progress<R: Send>(
-    resources: &Resources,
-    cycles: f64,
+/// Runs a `job` whose execution shows a progress bar on a terminal. `advice` is given if it is long.
+pub fn with_progress<R>(
+    execution: Execution,
     advice: Option<&'static str>,
-    job: impl FnOnce(Context<'_>) -> Result<R> + Send,
+    job: impl FnOnce(Execution) -> Result<R>,
 ) -> Result<R> {
     let style = ProgressStyle::with_template("{elapsed:>4} [{bar:30}] {wide_msg}")
         .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(1000).with_style(style.progress_chars("=> "));
-    let mut resources = resources.clone();
-    resources.execution.monitor = Some(Arc::new(Watcher {
-        bar: bar.clone(),
-        advice: Mutex::new(advice),
-        drawn: Mutex::default(),
-    }));
-    let outcome = resources.train(cycles, job);
+    let bar = ProgressBar::new(BAR_STEPS as u64).with_style(style.progress_chars("=> "));
+    let watcher = Watcher { bar: bar.clone(), advice: Mutex::new(advice), drawn: Mutex::default() };
+    let outcome = job(Execution { monitor: Some(Arc::new(watcher)), ..execution });
     bar.finish_and_clear();
     outcome
 }

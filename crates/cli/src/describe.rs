@@ -1,10 +1,11 @@
 //! What a summary says of a model.
 
 use serde_json::{Value, json};
-use widemargin::core::name_of;
-use widemargin::models::{Calibration, Model, Origin, Scheme, Task};
-use widemargin::prep::{Encoder, Encoding, Frame, Kind, Preparation, Skipped};
-use widemargin::{Algorithm, KernelKind, LinearLoss, Params, Penalty, Pipeline, Scaling};
+use widemargin_core::name_of;
+use widemargin_format::General;
+use widemargin_models::{Group, Method, Origin, Parameter, Params, Scheme, Support, Svm, Task};
+use widemargin_pipeline::Pipeline;
+use widemargin_prep::{Affine, Encoder, Encoding, Frame, Kind, Preparation, Scaling, Skipped};
 
 use crate::summary::{Summary, percent, short};
 
@@ -15,19 +16,20 @@ const MOST_LISTED: usize = 40;
 
 /// Describes a pipeline. `frame` is its training table, which knows why columns were left out.
 pub fn pipeline(pipeline: &Pipeline, frame: Option<&Frame>) -> Summary {
-    let (mut summary, model) = (Summary::default(), &pipeline.model);
+    let mut summary = Summary::default();
+    let model = &pipeline.model;
     if let Some(encoder) = pipeline.preparation.encoder() {
         columns(&mut summary, encoder, frame);
     }
     preparation(&mut summary, &pipeline.preparation);
-    let (values, text) = parameters(&model.params, model.history.origin == Origin::Imported);
+    let (values, text) = parameters(model.params(), model.history().origin == Origin::Imported);
     summary.json.extend(values);
     summary.line("model", text);
     summary.value("features", model.features);
-    summary.value("origin", name_of(&Origin::NAMES, model.history.origin));
-    summary.value("approximate", !matches!(model.history.origin, Origin::Exact | Origin::Imported));
-    if model.history.origin != Origin::Exact {
-        summary.line("kind", name_of(&Origin::NAMES, model.history.origin));
+    summary.value("origin", name_of(&Origin::NAMES, model.history().origin));
+    summary.value("approximate", model.history().origin.is_approximate());
+    if model.history().origin != Origin::Exact {
+        summary.line("kind", name_of(&Origin::NAMES, model.history().origin));
     }
     task(&mut summary, pipeline);
     fit(&mut summary, model);
@@ -36,39 +38,34 @@ pub fn pipeline(pipeline: &Pipeline, frame: Option<&Frame>) -> Summary {
 
 /// The parameters that a model has, as JSON and as text. A foreign file records only its kernel.
 pub fn parameters(params: &Params, imported: bool) -> (serde_json::Map<String, Value>, String) {
-    let (algorithm, kernel) = (params.algorithm, params.kernel);
-    let name = name_of(&Algorithm::NAMES, algorithm);
-    let losses = &LinearLoss::NAMES[if algorithm.is_regressor() { 3.. } else { 0.. }];
-    let entries = [
-        ("kernel", !algorithm.is_linear(), json!(name_of(&KernelKind::NAMES, kernel.kind))),
-        ("loss", params.is_primal() && algorithm.has_c(), json!(name_of(losses, params.loss()))),
-        ("penalty", algorithm.is_linear(), json!(name_of(&Penalty::NAMES, params.penalty))),
-        (
-            "C",
-            algorithm.has_c() && !imported,
-            if params.c.is_finite() { json!(params.c) } else { json!("inf") },
-        ),
-        (
-            "gamma",
-            kernel.kind.has_gamma(),
-            kernel.gamma_value().map_or(json!("scale"), Value::from),
-        ),
-        ("degree", kernel.kind == KernelKind::Polynomial, json!(kernel.degree)),
-        ("coef0", kernel.kind.has_coef0(), json!(kernel.coef0)),
-        ("nu", algorithm.has_nu() && !imported, json!(params.nu)),
-        ("epsilon", algorithm.has_epsilon() && !imported, json!(params.epsilon)),
-        ("landmarks", params.landmarks.is_some(), json!(params.landmarks)),
-    ];
-    let (mut values, mut text) =
-        (serde_json::Map::from_iter([("model".into(), json!(name))]), name.to_string());
-    for (key, _, value) in entries.into_iter().filter(|entry| entry.1) {
-        text += &format!(
-            ", {key} = {}",
-            value.as_f64().map_or_else(|| value.as_str().unwrap_or("").into(), short)
-        );
+    let unknown = |key: &str| {
+        imported && !["kernel", "gamma", "degree", "coef0", "loss", "penalty"].contains(&key)
+    };
+    let mut values = serde_json::Map::new();
+    let mut texts = Vec::new();
+    for (key, value) in params.entries() {
+        let Some(parameter) = Parameter::find(key) else {
+            values.insert(key.into(), json!(value.to_string()));
+            texts.push(value.to_string());
+            continue;
+        };
+        if parameter.group != Group::Model || unknown(key) || key == "kernel" && params.is_linear()
+        {
+            continue;
+        }
+        let (value, text) = match value {
+            // Other lines say what a flag has added.
+            widemargin_models::Value::Flag(_) => continue,
+            widemargin_models::Value::Count(count) => (json!(count), count.to_string()),
+            widemargin_models::Value::Number(number) if number.is_finite() => {
+                (json!(number), short(number))
+            }
+            other => (json!(other.to_string()), other.to_string()),
+        };
         values.insert(key.into(), value);
+        texts.push(format!("{key} = {text}"));
     }
-    (values, text)
+    (values, texts.join(", "))
 }
 
 fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
@@ -85,10 +82,10 @@ fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
                 .map(|at| frame.skipped[at].1)
         });
         match (field, skipped) {
-            (Ok(Encoding::Figure { kind, fill, .. }), _) if *kind == Kind::Date => {
+            (Ok(Encoding::Numeric { kind, fill, .. }), _) if *kind == Kind::Date => {
                 ("date", format!("as days since 1970; a blank is {}", short(*fill)))
             }
-            (Ok(Encoding::Figure { fill, .. }), _) => {
+            (Ok(Encoding::Numeric { fill, .. }), _) => {
                 ("number", format!("a blank is {}", short(*fill)))
             }
             (Ok(Encoding::OneHot { names, fill }), _) => (
@@ -131,18 +128,16 @@ fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
     summary.table("columns", &listed, 3);
     let maps = || {
         encoder.fields.iter().filter_map(|field| {
-            if let Encoding::Figure { map, .. } = field.encoding { Some(map) } else { None }
+            if let Encoding::Numeric { map, .. } = field.encoding { Some(map) } else { None }
         })
     };
-    summary.value("scaled", maps().any(|map| map != widemargin::prep::Affine::IDENTITY));
+    summary.value("scaled", maps().any(|map| map != Affine::IDENTITY));
 }
 
 fn preparation(summary: &mut Summary, preparation: &Preparation) {
     if let Some(scaler) = &preparation.scaler {
-        let (name, shifted) = (
-            name_of(&Scaling::NAMES, scaler.rule),
-            scaler.maps.iter().filter(|map| map.shift != 0.0).count(),
-        );
+        let name = name_of(&Scaling::NAMES, scaler.rule);
+        let shifted = scaler.maps.iter().filter(|map| map.shift != 0.0).count();
         summary.value("scaling", name);
         summary.line("scaling", match scaler.rule {
             Scaling::Auto => format!("a value lies beyond +-10, so features are scaled: {shifted} by min-max, {} by max-abs (--scale none turns this off)", scaler.maps.len() - shifted),
@@ -165,8 +160,9 @@ fn preparation(summary: &mut Summary, preparation: &Preparation) {
     }
 }
 
-fn task(summary: &mut Summary, Pipeline { preparation, model }: &Pipeline) {
-    let (name, detail) = match &model.task {
+fn task(summary: &mut Summary, pipeline: &Pipeline) {
+    let Pipeline { preparation, model } = pipeline;
+    let (name, detail) = match model.task() {
         Task::Classification(classes, scheme) => {
             let names = classes.names();
             let how = name_of(
@@ -197,28 +193,28 @@ fn task(summary: &mut Summary, Pipeline { preparation, model }: &Pipeline) {
     summary.value("task", name);
     summary.line("task", format!("{name}{detail}"));
     summary.value("probability", model.probability_columns().is_some());
-    match model.calibration {
-        Some(Calibration::ErrorScale(scale)) => {
-            let scale = scale / preparation.target.map_or(1.0, |map| map.factor);
-            summary.value("error_scale", scale);
-            summary.line("error scale", format!("{} (Laplace)", short(scale)));
-        }
-        Some(_) => summary.line("probabilities", "yes"),
-        None => {}
+    if let Some(scale) = pipeline.error_scale() {
+        summary.value("error_scale", scale);
+        summary.line("error scale", format!("{} (Laplace)", short(scale)));
+    } else if model.calibration().is_some() {
+        summary.line("probabilities", "yes");
     }
-    summary.value("cascade", model.gate.is_some());
-    if model.gate.is_some() {
+    summary.value("cascade", model.gate().is_some());
+    if model.gate().is_some() {
         summary.line("cascade", "a linear model answers the rows it is sure of");
     }
 }
 
-fn fit(summary: &mut Summary, model: &Model) {
-    let (report, history, vectors) = (model.report(), &model.history, model.support_size());
+fn fit(summary: &mut Summary, model: &Svm) {
+    let report = model.report();
+    let history = model.history();
+    let vectors = model.support_size();
     summary.value("support_vectors", vectors);
-    if model.reports.is_empty() {
+    if model.reports().is_empty() {
         summary.line("features", model.features);
         return model
-            .support_count()
+            .support()
+            .map(Support::count)
             .into_iter()
             .for_each(|count| summary.line("support vectors", count));
     }
@@ -234,7 +230,7 @@ fn fit(summary: &mut Summary, model: &Model) {
         String::new()
     };
     summary.line("data", format!("{} rows{added}; {} features", history.rows, model.features));
-    let primal = model.params.is_primal() || history.origin == Origin::Compressed;
+    let primal = model.params().method != Method::Exact || history.origin == Origin::Compressed;
     let measure = if primal { "duality gap" } else { "KKT violation" };
     let status = if report.converged() { "converged" } else { "NOT CONVERGED" };
     summary.line(
@@ -242,12 +238,12 @@ fn fit(summary: &mut Summary, model: &Model) {
         format!(
             "{status}: {measure} {:.1e}, objective {}, {} iterations",
             report.violation,
-            widemargin::format::General(report.objective, 8),
+            General(report.objective, 8),
             report.iterations
         ),
     );
     let share = vectors as f64 / (history.rows + history.added_rows) as f64;
-    let kinds = if primal && !model.params.algorithm.is_linear() {
+    let kinds = if primal && !model.params().is_linear() {
         String::new()
     } else {
         format!("; multipliers: {} free, {} at the bound", report.free, report.bound)
@@ -258,11 +254,11 @@ fn fit(summary: &mut Summary, model: &Model) {
     }
     if share > MANY_SUPPORT_VECTORS && !primal {
         let advice = match () {
-            () if model.params.algorithm.has_nu() => "try a lower nu",
+            () if model.params().formulation.nu().is_some() => "try a lower nu",
             () if report.free > report.bound => {
                 "the kernel may be too narrow: try a lower gamma, or --tune"
             }
-            () if model.task == Task::Regression => {
+            () if *model.task() == Task::Regression => {
                 "try a wider --epsilon, --tune, or `widemargin compress`"
             }
             () => "try a higher C, --tune, or `widemargin compress`",

@@ -1,16 +1,17 @@
 //! `widemargin evaluate`.
 
 use serde_json::{Value, json};
-use widemargin::data::Classes;
-use widemargin::io::Source;
-use widemargin::models::Task;
-use widemargin::tune::{Metric, Outcomes};
-use widemargin::{Error, Pipeline, Reading, Result};
+use widemargin_core::Result;
+use widemargin_data::Classes;
+use widemargin_models::Task;
+use widemargin_pipeline::{Pipeline, Reading, Supply};
+use widemargin_tune::{Metric, Outcomes};
 
-use crate::args::EvaluateArgs;
+use crate::args::{Applied, EvaluateArgs};
+use crate::failure::refuse;
 use crate::summary::{Summary, percent, short};
 
-/// Writes a score for people.
+/// Writes a metric for people.
 type Show = fn(f64) -> String;
 
 /// The confusion matrix is printed for people up to this many classes.
@@ -19,41 +20,26 @@ const MOST_CONFUSED: usize = 30;
 const MOST_STRANGE_CLASSES: usize = 1000;
 
 pub fn run(args: &EvaluateArgs) -> Result<()> {
-    let (applied, mut outcomes) = (&args.applied, Outcomes::default());
-    let (pipeline, resources) = (Pipeline::load(&applied.model)?, applied.resources.resources()?);
-    let reading =
-        resources.execution.run(crate::predict::cycles(&pipeline, &applied.data), |control| {
-            pipeline.stream(
-                Source::open(&applied.data)?,
-                &applied.table.options(),
-                true,
-                control,
-                &mut |chunk| {
-                    let answers = pipeline.outcomes(&chunk.features, control)?;
-                    outcomes.append(Outcomes {
-                        truth: chunk.truth,
-                        weights: chunk.weights,
-                        ..answers
-                    });
-                    Ok(())
-                },
-            )
-        })?;
+    let Applied { model, data, table, resources } = &args.applied;
+    let pipeline = Pipeline::load(model)?;
+    let (outcomes, reading) =
+        pipeline.evaluate(Supply::File(data), &table.options(), &resources.execution()?)?;
     describe(&outcomes, &pipeline, &reading)?.print(args.json)
 }
 
 /// Says what reading showed that the user should know.
 pub fn reading_notes(reading: &Reading) -> impl Iterator<Item = String> {
-    reading.unseen.iter().map(|tally| {
+    reading.unseen.iter().map(|unseen| {
         format!(
             "column {:?} has {} rows with a category unseen in training, such as {:?}",
-            tally.column, tally.unseen, tally.example
+            unseen.column, unseen.rows, unseen.example
         )
     })
 }
 
 pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> Result<Summary> {
-    let (mut summary, task) = (Summary::default(), &pipeline.model.task);
+    let mut summary = Summary::default();
+    let task = pipeline.model.task();
     let strange = reading
         .classes
         .as_ref()
@@ -61,9 +47,7 @@ pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> 
         .map_or(Vec::new(), |(all, own)| all.names().split_off(own.count()));
     if outcomes.weights.iter().all(|&weight| weight == 0.0) || strange.len() > MOST_STRANGE_CLASSES
     {
-        return Err(Error::Data(
-            "the labels are all blank, or are not this model's classes".into(),
-        ));
+        return Err(refuse("the labels are all blank, or are not this model's classes"));
     }
     summary.value("rows", reading.rows);
     summary.value("unlabelled_rows", reading.unlabelled);
@@ -77,22 +61,28 @@ pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> 
     if let Some(classes) = &reading.classes {
         by_class(&mut summary, outcomes, classes);
     } else if *task == Task::Novelty && outcomes.truth.iter().all(|truth| truth.abs() == 1.0) {
-        summary.value("accuracy", outcomes.score(Metric::Accuracy));
-        summary.line("accuracy", percent(outcomes.score(Metric::Accuracy)));
+        summary.value("accuracy", outcomes.measure(Metric::Accuracy));
+        summary.line("accuracy", percent(outcomes.measure(Metric::Accuracy)));
     }
-    summary.notes.extend(strange.first().map(|name| format!("{} labels, such as {name:?}, are not classes of the model, so their rows count as wrong", strange.len())));
+    if let Some(name) = strange.first() {
+        let count = strange.len();
+        summary.notes.push(format!(
+            "{count} labels, such as {name:?}, are not classes of the model, so their rows count \
+             as wrong"
+        ));
+    }
     summary.notes.extend(reading_notes(reading));
     Ok(summary)
 }
 
-/// The scores that sum up a model of this kind.
+/// The metrics that sum up a model of this kind.
 pub fn headline(summary: &mut Summary, outcomes: &Outcomes, task: &Task) {
-    let score = |metric| outcomes.score(metric);
-    let scores: Vec<(&str, &str, f64, Show)> = match task {
+    let measure = |metric| outcomes.measure(metric);
+    let metrics: Vec<(&str, &str, f64, Show)> = match task {
         Task::Regression => vec![
-            ("rmse", "RMSE", score(Metric::Rmse), short),
-            ("mae", "MAE", score(Metric::Mae), short),
-            ("r2", "R2", score(Metric::R2), short),
+            ("rmse", "RMSE", measure(Metric::Rmse), short),
+            ("mae", "MAE", measure(Metric::Mae), short),
+            ("r2", "R2", measure(Metric::R2), short),
         ],
         Task::Novelty => vec![(
             "inliers",
@@ -101,14 +91,14 @@ pub fn headline(summary: &mut Summary, outcomes: &Outcomes, task: &Task) {
             percent,
         )],
         Task::Classification(..) => vec![
-            ("accuracy", "accuracy", score(Metric::Accuracy), percent),
-            ("balanced_accuracy", "balanced accuracy", score(Metric::BalancedAccuracy), percent),
-            ("auc", "AUC", score(Metric::Auc), short),
+            ("accuracy", "accuracy", measure(Metric::Accuracy), percent),
+            ("balanced_accuracy", "balanced accuracy", measure(Metric::BalancedAccuracy), percent),
+            ("auc", "AUC", measure(Metric::Auc), short),
             ("log_loss", "log loss", outcomes.log_loss().unwrap_or(f64::NAN), short),
         ],
     };
     for (key, heading, value, text) in
-        scores.into_iter().filter(|entry| !entry.2.is_nan() || entry.0 == "r2")
+        metrics.into_iter().filter(|entry| !entry.2.is_nan() || entry.0 == "r2")
     {
         summary.value(key, value);
         summary.line(heading, text(value));
@@ -116,7 +106,8 @@ pub fn headline(summary: &mut Summary, outcomes: &Outcomes, task: &Task) {
 }
 
 fn by_class(summary: &mut Summary, outcomes: &Outcomes, classes: &Classes) {
-    let (confusion, names) = (outcomes.confusion(classes.count()), classes.names());
+    let confusion = outcomes.confusion(classes.count());
+    let names = classes.names();
     let entry = |class: usize| {
         json!({
             "class": names[class],

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use same_file::Handle;
-use widemargin::core::parallel::lock;
-use widemargin::format::OutputFile;
-use widemargin::{Error, Result};
+use widemargin_core::{Place, Result, parallel};
+use widemargin_format::OutputFile;
 
 use crate::console::{self, UNFINISHED};
+use crate::failure::Refusal;
 
 /// A file being written, or standard output.
 pub struct Output {
@@ -31,15 +31,13 @@ impl Output {
         };
         let own = handle(path);
         if let Some(input) = inputs.iter().find(|input| own.is_some() && handle(input) == own) {
-            return Err(Error::input(
-                path.display(),
-                format!(
-                    "writing here would replace the input {}; choose another name",
-                    input.display()
-                ),
-            ));
+            let cause = format!(
+                "writing here would replace the input {}; choose another name",
+                input.display()
+            );
+            return Err(Place::new(path.display()).error(Refusal(cause)));
         }
-        let mut unfinished = lock(&UNFINISHED);
+        let mut unfinished = parallel::lock(&UNFINISHED);
         let file = OutputFile::create(path)?;
         *unfinished = file.temporary_path().map(Path::to_path_buf);
         Ok(Self { file: Some(file), replaces: own.is_some() })
@@ -67,12 +65,4 @@ impl Output {
         output.write(bytes)?;
         output.finish()
     }
-}
-
-/// Roughly, the cycles that it takes to read a file. Small ones start no threads.
-pub fn reading_cycles(path: &Path) -> f64 {
-    std::fs::metadata(path)
-        .ok()
-        .filter(|file| file.is_file())
-        .map_or(f64::INFINITY, |file| 30.0 * file.len() as f64)
 }

@@ -1,14 +1,18 @@
 //! The `widemargin` command.
 
 mod args;
+mod common_args;
 mod compat;
 mod console;
+mod deploy;
 mod describe;
 mod evaluate;
 mod export;
+mod failure;
 mod files;
+mod parameter_args;
 mod predict;
-mod remedies;
+
 mod report;
 mod summary;
 mod train;
@@ -19,14 +23,9 @@ use std::process::ExitCode;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
-use widemargin::{Error, Pipeline, Result};
-
-/// How a command that did its work ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    Done = 0,
-    NotConverged = 3,
-}
+use summary::Ending;
+use widemargin_core::{Error, Result};
+use widemargin_pipeline::Pipeline;
 
 fn main() -> ExitCode {
     console::handle_interrupts();
@@ -37,7 +36,7 @@ fn main() -> ExitCode {
     match run(Cli::parse_from(arguments).command) {
         Ok(ending) => ExitCode::from(ending as u8),
         Err(error) => {
-            console::note(format_args!("error: {error}"));
+            console::note(format_args!("error: {}", failure::explain(&error)));
             ExitCode::from(if matches!(error, Error::Interrupted) {
                 console::INTERRUPTED
             } else {
@@ -50,9 +49,9 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<Ending> {
     match command {
         Command::Train(args) => return train::run(&args),
-        Command::Update(args) => return remedies::update(&args),
-        Command::Compress(args) => return remedies::compress(&args),
-        Command::Cascade(args) => remedies::cascade(&args),
+        Command::Update(args) => return deploy::update(&args),
+        Command::Compress(args) => return deploy::compress(&args),
+        Command::Cascade(args) => deploy::cascade(&args),
         Command::Predict(args) => predict::run(&args),
         Command::Evaluate(args) => evaluate::run(&args),
         Command::Report(args) => report::run(&args),

@@ -2,51 +2,38 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
-use std::path::Path;
 
-use widemargin::core::parallel;
-use widemargin::io::Source;
-use widemargin::models::{Predictor, Scheme, Task, pairs};
-use widemargin::{Chunk, Error, Pipeline, Result};
+use widemargin_core::{Error, Result, parallel};
+use widemargin_models::{Scheme, Task, pairs};
+use widemargin_pipeline::{Chunk, Pipeline, Supply};
 
 use crate::args::PredictArgs;
-use crate::files::{Output, reading_cycles};
+use crate::failure::Refusal;
+use crate::files::Output;
 use crate::{console, evaluate};
 
 /// Rows that one thread turns into text.
 const TASK_ROWS: usize = 2048;
 
-/// Roughly, the cycles that it takes to run a file through a model.
-pub fn cycles(pipeline: &Pipeline, data: &Path) -> f64 {
-    reading_cycles(data) * (1.0 + pipeline.model.support_count().unwrap_or(0) as f64 / 1000.0)
-}
-
 pub fn run(args: &PredictArgs) -> Result<()> {
     let applied = &args.applied;
-    let (pipeline, resources) = (Pipeline::load(&applied.model)?, applied.resources.resources()?);
+    let pipeline = Pipeline::load(&applied.model)?;
+    let execution = applied.resources.execution()?;
     let mut output = Output::create(args.output.as_deref(), &[&applied.model, &applied.data])?;
     let labels = pipeline
         .model
-        .task
+        .task()
         .classes()
         .map(|classes| classes.names().iter().map(|name| as_text(name).into_owned()).collect());
-    let (table, mut started) = (Table { args, pipeline: &pipeline, labels }, false);
-    let reading = resources.execution.run(cycles(&pipeline, &applied.data), |control| {
-        let predictor = pipeline.predictor(control);
-        pipeline.stream(
-            Source::open(&applied.data)?,
-            &applied.table.options(),
-            false,
-            control,
-            &mut |chunk| {
-                output.write(&table.text(
-                    predictor,
-                    &chunk,
-                    !std::mem::replace(&mut started, true),
-                )?)
-            },
-        )
-    })?;
+    let table = Table { args, pipeline: &pipeline, labels };
+    let mut first = true;
+    let reading = pipeline.stream(
+        Supply::File(&applied.data),
+        &applied.table.options(),
+        false,
+        &execution,
+        &mut |chunk| output.write(&table.text(&chunk, std::mem::take(&mut first))?),
+    )?;
     output.finish()?;
     evaluate::reading_notes(&reading).for_each(|note| console::note(format_args!("note: {note}")));
     Ok(())
@@ -73,7 +60,7 @@ struct Table<'a> {
 
 impl Table<'_> {
     fn header(&self) -> Vec<String> {
-        let task = &self.pipeline.model.task;
+        let task = self.pipeline.model.task();
         let classes = task
             .classes()
             .map_or(vec!["outlier".into(), "inlier".into()], |classes| classes.names());
@@ -97,31 +84,33 @@ impl Table<'_> {
             .collect()
     }
 
-    fn text(
-        &self,
-        predictor: Predictor<'_>,
-        chunk: &Chunk<'_>,
-        with_header: bool,
-    ) -> Result<Vec<u8>> {
-        let (model, features, rows) =
-            (&self.pipeline.model, &chunk.features, chunk.features.rows());
-        let predictions = self.pipeline.restore(predictor.predict(features)?);
+    fn text(&self, chunk: &Chunk<'_>, with_header: bool) -> Result<Vec<u8>> {
+        let model = &self.pipeline.model;
+        let features = &chunk.features;
+        let rows = chunk.features.rows();
+        let predictor = chunk.predictor;
+        let predictions = self.pipeline.preparation.restore(predictor.predict(features)?);
         let probabilities =
             if self.args.probability { predictor.probabilities(features)? } else { Vec::new() };
         let scores = if self.args.scores {
-            self.pipeline.restore(predictor.scores(features)?)
+            self.pipeline.preparation.restore(predictor.scores(features)?)
         } else {
             Vec::new()
         };
         let passed = |name: &String| {
             let batch = chunk.batch.ok_or_else(|| {
-                Error::parameter("pass", name, "needs a table, and this is LIBSVM-format data")
+                Error::parameter(
+                    "pass",
+                    name,
+                    Refusal("needs a table, and this is LIBSVM-format data".into()),
+                )
             })?;
             Ok((batch, batch.header.find(name)?))
         };
         let passed: Vec<_> = self.args.pass.iter().map(passed).collect::<Result<_>>()?;
         let pieces = parallel::map(parallel::ranges(rows, TASK_ROWS), |range| {
-            let (mut writer, mut number) = (csv::Writer::from_writer(Vec::new()), String::new());
+            let mut writer = csv::Writer::from_writer(Vec::new());
+            let mut number = String::new();
             if with_header && range.start == 0 {
                 let names = passed
                     .iter()
@@ -134,7 +123,7 @@ impl Table<'_> {
                 })?;
                 let own =
                     |all: &'_ [f64]| all[row * (all.len() / rows)..][..all.len() / rows].to_vec();
-                let value = predictions.get(row).filter(|_| model.task.classes().is_none());
+                let value = predictions.get(row).filter(|_| model.task().classes().is_none());
                 for value in value.into_iter().chain(&own(&probabilities)).chain(&own(&scores)) {
                     number.clear();
                     _ = if *value == 0.0 || (1e-5..1e16).contains(&value.abs()) {

@@ -1,12 +1,24 @@
 //! A command's result, as aligned lines for people or as one JSON object.
 
 use std::fmt::{Display, Write};
+use std::path::Path;
 
 use serde_json::{Map, Value};
-use widemargin::Result;
-use widemargin::format::General;
+use widemargin_core::Result;
+use widemargin_format::General;
+use widemargin_models::Svm;
 
 use crate::console;
+
+/// A longer cell is left to stick out of its column.
+const WIDEST_COLUMN: usize = 60;
+
+/// How a command that did its work ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Done = 0,
+    NotConverged = 3,
+}
 
 #[derive(Default)]
 pub struct Summary {
@@ -47,7 +59,7 @@ impl Summary {
     /// Rows of cells under one heading. The first `left` columns are aligned left.
     pub fn table(&mut self, heading: &str, rows: &[Vec<String>], left: usize) {
         let width = |column: usize| {
-            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(60)
+            rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN)
         };
         let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         for (place, row) in rows.iter().enumerate() {
@@ -62,9 +74,34 @@ impl Summary {
         }
     }
 
+    pub fn append(&mut self, other: Summary) {
+        self.json.extend(other.json);
+        self.lines.extend(other.lines);
+        self.notes.extend(other.notes);
+    }
+
+    /// Prints the summary of a command that fitted a model, unless the model went to standard output.
+    pub fn finish(
+        mut self,
+        model: &Svm,
+        seconds: f64,
+        path: Option<&Path>,
+        json: bool,
+    ) -> Result<Ending> {
+        let name = path.map(|path| path.display().to_string());
+        self.value("seconds", seconds);
+        self.line("time", format!("{} s", short(seconds)));
+        self.line("saved", name.as_deref().unwrap_or("nothing; give -o MODEL to keep this model"));
+        self.value("output", name);
+        if path != Some(Path::new("-")) {
+            self.print(json)?;
+        }
+        Ok(if model.report().converged() { Ending::Done } else { Ending::NotConverged })
+    }
+
     pub fn print(mut self, json: bool) -> Result<()> {
-        let (width, mut text) =
-            (self.lines.iter().map(|line| line.0.len()).max().unwrap_or(0), String::new());
+        let width = self.lines.iter().map(|line| line.0.len()).max().unwrap_or(0);
+        let mut text = String::new();
         if json {
             self.value("notes", self.notes.clone());
             _ = writeln!(text, "{}", Value::Object(self.json));

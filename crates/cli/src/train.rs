@@ -3,176 +3,135 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use widemargin::core::name_of;
-use widemargin::io::Source;
-use widemargin::models::train::Context;
-use widemargin::tune::{Outcomes, Search};
-use widemargin::{
-    Algorithm, Dataset, KernelKind, Pipeline, Recipe, Result, Samples, Scaling, Tuning,
-};
+use widemargin_core::{Error, Place, Result, name_of};
+use widemargin_data::Header;
+use widemargin_models::train::Data;
+use widemargin_models::{Algorithm, Method, Task};
+use widemargin_pipeline::{CrossValidation, Pipeline, Recipe, Samples, Tuning, read_dataset};
+use widemargin_prep::Scaling;
 
-use crate::files::{Output, reading_cycles};
-use crate::summary::{Summary, short};
+use crate::files::Output;
+use crate::summary::{Ending, Summary};
 use crate::train_args::TrainArgs;
-use crate::{Ending, console, describe, evaluate, tuning};
+use crate::{console, describe, evaluate, tuning};
 
 const LONG_FIT_ADVICE: &str = "note: this exact fit is a long one. --time-limit S keeps the best model so far, \
     --landmarks 2000 approximates it, and --model linear-svc drops the kernel";
 
 pub fn run(args: &TrainArgs) -> Result<Ending> {
-    let resources = args.resources.resources()?;
-    let path = args
-        .output
-        .clone()
-        .or_else(|| (args.cv.is_none() || args.tune).then(|| default_output(&args.data)));
+    let execution = args.resources.execution()?;
+    let saves = args.cv.is_none() || args.tune;
+    let path = args.output.clone().or_else(|| saves.then(|| default_output(&args.data)));
     path.iter().try_for_each(|path| Output::check(path, &[&args.data]))?;
-    let (grid, stated) =
-        (args.grid()?, args.model.map(|algorithm| args.params(algorithm)).transpose()?);
-    let dataset = resources.execution.run(reading_cycles(&args.data), |control| {
-        Dataset::read(
-            Source::open(&args.data)?,
-            &args.read_options(),
-            args.model,
-            args.kernel == Some(KernelKind::Precomputed),
-            control,
-        )
-    })?;
-    let params = stated.map_or_else(
-        || args.params(if dataset.labels.is_some() { Algorithm::Svc } else { Algorithm::Svr }),
-        Ok,
+    let grid = args.parameters.grid(args.tune)?;
+    // Where the model is named, a mistake in its parameters shows before a long file is read.
+    let stated = args.model.map(|algorithm| args.parameters.params(algorithm)).transpose()?;
+    let formulation = args.model.map(Algorithm::formulation);
+    let dataset = read_dataset(
+        &args.data,
+        &args.read_options(),
+        formulation,
+        args.parameters.is_precomputed(),
+        &execution,
     )?;
-    let frame = if let Samples::Table(frame) = &dataset.samples { Some(&**frame) } else { None };
-    let tuning = Tuning {
-        grid,
-        metric: args.metric,
-        folds: args.cv,
-        groups: frame.and_then(|frame| frame.groups.clone()),
-        splits: None,
+    let data = dataset.data();
+    let params = match (stated, data.target.labels()) {
+        (Some(params), _) => params,
+        (None, Some(_)) => args.parameters.params(Algorithm::Svc)?,
+        (None, None) => args.parameters.params(Algorithm::Svr)?,
     };
-    let recipe = Recipe { params, scaling: args.scale, pca: args.pca };
+    let frame =
+        if let Samples::Table { frame, .. } = data.features { Some(&**frame) } else { None };
+    let groups = frame.and_then(|frame| frame.groups.clone());
+    let tuning = Tuning { grid, metric: args.metric, folds: args.cv, groups, splits: None };
 
-    let (start, validated) = (Instant::now(), args.tune || args.cv.is_some());
-    let advice = (!recipe.params.is_primal() && !validated).then_some(LONG_FIT_ADVICE);
-    let cycles = if validated { f64::INFINITY } else { recipe.cycles(&dataset) };
-    let (pipeline, validation) = console::with_progress(&resources, cycles, advice, |context| {
-        fit(&recipe, &dataset, &tuning, args.tune, context)
-    })
-    .map_err(|error| name_source(error, &args.data))?;
+    let start = Instant::now();
+    let is_one_exact_fit = params.method == Method::Exact && !args.tune && args.cv.is_none();
+    let fitted = console::with_progress(
+        execution,
+        is_one_exact_fit.then_some(LONG_FIT_ADVICE),
+        |execution| {
+            let recipe = Recipe { scaling: args.scale, pca: args.pca, execution, ..params.into() };
+            fit(&recipe, data, &tuning, args.tune)
+        },
+    );
+    let (pipeline, validation) = fitted.map_err(|error| name_source(error, &args.data))?;
     let seconds = start.elapsed().as_secs_f64();
     path.iter().try_for_each(|path| Output::put(path, &[&args.data], &pipeline.to_bytes()?))?;
 
     let mut summary = describe::pipeline(&pipeline, frame);
-    if let Some(frame) = frame {
-        let rule = if args.scale == Scaling::Auto {
-            "numbers are standardised"
-        } else {
-            name_of(&Scaling::NAMES, args.scale)
-        };
-        summary.lines.insert(
-            summary.lines.iter().position(|line| line.0 == "model").unwrap_or(0),
-            ("scaling".into(), rule.into()),
-        );
-        summary.value("unlabelled_rows", dataset.unlabelled);
-        let (titles, unlabelled) = (frame.header.title_lines, dataset.unlabelled);
-        summary.notes.extend(
-            (titles > 0)
-                .then(|| format!("{titles} line(s) above the table were taken for a title")),
-        );
-        summary.notes.extend((!frame.header.named).then(|| {
-            "the table has no header, so columns go by number; --header says otherwise".into()
-        }));
-        if unlabelled > 0 {
-            summary.line("no label", format!("{unlabelled} rows, which were not used"));
-        }
+    if let Samples::Table { frame, unlabelled } = data.features {
+        describe_table(&mut summary, &frame.header, *unlabelled, args.scale);
     }
-    match validation {
-        Validation::None => {}
-        Validation::Search(search) => tuning::describe(&mut summary, &search),
-        Validation::Folds(outcomes, converged) => {
-            cross_validated(&mut summary, &outcomes, converged, &pipeline, args.cv.unwrap_or(0))
-        }
-    }
-    finish(summary, seconds, path.as_deref(), &pipeline, args.json)
+    summary.append(validation);
+    summary.finish(&pipeline.model, seconds, path.as_deref(), args.json)
 }
 
-/// Prints the summary of a command that fitted a model.
-pub fn finish(
-    mut summary: Summary,
-    seconds: f64,
-    path: Option<&Path>,
-    pipeline: &Pipeline,
-    json: bool,
-) -> Result<Ending> {
-    summary.value("seconds", seconds);
-    summary.line("time", format!("{} s", short(seconds)));
-    summary.value("output", path.map(|path| path.display().to_string()));
-    summary.line(
-        "saved",
-        path.map_or("nothing; give -o MODEL to keep this model".into(), |path| {
-            path.display().to_string()
-        }),
-    );
-    if path != Some(Path::new("-")) {
-        summary.print(json)?;
-    }
-    Ok(if pipeline.model.report().converged() { Ending::Done } else { Ending::NotConverged })
-}
-
-enum Validation {
-    None,
-    Folds(Outcomes, bool),
-    Search(Box<Search>),
-}
-
+/// The pipeline, and what there is to say of its validation.
 fn fit(
     recipe: &Recipe,
-    dataset: &Dataset<'_>,
+    data: Data<'_, Samples<'_>>,
     tuning: &Tuning,
     tune: bool,
-    context: Context<'_>,
-) -> Result<(Pipeline, Validation)> {
-    if tune {
-        return recipe
-            .tune(dataset, tuning, context)
-            .map(|(pipeline, search)| (pipeline, Validation::Search(Box::new(search))));
-    }
-    let splits = tuning.folds.map(|_| dataset.splits(tuning, recipe.params.seed)).transpose()?;
-    let pipeline = recipe.fit(dataset, context)?;
-    let folds =
-        splits.map(|splits| recipe.cross_validate(dataset, &splits, context)).transpose()?;
-    Ok((
-        pipeline,
-        folds.map_or(Validation::None, |(outcomes, converged)| {
-            Validation::Folds(outcomes, converged)
-        }),
-    ))
+) -> Result<(Pipeline, Summary)> {
+    let mut summary = Summary::default();
+    let pipeline = if tune {
+        let (pipeline, search) = recipe.tune(data, tuning)?;
+        tuning::describe(&mut summary, &search);
+        pipeline
+    } else if let Some(folds) = tuning.folds {
+        let (pipeline, validation) = recipe.fit_and_validate(data, tuning)?;
+        describe_folds(&mut summary, &validation, pipeline.model.task(), folds);
+        pipeline
+    } else {
+        recipe.fit(data)?
+    };
+    Ok((pipeline, summary))
 }
 
-fn cross_validated(
-    summary: &mut Summary,
-    outcomes: &Outcomes,
-    converged: bool,
-    pipeline: &Pipeline,
-    folds: usize,
-) {
-    let mut scores = Summary::default();
-    evaluate::headline(&mut scores, outcomes, &pipeline.model.task);
+fn describe_table(summary: &mut Summary, header: &Header, unlabelled: usize, scaling: Scaling) {
+    let rule = match scaling {
+        Scaling::Auto => "numbers are standardised",
+        _ => name_of(&Scaling::NAMES, scaling),
+    };
+    let place = summary.lines.iter().position(|(heading, _)| heading == "model").unwrap_or(0);
+    summary.lines.insert(place, ("scaling".into(), rule.into()));
+    summary.value("unlabelled_rows", unlabelled);
+    if header.title_lines > 0 {
+        summary
+            .notes
+            .push(format!("{} line(s) above the table were taken for a title", header.title_lines));
+    }
+    if !header.named {
+        summary.notes.push(
+            "the table has no header, so columns go by number; --header says otherwise".into(),
+        );
+    }
+    if unlabelled > 0 {
+        summary.line("no label", format!("{unlabelled} rows, which were not used"));
+    }
+}
+
+fn describe_folds(summary: &mut Summary, validation: &CrossValidation, task: &Task, folds: usize) {
+    let mut metrics = Summary::default();
+    evaluate::headline(&mut metrics, &validation.outcomes, task);
     let texts: Vec<String> =
-        scores.lines.iter().map(|(name, value)| format!("{name} {value}")).collect();
+        metrics.lines.iter().map(|(name, value)| format!("{name} {value}")).collect();
     summary.line("cross-validated", format!("{} ({folds} folds)", texts.join(", ")));
     summary.value("cv_folds", folds);
-    summary.json.extend(scores.json.into_iter().map(|(key, value)| (format!("cv_{key}"), value)));
-    summary.notes.extend(
-        (!converged)
-            .then(|| "a fold did not converge, so the cross-validated scores are rough".into()),
-    );
+    summary.json.extend(metrics.json.into_iter().map(|(key, value)| (format!("cv_{key}"), value)));
+    if !validation.converged {
+        summary
+            .notes
+            .push("a fold did not converge, so the cross-validated scores are rough".into());
+    }
 }
 
 /// Says which file a complaint about the data is about.
-fn name_source(error: widemargin::Error, path: &Path) -> widemargin::Error {
+fn name_source(error: Error, path: &Path) -> Error {
     match error {
-        widemargin::Error::Data(cause) if path != Path::new("-") => {
-            widemargin::Error::input(path.display(), cause)
+        Error::Data(cause) if path != Path::new("-") => {
+            Error::Input { place: Place::new(path.display()), cause }
         }
         other => other,
     }

@@ -1,38 +1,43 @@
 //! What a summary says of a search.
 
 use serde_json::{Value, json};
-use widemargin::core::name_of;
-use widemargin::tune::{Metric, Search, Trial};
+use widemargin_core::name_of;
+use widemargin_tune::{Metric, Search, Skip, Trial};
 
 use crate::describe::parameters;
 use crate::summary::{Summary, percent, short};
 
-pub fn score_text(metric: Metric, score: f64) -> String {
+/// Reasons for skipped settings that are listed.
+const MOST_CAUSES: usize = 5;
+
+pub fn metric_text(metric: Metric, value: f64) -> String {
     if matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy) {
-        percent(score)
+        percent(value)
     } else {
-        short(score)
+        short(value)
     }
 }
 
 fn trial_json(trial: &Trial) -> Value {
     let mut values = parameters(&trial.params, false).0;
     let results = json!({
-        "score": trial.score(), "standard_error": trial.standard_error(), "fold_scores": trial.scores,
-        "support_vectors": trial.support_vectors(), "converged": trial.converged, "skipped": trial.skipped,
+        "score": trial.score(), "standard_error": trial.standard_error(), "fold_scores": trial.by_fold,
+        "support_vectors": trial.support_vectors(), "converged": trial.converged,
+        "skipped": trial.skipped.as_ref().map(Skip::to_string),
     });
     values.extend(results.as_object().cloned().unwrap_or_default());
     values.into()
 }
 
 pub fn describe(summary: &mut Summary, search: &Search) {
-    let (metric, name) = (search.metric, name_of(&Metric::NAMES, search.metric));
+    let metric = search.metric;
+    let name = name_of(&Metric::NAMES, search.metric);
     let (best, chosen) = (&search.trials[search.best], &search.trials[search.chosen]);
     let scored = |trial: &Trial| {
         format!(
             "{name} {} +- {}",
-            score_text(metric, trial.score()),
-            score_text(metric, trial.standard_error())
+            metric_text(metric, trial.score()),
+            metric_text(metric, trial.standard_error())
         )
     };
     let dropped = search.trials.iter().filter(|trial| trial.skipped.is_some()).count();
@@ -40,7 +45,7 @@ pub fn describe(summary: &mut Summary, search: &Search) {
         "search",
         format!("{} settings, {dropped} of them dropped or skipped", search.trials.len()),
     );
-    summary.line("cross-validated", format!("{} ({} folds)", scored(chosen), chosen.scores.len()));
+    summary.line("cross-validated", format!("{} ({} folds)", scored(chosen), chosen.by_fold.len()));
     if search.chosen != search.best {
         summary.line(
             "choice",
@@ -79,10 +84,10 @@ pub fn describe(summary: &mut Summary, search: &Search) {
     let failed = search
         .trials
         .iter()
-        .filter(|trial| trial.scores.is_empty() && !search.cut_short)
-        .filter_map(|trial| trial.skipped.as_ref());
-    let mut causes: Vec<&String> = failed.collect();
+        .filter(|trial| trial.by_fold.is_empty() && !search.cut_short)
+        .filter_map(|trial| trial.skipped.as_ref().map(Skip::to_string));
+    let mut causes: Vec<String> = failed.collect();
     causes.sort();
     causes.dedup();
-    summary.notes.extend(causes.iter().take(5).map(|cause| format!("skipped: {cause}")));
+    summary.notes.extend(causes.iter().take(MOST_CAUSES).map(|cause| format!("skipped: {cause}")));
 }

@@ -87,23 +87,28 @@ impl Execution {
                 }
             }
         });
-        outcome.map_err(|error| Error::Backend(error.to_string()))?
+        outcome.map_err(|cause| Error::Threads(cause.into()))?
+    }
+
+    /// Runs a `job` that is long, or whose length cannot be known beforehand, on all its threads.
+    pub fn run_threaded<R: Send>(
+        &self,
+        job: impl FnOnce(&Control) -> Result<R> + Send,
+    ) -> Result<R> {
+        self.run(f64::INFINITY, job)
     }
 
     fn pool(&self, cycles: f64) -> Result<Option<rayon::ThreadPool>> {
-        if let Some(threads) = self.threads {
-            check::at_least("threads", threads, 1)?;
-            if threads > MOST_THREADS {
-                return Err(Error::parameter("threads", threads, "is above the limit of 4096"));
-            }
-        }
+        self.threads
+            .iter()
+            .try_for_each(|&threads| check::up_to("threads", threads, MOST_THREADS))?;
         let needed = match rayon::current_thread_index() {
             Some(_) => self.threads.is_some_and(|n| n != rayon::current_num_threads()),
             None => cycles >= THREADED_CYCLES && self.threads != Some(1),
         };
         let builder = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0));
         let pool = needed.then(|| builder.build()).transpose();
-        pool.map_err(|error| Error::Backend(format!("cannot start threads: {error}")))
+        pool.map_err(|cause| Error::Threads(cause.into()))
     }
 }
 
@@ -118,8 +123,13 @@ pub struct Control {
 
 impl Default for Control {
     fn default() -> Self {
-        let (problems, solved) = Default::default();
-        Self { monitor: None, start: Instant::now(), limit: None, problems, solved }
+        Self {
+            monitor: None,
+            start: Instant::now(),
+            limit: None,
+            problems: 0.into(),
+            solved: 0.into(),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The choice of a kernel and its parameters.
 
-use crate::{Error, Result, check};
+use crate::{Error, Overflow, RangeError, Result, check};
 
 /// A family of kernels.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +55,11 @@ pub enum Gamma {
     Auto,
     /// This value.
     Value(f64),
+}
+
+impl Gamma {
+    /// The rules, with their names.
+    pub const NAMES: [(&str, Self); 2] = [("scale", Self::Scale), ("auto", Self::Auto)];
 }
 
 impl From<f64> for Gamma {
@@ -123,6 +128,22 @@ impl Kernel {
         Self::new(KernelKind::Precomputed, 1.0)
     }
 
+    /// The same with gamma as a number, for data of this many `features`. Only [`Gamma::Scale`] asks
+    /// for their `variance`.
+    pub fn resolved(self, features: usize, variance: impl FnOnce() -> Result<f64>) -> Result<Self> {
+        let gamma = match self.gamma {
+            Gamma::Value(gamma) => gamma,
+            _ if !self.kind.has_gamma() => 1.0,
+            Gamma::Auto => 1.0 / features as f64,
+            Gamma::Scale => match features as f64 * variance()? {
+                0.0 => 1.0,
+                spread if spread.is_normal() => 1.0 / spread,
+                _ => return Err(Error::data(Overflow::Variance)),
+            },
+        };
+        Ok(Self { gamma: gamma.into(), ..self })
+    }
+
     /// Checks the parameters' ranges.
     pub fn check(&self) -> Result<()> {
         if let Gamma::Value(gamma) = self.gamma {
@@ -137,7 +158,7 @@ impl Kernel {
         match self.gamma {
             _ if !self.kind.has_gamma() => Ok(1.0),
             Gamma::Value(gamma) => Ok(gamma),
-            rule => Err(Error::parameter("gamma", format!("{rule:?}"), "must be a number here")),
+            rule => Err(Error::parameter("gamma", format!("{rule:?}"), RangeError::Number)),
         }
     }
 }

@@ -1,18 +1,18 @@
 #![doc = include_str!("../README.md")]
 
 pub mod check;
+mod choices;
 mod error;
 mod execution;
 mod kernel;
-mod linear;
 mod operator;
 pub mod parallel;
 mod report;
 
-pub use error::{Error, Result};
+pub use choices::{Intercept, Penalty, Selection};
+pub use error::{Cause, Error, Overflow, Place, RangeError, Result};
 pub use execution::{Control, Execution, Monitor, Progress};
 pub use kernel::{Gamma, Kernel, KernelKind};
-pub use linear::{Intercept, Penalty};
 pub use operator::{
     Block, Combination, KernelOperator, Precision, Profile, ROUNDOFF, Totals, WEIGHT_ROUNDINGS,
 };
@@ -24,9 +24,13 @@ pub fn name_of<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static 
 }
 
 /// The value that has `name` in a table of names. The error lists the choices for `parameter`.
-pub fn named<T: Copy>(parameter: &'static str, names: &[(&str, T)], name: &str) -> Result<T> {
+pub fn named<T: Copy>(
+    parameter: &'static str,
+    names: &[(&'static str, T)],
+    name: &str,
+) -> Result<T> {
     names.iter().find(|(known, _)| *known == name).map(|&(_, value)| value).ok_or_else(|| {
-        let choices: Vec<&str> = names.iter().map(|(name, _)| *name).collect();
-        Error::parameter(parameter, name, format!("is not one of {}", choices.join(", ")))
+        let choices = names.iter().map(|(name, _)| *name).collect();
+        Error::parameter(parameter, name, RangeError::OneOf(choices))
     })
 }

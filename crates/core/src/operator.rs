@@ -37,6 +37,11 @@ pub const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 /// a difference, a scaling, and its division among equal rows.
 pub const WEIGHT_ROUNDINGS: f64 = 5.0;
 
+/// The largest relative error of rounding to f32, rounded up.
+const SINGLE_ROUNDOFF: f64 = 6e-8;
+/// Kernel values of these sizes leave f32 room for their products and squares.
+const SINGLE_MAGNITUDES: Range<f64> = 1e-10..1e10;
+
 /// The running sums that [`KernelOperator::apply`] adds to.
 #[derive(Debug)]
 pub struct Totals<'a> {
@@ -100,13 +105,25 @@ pub struct Profile {
 impl Profile {
     /// The profile of an operator whose values are exact in f64 and merely rounded for f32.
     pub fn exact(cycles: f64, magnitude: f64) -> Self {
-        let fits_single = (1e-10..1e10).contains(&magnitude);
+        let fits_single = SINGLE_MAGNITUDES.contains(&magnitude);
         Self {
             cycles,
             magnitude,
-            single_error: if fits_single { 6e-8 * magnitude } else { f64::INFINITY },
+            single_error: if fits_single { SINGLE_ROUNDOFF * magnitude } else { f64::INFINITY },
             double_error: f64::EPSILON * magnitude,
             working_set: None,
+        }
+    }
+
+    /// The profile that holds for the rows of both.
+    #[must_use]
+    pub fn worst(self, other: Self) -> Self {
+        Self {
+            cycles: self.cycles.max(other.cycles),
+            magnitude: self.magnitude.max(other.magnitude),
+            single_error: self.single_error.max(other.single_error),
+            double_error: self.double_error.max(other.double_error),
+            working_set: self.working_set.max(other.working_set),
         }
     }
 

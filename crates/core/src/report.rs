@@ -74,6 +74,12 @@ impl Report {
         self.status == Status::Converged
     }
 
+    /// The length of the gradient of a linear model with a smooth loss, whose duality gap is half
+    /// its square.
+    pub fn gradient_norm(&self) -> f64 {
+        (2.0 * self.violation * self.objective).sqrt()
+    }
+
     /// Sums the reports of several problems, keeping the worst violation and the first failure.
     pub fn total<'a>(reports: impl IntoIterator<Item = &'a Report>) -> Report {
         reports.into_iter().fold(Report::default(), |sum, part| Report {

@@ -2,12 +2,12 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use widemargin_core::{Error, Execution, Result, parallel};
+use widemargin_core::{Error, Execution, RangeError, Result, parallel};
 
 fn on_threads<R: Send>(
     job: impl FnOnce(&widemargin_core::Control) -> Result<R> + Send,
 ) -> Result<R> {
-    Execution { threads: Some(4), ..Execution::default() }.run(f64::INFINITY, job)
+    Execution { threads: Some(4), ..Execution::default() }.run_threaded(job)
 }
 
 #[test]
@@ -25,10 +25,12 @@ fn no_more_items_are_in_hand_than_the_width_even_while_they_wait() {
 
 #[test]
 fn the_first_error_in_order_is_the_one_returned() {
-    let work = |item: usize| if item >= 70 { Err(Error::Data(item.to_string())) } else { Ok(item) };
+    let work = |item: usize| {
+        if item >= 70 { Err(Error::data(RangeError::AtLeast(item))) } else { Ok(item) }
+    };
     assert_eq!(
         on_threads(|_| parallel::try_map_at_most(3, 0..200, work)).unwrap_err().to_string(),
-        "70"
+        "is out of range: it must be 70 or more"
     );
 }
 

@@ -22,7 +22,8 @@ impl Matrix<'_> {
             entries[end] = (column as u32, value);
             end += usize::from(value != 0.0);
         });
-        let (mut count, mut next) = (0, centre.len());
+        let mut count = 0;
+        let mut next = centre.len();
         for &(column, middle) in centre {
             while next < end && entries[next].0 < column {
                 entries[count] = entries[next];
@@ -31,7 +32,8 @@ impl Matrix<'_> {
             let stored = next < end && entries[next].0 == column;
             let value = if stored { entries[next].1 } else { 0.0 } - middle;
             entries[count] = (column, value);
-            (count, next) = (count + usize::from(value != 0.0), next + usize::from(stored));
+            count += usize::from(value != 0.0);
+            next += usize::from(stored);
         }
         entries.copy_within(next..end, count);
         entries.truncate(count + end - next);
@@ -53,7 +55,9 @@ impl Conditioning {
     /// The change that suits `rows`. Offsets go only if a free intercept can `absorb` them.
     pub fn new(matrix: &Matrix<'_>, rows: &[u32], absorb: bool) -> Self {
         let mut offsets = if absorb { matrix.medians(rows) } else { Vec::new() };
-        let (sample, mut entries, mut spread) = (spaced_sample(rows, 31), Vec::new(), 0.0);
+        let sample = spaced_sample(rows, 31);
+        let mut entries = Vec::new();
+        let mut spread = 0.0;
         for &row in sample.iter().filter(|_| !offsets.is_empty()) {
             matrix.centred_entries(row as usize, &offsets, &mut entries);
             spread +=
@@ -74,8 +78,8 @@ impl Conditioning {
             return Ok(matrix.view());
         }
         let width = self.columns.as_ref().map_or(matrix.columns(), |kept| kept.columns().len());
-        let (mut builder, mut entries) =
-            (MatrixBuilder::new(width, matrix.pattern().is_some()), Vec::new());
+        let mut builder = MatrixBuilder::new(width, matrix.pattern().is_some());
+        let mut entries = Vec::new();
         let task = matrix.task_rows();
         for row in 0..matrix.rows() {
             control.check_every(task, row)?;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use widemargin_core::{Error, Result};
 
-use crate::{Element, Matrix};
+use crate::{DataError, Element, Matrix};
 
 /// Anything that can be seen as a [`Matrix`].
 ///
@@ -36,10 +36,9 @@ impl<T: Element> Features for [Vec<T>] {
     fn matrix(&self) -> Result<Matrix<'_>> {
         let columns = self.first().map_or(0, Vec::len);
         match self.iter().position(|row| row.len() != columns) {
-            Some(row) => Err(Error::Data(format!(
-                "row {row} has {} values, but row 0 has {columns}",
-                self[row].len()
-            ))),
+            Some(row) => {
+                Err(Error::data(DataError::Ragged { row, length: self[row].len(), first: columns }))
+            }
             None => Matrix::dense(self.concat(), self.len(), columns),
         }
     }

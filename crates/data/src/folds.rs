@@ -3,6 +3,7 @@
 use widemargin_core::{Control, Error, Result, check};
 
 use crate::duplicates::mix;
+use crate::{Classes, FoldError};
 
 /// One division of the rows.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -83,7 +84,7 @@ impl Folds {
 
     /// Splits that keep each stratum's share of rows. For no strata, give every row stratum 0.
     pub fn stratified(&self, strata: &[u32]) -> Result<Vec<Split>> {
-        self.check(strata.len(), "rows")?;
+        self.check(strata.len(), FoldError::Rows)?;
         let mut order: Vec<usize> = (0..strata.len()).collect();
         fastrand::Rng::with_seed(self.seed).shuffle(&mut order);
         order.sort_by_key(|&row| strata[row]);
@@ -94,15 +95,30 @@ impl Folds {
         Ok(self.splits(&folds))
     }
 
+    /// Fails if a class has rows, but too few to put one in each fold. `codes` are the rows' classes.
+    pub fn check_classes(&self, classes: &Classes, codes: &[u32]) -> Result<()> {
+        let mut sizes = vec![0; classes.count()];
+        codes.iter().for_each(|&class| sizes[class as usize] += 1);
+        let too_small = (0..sizes.len()).filter(|&class| (1..self.count).contains(&sizes[class]));
+        let Some(smallest) = too_small.min_by_key(|&class| sizes[class]) else { return Ok(()) };
+        let class = classes.name(smallest);
+        let cause = match sizes[smallest] {
+            1 => FoldError::LoneRow { class },
+            rows => FoldError::SmallClass { class, rows },
+        };
+        Err(Error::parameter("folds", self.count, cause))
+    }
+
     /// Splits that keep the rows of each group together, and the folds near one size.
     pub fn grouped(&self, groups: &[u32]) -> Result<Vec<Split>> {
         let mut order: Vec<usize> = (0..groups.len()).collect();
         order.sort_by_key(|&row| groups[row]);
         let mut members: Vec<&[usize]> = order.chunk_by(|&a, &b| groups[a] == groups[b]).collect();
-        self.check(members.len(), "groups")?;
+        self.check(members.len(), FoldError::Groups)?;
         fastrand::Rng::with_seed(self.seed).shuffle(&mut members);
         members.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
-        let (mut folds, mut sizes) = (vec![0; groups.len()], vec![0; self.count]);
+        let mut folds = vec![0; groups.len()];
+        let mut sizes = vec![0; self.count];
         for rows in members {
             let fold = (0..self.count).min_by_key(|&fold| sizes[fold]).unwrap_or(0);
             sizes[fold] += rows.len();
@@ -111,11 +127,10 @@ impl Folds {
         Ok(self.splits(&folds))
     }
 
-    fn check(&self, available: usize, what: &str) -> Result<()> {
+    fn check(&self, available: usize, cause: fn(usize) -> FoldError) -> Result<()> {
         check::at_least("folds", self.count, 2)?;
         if self.count > available {
-            let problem = format!("is more than the {available} {what}; use fewer folds");
-            return Err(Error::parameter("folds", self.count, problem));
+            return Err(Error::parameter("folds", self.count, cause(available)));
         }
         Ok(())
     }

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 
 use widemargin_core::{Error, Result};
 
+use crate::DataError;
+
 /// The distinct labels of a classifier. Position `i` names class `i`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Classes {
@@ -59,7 +61,8 @@ impl Classes {
 
     /// The class whose label is `name`. Numbers, true and false match however they are spelled.
     pub fn find(&self, name: &str) -> Option<usize> {
-        let (number, mut classes) = (name.parse::<f64>().ok(), 0..self.count());
+        let number = name.parse::<f64>().ok();
+        let mut classes = 0..self.count();
         let exact = classes.clone().find(|&class| self.name(class) == name);
         let truth = |class: usize| {
             ["true", "false"].iter().any(|word| {
@@ -73,8 +76,8 @@ impl Classes {
 
     /// The class of each name, after adding those that are new. The kind of label widens if it must.
     pub fn include(&mut self, names: &[String]) -> Vec<u32> {
-        let (known, mut more): (HashMap<String, usize>, Vec<String>) =
-            (self.names().into_iter().zip(0..).collect(), Vec::new());
+        let known: HashMap<String, usize> = self.names().into_iter().zip(0..).collect();
+        let mut more: Vec<String> = Vec::new();
         let class = |name: &String| {
             known.get(name).copied().or_else(|| self.find(name)).unwrap_or_else(|| {
                 more.push(name.clone());
@@ -162,13 +165,13 @@ macro_rules! labels {
 
 fn store_integers<T: TryInto<i64>>(labels: Vec<T>) -> Result<Classes> {
     let integers = labels.into_iter().map(|label| label.try_into().ok()).collect::<Option<_>>();
-    integers.map(Classes::Integers).ok_or_else(|| Error::Data("a label is beyond 2^63".into()))
+    integers.map(Classes::Integers).ok_or_else(|| Error::data(DataError::HugeLabel))
 }
 
 fn store_numbers<T: Into<f64>>(labels: Vec<T>) -> Result<Classes> {
     let numbers: Vec<f64> = labels.into_iter().map(|label| label.into() + 0.0).collect();
     match numbers.iter().find(|number| !number.is_finite()) {
-        Some(number) => Err(Error::Data(format!("a label is {number}: labels must be finite"))),
+        Some(number) => Err(Error::data(DataError::LabelNotFinite(*number))),
         None => Ok(Classes::Numbers(numbers)),
     }
 }
@@ -200,7 +203,8 @@ impl Labels {
     /// Numbers the distinct labels in sorted order.
     pub fn new<L: Label>(labels: &[L]) -> Result<Self> {
         // Labels usually repeat, so only those not seen yet are collected, and sorted in batches.
-        let (mut distinct, mut sorted): (Vec<&L>, usize) = (Vec::new(), 0);
+        let mut distinct: Vec<&L> = Vec::new();
+        let mut sorted: usize = 0;
         for (row, label) in labels.iter().enumerate() {
             if distinct[..sorted].binary_search_by(|known| known.order(label)).is_err() {
                 distinct.push(label);
@@ -214,6 +218,12 @@ impl Labels {
         let code = |label| distinct.partition_point(|known| known.order(label).is_lt()) as u32;
         let codes = labels.iter().map(code).collect();
         Ok(Self { classes: L::store(distinct.into_iter().cloned().collect())?, codes })
+    }
+
+    /// Each row's class among `classes`, which gain the labels that they lack.
+    pub fn codes_among(&self, classes: &mut Classes) -> Vec<u32> {
+        let numbers = classes.include(&self.classes.names());
+        self.codes.iter().map(|&code| numbers[code as usize]).collect()
     }
 
     /// The same rows with the classes in another order: new class `i` is old class `order[i]`.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use widemargin_core::{Control, Error, Result};
 use widemargin_simd::Real;
 
-use crate::{Rows, with_rows};
+use crate::{DataError, Entry, Rows, with_rows};
 
 /// Rows and columns are numbered with 32 bits.
 const MOST_ROWS_OR_COLUMNS: usize = u32::MAX as usize;
@@ -99,26 +99,24 @@ impl<'a> Matrix<'a> {
         values: Values<'a>,
         pattern: Option<Pattern<'a>>,
     ) -> Result<Self> {
-        let invalid = |cause: String| Err(Error::Data(cause));
+        let invalid = |cause| Err(Error::data(cause));
         let count = values.len();
         if rows.max(columns) > MOST_ROWS_OR_COLUMNS {
-            return invalid(format!("{rows} x {columns} is past the limit of 4294967295 each way"));
+            return invalid(DataError::TooLarge { rows, columns });
         }
         match &pattern {
             None if rows.checked_mul(columns) != Some(count) => {
-                return invalid(format!("{count} values do not make {rows} rows of {columns}"));
+                return invalid(DataError::Shape { values: count, rows, columns });
             }
             None => {}
             Some(Pattern { offsets, indices }) => {
                 if offsets.first() != Some(&0) || indices.len() != count {
-                    return invalid(
-                        "sparse offsets must start at 0, with one index a value".into(),
-                    );
+                    return invalid(DataError::Offsets);
                 }
                 let shape = (rows, columns);
                 let view = sprs::CsMatViewI::try_new(shape, offsets, indices, &indices[..]);
                 if let Err((.., cause)) = view {
-                    return invalid(format!("the sparse matrix is malformed: {cause}"));
+                    return invalid(DataError::Pattern(cause));
                 }
             }
         }
@@ -232,7 +230,8 @@ impl<'a> Matrix<'a> {
             let mut values = Vec::with_capacity(count);
             picked().for_each(|row| values.extend_from_slice(rows.values(row)));
             let pattern = self.pattern.as_ref().map(|_| {
-                let (mut offsets, mut indices) = (vec![0], Vec::with_capacity(count));
+                let mut offsets = vec![0];
+                let mut indices = Vec::with_capacity(count);
                 for row in picked() {
                     indices.extend_from_slice(rows.indices(row).unwrap_or_default());
                     offsets.push(indices.len());
@@ -251,8 +250,9 @@ impl<'a> Matrix<'a> {
         let (rows, stored) = parts
             .iter()
             .fold((0, 0), |(rows, stored), part| (rows + part.rows, stored + part.stored()));
-        let (mut values, mut offsets, mut indices) =
-            (Vec::with_capacity(stored), vec![0], Vec::new());
+        let mut values = Vec::with_capacity(stored);
+        let mut offsets = vec![0];
+        let mut indices = Vec::new();
         for part in parts {
             let start = values.len();
             match &part.values {
@@ -286,20 +286,16 @@ impl<'a> Matrix<'a> {
 
     /// The same, in a way that can be cancelled.
     pub fn check_finite_under(&self, control: &Control) -> Result<()> {
-        self.check_values(
-            f64::is_finite,
-            "features must be finite; fill or drop that value",
-            control,
-        )
+        let refused = self.first_refused(f64::is_finite, control)?;
+        refused.map_or(Ok(()), |entry| Err(Error::data(DataError::NotFinite(entry))))
     }
 
-    /// Fails on the first stored value that `accept` refuses, with its place and `advice`.
-    pub fn check_values(
+    /// The first stored value that `accept` refuses.
+    pub fn first_refused(
         &self,
         accept: impl Fn(f64) -> bool + Sync,
-        advice: &str,
         control: &Control,
-    ) -> Result<()> {
+    ) -> Result<Option<Entry>> {
         const CHUNK: usize = 1 << 18;
         fn all<T: Real>(
             values: &[T],
@@ -319,76 +315,12 @@ impl<'a> Matrix<'a> {
             Values::Single(values) => all(values, &accept, control)?,
             Values::Double(values) => all(values, &accept, control)?,
         };
-        for row in (0..self.rows).take_while(|_| !good) {
+        Ok((0..self.rows).take_while(|_| !good).find_map(|row| {
             let mut found = None;
             self.for_each(row, |column, value| {
-                found = found.or((!accept(value)).then_some((column, value)));
+                found = found.or((!accept(value)).then_some(Entry { row, column, value }));
             });
-            if let Some((column, value)) = found {
-                let value = if value.is_infinite() { "infinity".into() } else { value.to_string() };
-                return Err(Error::Data(format!(
-                    "row {row}, column {column} is {value}: {advice}"
-                )));
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Builds an f64 matrix row by row.
-#[derive(Debug)]
-pub struct MatrixBuilder {
-    columns: usize,
-    sparse: bool,
-    offsets: Vec<usize>,
-    indices: Vec<u32>,
-    values: Vec<f64>,
-}
-
-impl MatrixBuilder {
-    /// An empty matrix.
-    pub fn new(columns: usize, sparse: bool) -> Self {
-        Self { columns, sparse, offsets: vec![0], indices: Vec::new(), values: Vec::new() }
-    }
-
-    fn row_start(&self) -> usize {
-        self.offsets[self.offsets.len() - 1]
-    }
-
-    /// Sets a value in the current row. Columns must increase.
-    #[inline]
-    pub fn push(&mut self, column: usize, value: f64) {
-        if !self.sparse {
-            self.values.resize(self.row_start() + column, 0.0);
-            self.values.push(value);
-        } else if value != 0.0 {
-            self.indices.push(column as u32);
-            self.values.push(value);
-        }
-    }
-
-    /// Ends the current row.
-    #[inline]
-    pub fn end_row(&mut self) {
-        if !self.sparse {
-            self.values.resize(self.row_start() + self.columns, 0.0);
-        }
-        self.offsets.push(self.values.len());
-    }
-
-    /// Adds the rows of a builder with the same layout.
-    pub fn append(&mut self, other: &MatrixBuilder) {
-        let start = self.values.len();
-        self.offsets.extend(other.offsets[1..].iter().map(|offset| start + offset));
-        self.indices.extend_from_slice(&other.indices);
-        self.values.extend_from_slice(&other.values);
-    }
-
-    /// The matrix.
-    pub fn finish(self) -> Result<Matrix<'static>> {
-        match self.sparse {
-            true => Matrix::sparse(self.offsets, self.indices, self.values, self.columns),
-            false => Matrix::dense(self.values, self.offsets.len() - 1, self.columns),
-        }
+            found
+        }))
     }
 }

@@ -37,8 +37,8 @@ pub trait Rows: Copy + Send + Sync {
     fn dot<S: Simd>(&self, simd: S, row: usize, vector: &[f64]) -> f64 {
         let values = self.values(row);
         let Some(indices) = self.indices(row) else { return slice::dot(simd, values, vector) };
-        let ((indices, last_indices), (values, last_values)) =
-            (indices.as_chunks::<4>(), values.as_chunks::<4>());
+        let (indices, last_indices) = indices.as_chunks::<4>();
+        let (values, last_values) = values.as_chunks::<4>();
         let mut sums = [0.0; 4];
         for (indices, values) in indices.iter().zip(values) {
             for lane in 0..4 {
@@ -67,7 +67,8 @@ pub trait Rows: Copy + Send + Sync {
     #[inline(always)]
     fn axpy_compensated(&self, row: usize, weight: f64, vector: &mut [f64], carries: &mut [f64]) {
         let add = |sum: &mut f64, carry: &mut f64, value: f64| {
-            let (before, term) = (*sum, weight * value);
+            let before = *sum;
+            let term = weight * value;
             *sum = before + term;
             let taken = *sum - before;
             *carry += (before - (*sum - taken)) + (term - taken);

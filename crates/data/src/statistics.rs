@@ -9,6 +9,8 @@ use crate::{ColumnIndex, Matrix, Rows, with_rows};
 const MEDIAN_SAMPLE: usize = 31;
 /// The parts that a pass over all rows is cut into. Each has its own totals for every column.
 const PARTS: usize = 8;
+/// A squared mean above this share of the mean square costs the variance two digits.
+const CANCELLING_SHARE: f64 = 0.99;
 
 /// At most `most` of `rows`, evenly spaced.
 pub fn spaced_sample(rows: &[u32], most: usize) -> Vec<u32> {
@@ -28,6 +30,30 @@ pub struct ColumnSummary {
     pub variance: f64,
     /// Whether some row has a zero there.
     pub has_zero: bool,
+}
+
+/// The weighted mean and population variance of some values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Moments {
+    /// Their total weight.
+    pub weight: f64,
+    /// The mean.
+    pub mean: f64,
+    /// The variance.
+    pub variance: f64,
+}
+
+impl Moments {
+    /// The moments of all the values of these `parts`.
+    pub fn pooled(parts: &[Self]) -> Self {
+        let weight: f64 = parts.iter().map(|part| part.weight).sum();
+        let average = |term: &dyn Fn(&Self) -> f64| {
+            let weighted = parts.iter().filter(|part| part.weight > 0.0);
+            weighted.map(|part| part.weight / weight * term(part)).sum()
+        };
+        let mean = average(&|part| part.mean);
+        Self { weight, mean, variance: average(&|part| part.variance + (part.mean - mean).powi(2)) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -128,8 +154,8 @@ impl Matrix<'_> {
         centres.iter().enumerate().map(summary).collect()
     }
 
-    /// The population variance of all values in `rows`, zeros included, with a weight for each row.
-    pub fn variance(&self, rows: &[u32], weights: &[f64], control: &Control) -> Result<f64> {
+    /// The moments of all values in `rows`, zeros included, with a weight for each row.
+    pub fn moments(&self, rows: &[u32], weights: &[f64], control: &Control) -> Result<Moments> {
         let total = weights.iter().sum::<f64>() * self.columns() as f64;
         let moments = |centre: f64| {
             let parts = control.try_map(
@@ -151,9 +177,11 @@ impl Matrix<'_> {
         };
         let [mean, square] = moments(0.0)?;
         // A large mean cancels the variance, which then takes a second pass about that mean.
-        let [mean, square] =
-            if mean * mean > 0.99 * square { moments(mean)? } else { [mean, square] };
-        Ok(if square.is_finite() { (square - mean * mean).max(0.0) } else { f64::INFINITY })
+        let [shift, square] =
+            if mean * mean > CANCELLING_SHARE * square { moments(mean)? } else { [mean, square] };
+        let variance =
+            if square.is_finite() { (square - shift * shift).max(0.0) } else { f64::INFINITY };
+        Ok(Moments { weight: total, mean, variance })
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Place, Result};
+
+use crate::DataError;
 
 /// The mark before a number's fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +50,8 @@ impl Header {
     pub fn find(&self, name: &str) -> Result<usize> {
         let numbered = name.parse().ok().filter(|number| (1..=self.names.len()).contains(number));
         self.position(name).or(numbered.map(|number: usize| number - 1)).ok_or_else(|| {
-            let shown: Vec<&str> = self.names.iter().take(30).map(String::as_str).collect();
-            let more = if self.names.len() > shown.len() { ", ..." } else { "" };
-            let cause =
-                format!("there is no column {name:?}; the columns are {}{more}", shown.join(", "));
-            Error::input(&self.source, cause)
+            let cause = DataError::NoSuchColumn { name: name.into(), columns: self.names.clone() };
+            Place::new(&self.source).error(cause)
         })
     }
 }
@@ -106,11 +105,9 @@ impl Batch {
         }
     }
 
-    /// An error that gives a cell's file, line, column and text, followed by `problem`.
-    pub fn error(&self, row: usize, column: usize, problem: impl std::fmt::Display) -> Error {
-        let Header { source, names, .. } = &*self.header;
-        let cell: String = self.cell(row, column).chars().take(60).collect();
-        let place = format!("{source}, line {}, column {:?}", self.lines[row], names[column]);
-        Error::input(place, format!("{cell:?} {problem}"))
+    /// A cell's file, line and column.
+    pub fn place(&self, row: usize, column: usize) -> Place {
+        let line = Place::new(&self.header.source).at_line(self.lines[row]);
+        Place { column: Some(self.header.names[column].clone()), ..line }
     }
 }

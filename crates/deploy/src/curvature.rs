@@ -28,12 +28,13 @@ pub(crate) fn quadratic(
     control: &Control,
 ) -> Result<(Matrix<'static>, Vec<f64>)> {
     // Each row is its kernel values, a one for the bias, and its sign.
-    let (size, width) = (candidates.len(), candidates.len() + 2);
+    let size = candidates.len();
+    let width = candidates.len() + 2;
     let parts = parallel::try_map(inside.chunks(inside.len().div_ceil(PARTS).max(1)), |part| {
         let (mut gram, mut values) = (vec![0.0; width * width], vec![0.0; BLOCK_ROWS * width]);
         for block in part.chunks(BLOCK_ROWS) {
-            let (rows, values): (Vec<u32>, _) =
-                (block.iter().map(|at| at.row).collect(), &mut values[..block.len() * width]);
+            let rows: Vec<u32> = block.iter().map(|at| at.row).collect();
+            let values = &mut values[..block.len() * width];
             kernel.block(&rows, candidates, Block::Double(values), width, control)?;
             for (row, at) in values.chunks_mut(width).zip(block) {
                 row[size..].copy_from_slice(&[1.0, at.sign]);
@@ -46,8 +47,8 @@ pub(crate) fn quadratic(
     let sum = |i: usize, j: usize| {
         parts.iter().map(|gram| gram[i.min(j) * width + i.max(j)]).sum::<f64>()
     };
-    let (totals, weight): (Vec<f64>, f64) =
-        ((0..width).map(|at| sum(at, size)).collect(), sum(size, size).max(f64::MIN_POSITIVE));
+    let totals: Vec<f64> = (0..width).map(|at| sum(at, size)).collect();
+    let weight: f64 = sum(size, size).max(f64::MIN_POSITIVE);
     let centred = |i: usize, j: usize| sum(i, j) - totals[i] * totals[j] / weight;
     let mut hessian = vec![0.0; size * size];
     kernel.block(candidates, candidates, Block::Double(&mut hessian), size, control)?;

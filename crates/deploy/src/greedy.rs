@@ -4,7 +4,9 @@
 //! whose pivot is the vector that explains most of what is left of the decision functions.
 
 use widemargin_algebra::View;
-use widemargin_core::{Block, Combination, Control, KernelOperator, Precision, Result, parallel};
+use widemargin_core::{
+    Block, Combination, Control, KernelOperator, Precision, Result, Totals, parallel,
+};
 use widemargin_kernel::TiledKernel;
 use widemargin_models::Support;
 
@@ -14,6 +16,8 @@ const POOL: usize = 256;
 const PICKS: usize = 24;
 /// A vector this near the span of the chosen ones, relative to the kernel's size, adds nothing.
 const IN_SPAN: f64 = 1e-9;
+/// The diagonal is read from square blocks of this size, which fill one tile.
+const DIAGONAL_ROWS: usize = 16;
 /// Vectors in one task.
 const TASK_ROWS: usize = 512;
 
@@ -71,7 +75,8 @@ impl Residuals {
             .zip(self.values.chunks_mut(self.outputs))
         {
             let entry = row[column] / root;
-            (row[column], *distance) = (entry, *distance - entry * entry);
+            row[column] = entry;
+            *distance -= entry * entry;
             row[column + 1..]
                 .iter_mut()
                 .zip(&later)
@@ -85,18 +90,14 @@ impl Residuals {
 /// The first `count` support vectors in greedy order, or fewer if they already span the rest.
 pub(crate) fn order(support: &Support, count: usize, control: &Control) -> Result<Vec<u32>> {
     let all: Vec<u32> = (0..support.count() as u32).collect();
-    let kernel = TiledKernel::new(
-        support.expansion.kernel(),
-        support.expansion.vectors().view(),
-        all.clone(),
-    )?;
+    let kernel = TiledKernel::whole(support.kernel(), support.vectors().view())?;
     let outputs = parallel::try_map(support.by_output(), |(rows, weights)| {
         let mut sums = vec![0.0; all.len()];
         kernel
             .apply(
                 Combination { rows: &rows, weights: &weights },
                 &all,
-                widemargin_core::Totals::unbounded(&mut sums),
+                Totals::unbounded(&mut sums),
                 Precision::Double,
                 control,
             )
@@ -116,7 +117,8 @@ pub(crate) fn extend(
     let all: Vec<u32> = (0..kernel.rows() as u32).collect();
     let mut left = start(kernel, outputs, &all, control)?;
     // The factor so far, as blocks of columns with a row for every vector.
-    let (mut factor, mut chosen): (Vec<Vec<f64>>, Vec<u32>) = (Vec::new(), Vec::new());
+    let mut factor: Vec<Vec<f64>> = Vec::new();
+    let mut chosen: Vec<u32> = Vec::new();
     while chosen.len() < count {
         let picks = match given.get(chosen.len()..) {
             Some(rest) if !rest.is_empty() => rest[..rest.len().min(PICKS)].to_vec(),
@@ -168,7 +170,7 @@ fn start(
     all: &[u32],
     control: &Control,
 ) -> Result<Residuals> {
-    let diagonals = parallel::try_map(all.chunks(16), |part| {
+    let diagonals = parallel::try_map(all.chunks(DIAGONAL_ROWS), |part| {
         Ok(residual_block(kernel, &[], part, part, control)?
             .into_iter()
             .step_by(part.len() + 1)
@@ -217,7 +219,9 @@ fn residual_block(
 
 /// Up to `wanted` of a pool's vectors, one after another, from their residual kernel.
 fn pick(mut pool: Residuals, block: &[f64], wanted: usize) -> Vec<usize> {
-    let (size, mut picks, mut columns) = (pool.distances.len(), Vec::new(), Vec::<Vec<f64>>::new());
+    let size = pool.distances.len();
+    let mut picks = Vec::new();
+    let mut columns = Vec::<Vec<f64>>::new();
     while picks.len() < wanted {
         let best = (0..size)
             .max_by(|&a, &b| pool.gain(a).total_cmp(&pool.gain(b)))

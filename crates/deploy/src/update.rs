@@ -2,164 +2,133 @@
 
 use widemargin_core::{Error, Result, Stall, Status};
 use widemargin_data::{Labels, Matrix};
-use widemargin_models::train::{self, Context, Data, Plan, Target};
-use widemargin_models::{Algorithm, ClassWeight, History, Model, Origin, Params, Task};
+use widemargin_models::train::{self, Context, Data, Dataset, Target, Targets};
+use widemargin_models::{Algorithm, ClassWeight, History, Origin, Params, Svm, Task, TrainingRows};
 
-/// The rows of several data sets, one after another.
-struct Joined {
-    features: Matrix<'static>,
-    labels: Option<Labels>,
-    values: Vec<f64>,
-    weights: Vec<f64>,
-}
+use crate::DeployError;
 
-impl Joined {
-    fn new(model: &Model, parts: &[Data<'_>]) -> Result<Self> {
-        let (mut classes, mut codes, mut values, mut weights) =
-            (model.task.classes().cloned(), Vec::new(), Vec::new(), Vec::new());
-        for part in parts {
-            model.check_width(part.features)?;
-            Plan::check_lengths(part.features.rows(), part.target, part.weights)?;
-            weights.extend(
-                part.weights.map_or_else(|| vec![1.0; part.features.rows()], <[f64]>::to_vec),
-            );
-            match (part.target, &mut classes) {
-                (Target::Classes(labels), Some(classes)) => {
-                    let own = classes.include(&labels.classes.names());
-                    codes.extend(labels.codes.iter().map(|&code| own[code as usize]));
-                }
-                (_, None) if model.task == Task::Novelty => {}
-                (Target::Values(own), None) => values.extend_from_slice(own),
-                _ => return Err(Error::Data("the new labels are not of the model's kind".into())),
-            }
-        }
-        let labels = classes.map(|classes| match Some(&classes) == model.task.classes() {
-            true => Labels { classes, codes },
-            false => Labels { classes: classes.clone(), codes }.reordered(&classes.sorted_order()),
-        });
-        let features = Matrix::stack(&parts.iter().map(|part| part.features).collect::<Vec<_>>())?
-            .widened(model.features);
-        Ok(Self { features, labels, values, weights })
-    }
-
-    fn data(&self) -> Data<'_> {
-        let target = self.labels.as_ref().map_or(Target::Values(&self.values), Target::Classes);
-        let target =
-            if self.labels.is_none() && self.values.is_empty() { Target::None } else { target };
-        Data { features: &self.features, target, weights: Some(&self.weights) }
-    }
-}
+/// A nu stays within this share of the greatest that is feasible.
+const FEASIBLE_SHARE: f64 = 0.99;
 
 /// Continues from a model's support vectors and multipliers with `new` rows, of any classes.
 ///
 /// Given the `earlier` data too, the result is the exact optimum. Without it, the support vectors
 /// stand in for that data, and the result is approximate.
 pub fn update(
-    model: &Model,
+    model: &Svm,
     new: Data<'_>,
     earlier: Option<Data<'_>>,
     context: Context<'_>,
-) -> Result<Model> {
-    let (context, mut params, origin) =
-        (Context { start: Some(model), ..context }, model.params.clone(), model.history.origin);
-    let refuse = |cause: &str| Err(Error::Impossible(cause.into()));
-    match &model.support {
-        _ if params.is_precomputed() => {
-            return refuse("a model with a precomputed kernel cannot be updated; train it again");
-        }
-        Some(support) if origin == Origin::Imported && params.algorithm == Algorithm::Svc => {
-            params.c = support.largest_coefficient()
-        }
-        _ if origin == Origin::Imported => {
-            return refuse(
-                "this imported model does not say what it was trained with; train it again",
-            );
-        }
-        _ => {}
-    }
-    if let Some(earlier) = earlier {
-        return train::fit(Joined::new(model, &[earlier, new])?.data(), &params, context);
-    }
-    let Some(support) = model
-        .support
-        .as_ref()
-        .filter(|_| !matches!(origin, Origin::Landmarks | Origin::Compressed))
-    else {
-        return refuse(
-            "a linear, landmark or compressed model does not keep its support vectors; give the earlier data too",
-        );
+) -> Result<Svm> {
+    let context = Context { start: Some(model), ..context };
+    let params = match (model.history().origin, model.params().algorithm()) {
+        _ if model.params().is_precomputed() => Err(DeployError::Precomputed),
+        (Origin::Imported, Algorithm::Svc) => Ok(model.params_for_refit()),
+        (Origin::Imported, _) => Err(DeployError::Imported),
+        _ => Ok(model.params().clone()),
     };
-    if model.reports.iter().any(|report| report.status == Status::Stalled(Stall::NoMargin)) {
-        return refuse(
-            "a fit that found no margin keeps nothing of its rows; give the earlier data too",
-        );
+    let params = params.map_err(Error::impossible)?;
+    match earlier {
+        Some(earlier) => train::fit(join(model, &[earlier, new])?.data(), &params, context),
+        None => update_from_support(model, new, params, context),
     }
-    let labels = model.task.classes().map(|classes| Labels {
-        classes: classes.clone(),
-        codes: support.targets.iter().map(|&class| class as u32).collect(),
-    });
-    let target = labels.as_ref().map_or(Target::Values(&support.targets), Target::Classes);
-    let target = if model.task == Task::Novelty { Target::None } else { target };
-    let kept =
-        Data { features: support.expansion.vectors(), target, weights: Some(&support.weights) };
-    let joined =
-        Joined::new(model, &if support.count() > 0 { vec![kept, new] } else { vec![new] })?;
-
-    let History { rows, added_rows, .. } = model.history;
-    let (rows, added_rows) = (
-        rows.max(support.count() as u64 * u64::from(rows == 0)),
-        added_rows + new.features.rows() as u64,
-    );
-    // Cross-validation among support vectors would be far too gloomy, so the probabilities stay.
-    let same_classes = joined.labels.as_ref().map(|labels| &labels.classes) == model.task.classes();
-    let probability = params.probability && !same_classes;
-    let adjusted = stand_in(
-        model,
-        &joined,
-        (rows + added_rows) as f64,
-        Params { probability, ..params.clone() },
-    );
-    let mut updated = train::fit(joined.data(), &adjusted, context)?;
-    if updated.task == model.task {
-        updated.calibration.clone_from(&model.calibration);
-        updated.costs.clone_from(&model.costs);
-    }
-    updated.params = params;
-    updated.history = History { origin: Origin::Updated, rows, added_rows, ..updated.history };
-    Ok(updated)
 }
 
-/// Parameters under which the joined rows pose the problem that all `seen` rows would.
-fn stand_in(model: &Model, joined: &Joined, seen: f64, mut params: Params) -> Params {
-    params.nu = (params.nu * seen / joined.weights.len() as f64).min(1.0);
-    let (Some(labels), Some(old)) = (&joined.labels, model.task.classes()) else { return params };
-    let mut totals = vec![0.0; labels.classes.count()];
-    labels
-        .codes
-        .iter()
-        .zip(&joined.weights)
-        .for_each(|(&class, weight)| totals[class as usize] += weight);
-    let factor = |class: usize| {
-        let name = labels.classes.name(class);
-        let known = old.find(&name).and_then(|at| model.history.class_weights.get(at).copied());
-        let even = seen / (totals.len() as f64 * totals[class].max(f64::MIN_POSITIVE));
-        (
-            name,
-            known.unwrap_or(if params.class_weight == ClassWeight::Balanced { even } else { 1.0 }),
-        )
-    };
-    let factors: Vec<(String, f64)> = (0..totals.len()).map(factor).collect();
-    let weighted = || {
-        totals
-            .iter()
-            .zip(&factors)
-            .map(|(total, factor)| total * factor.1)
-            .filter(|&total| total > 0.0)
-    };
-    let (least, most) = (weighted().fold(f64::MAX, f64::min), weighted().fold(0.0, f64::max));
-    Params {
-        nu: params.nu.min(1.98 * least / (least + most)),
-        class_weight: ClassWeight::Given(factors),
-        ..params
+fn update_from_support(
+    model: &Svm,
+    new: Data<'_>,
+    params: Params,
+    context: Context<'_>,
+) -> Result<Svm> {
+    let History { origin, rows, added_rows, .. } = *model.history();
+    let support =
+        model.support().filter(|_| !matches!(origin, Origin::Landmarks | Origin::Compressed));
+    let support = support.ok_or_else(|| Error::impossible(DeployError::NoTrainingRows))?;
+    if model.reports().iter().any(|report| report.status == Status::Stalled(Stall::NoMargin)) {
+        return Err(Error::impossible(DeployError::NoMargin));
     }
+    let TrainingRows { targets, weights, .. } = support.training();
+    let codes = targets.iter().map(|&class| class as u32).collect();
+    let labels = model.task().classes().map(|classes| Labels { classes: classes.clone(), codes });
+    let target = labels.as_ref().map_or(Target::Values(targets), Target::Classes);
+    let kept = Data { features: support.vectors(), target, weights: Some(weights) };
+    let joined = join(model, &[kept, new][usize::from(support.count() == 0)..])?;
+
+    // An imported model does not say how many rows it saw.
+    let rows = if rows == 0 { support.count() as u64 } else { rows };
+    let added_rows = added_rows + new.features.rows() as u64;
+    let mut adjusted = stand_in(model, joined.data(), (rows + added_rows) as f64, params.clone());
+    // Cross-validation among support vectors would be far too gloomy, so the probabilities stay.
+    adjusted.probability &=
+        joined.targets.view().labels().map(|labels| &labels.classes) != model.task().classes();
+    let mut updated = train::fit(joined.data(), &adjusted, context)?;
+    if updated.task() == model.task() {
+        updated = updated.with_calibration(model.calibration().cloned(), model.costs().to_vec())?;
+    }
+    let history =
+        History { origin: Origin::Updated, rows, added_rows, ..updated.history().clone() };
+    let reports = updated.reports().to_vec();
+    updated.with_record(params, reports, history)
+}
+
+/// The rows of `parts`, one after another, under the model's classes and any new ones.
+fn join(model: &Svm, parts: &[Data<'_>]) -> Result<Dataset> {
+    let mut targets = match model.task() {
+        Task::Classification(classes, _) => {
+            Targets::Classes(Labels { classes: classes.clone(), codes: Vec::new() })
+        }
+        Task::Regression => Targets::Values(Vec::new()),
+        Task::Novelty => Targets::None,
+    };
+    for part in parts {
+        model.check_width(part.features)?;
+        part.check(part.features.rows())?;
+        match (&mut targets, part.target) {
+            (Targets::Classes(all), Target::Classes(own)) => {
+                all.codes.extend(own.codes_among(&mut all.classes))
+            }
+            (Targets::Values(all), Target::Values(own)) => all.extend_from_slice(own),
+            (Targets::None, _) => {}
+            _ => return Err(Error::data(DeployError::LabelKind)),
+        }
+    }
+    if let Targets::Classes(labels) = &mut targets
+        && Some(&labels.classes) != model.task().classes()
+    {
+        *labels = labels.reordered(&labels.classes.sorted_order());
+    }
+    let features = Matrix::stack(&parts.iter().map(|part| part.features).collect::<Vec<_>>())?;
+    let weights = Some(parts.iter().flat_map(Data::row_weights).collect());
+    Ok(Dataset { features: features.widened(model.features), targets, weights })
+}
+
+/// Parameters under which the `joined` rows pose the problem that all `seen` rows would.
+fn stand_in(model: &Svm, joined: Data<'_>, seen: f64, mut params: Params) -> Params {
+    let mut most_nu = 1.0;
+    if let Some((labels, old)) = joined.target.labels().zip(model.task().classes()) {
+        let mut totals = vec![0.0; labels.classes.count()];
+        labels
+            .codes
+            .iter()
+            .zip(joined.row_weights())
+            .for_each(|(&class, weight)| totals[class as usize] += weight);
+        let balanced = params.class_weight == ClassWeight::Balanced;
+        let cost = |(name, total): (String, &f64)| {
+            let known =
+                old.find(&name).and_then(|at| model.history().class_weights.get(at).copied());
+            let even = seen / (totals.len() as f64 * total.max(f64::MIN_POSITIVE));
+            (name, known.unwrap_or(if balanced { even } else { 1.0 }))
+        };
+        let costs: Vec<_> = labels.classes.names().into_iter().zip(&totals).map(cost).collect();
+        let weighted = totals.iter().zip(&costs).map(|(total, (_, cost))| total * cost);
+        let weighted = weighted.filter(|&total| total > 0.0);
+        let least = weighted.clone().fold(f64::MAX, f64::min);
+        most_nu = 2.0 * FEASIBLE_SHARE * least / (least + weighted.fold(0.0, f64::max));
+        params.class_weight = ClassWeight::Given(costs);
+    }
+    if let Some(nu) = params.formulation.nu() {
+        let scaled = nu * seen / joined.features.rows() as f64;
+        params.formulation = params.formulation.with_nu(scaled.min(most_nu));
+    }
+    params
 }

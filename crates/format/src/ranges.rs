@@ -1,10 +1,12 @@
-//! The range files of LIBSVM's `svm-scale`.
+//! The range files of LIBSVM's `svm-scale`, and the scaling that they stand for. Its arithmetic is
+//! done in the original's order, so the digits match.
 
 use std::fmt;
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Place, Result};
+use widemargin_data::{ColumnIndex, Matrix};
 
-use crate::General;
+use crate::{General, RangeFileError};
 
 /// The least and the greatest of some values.
 pub type Range = (f64, f64);
@@ -20,15 +22,56 @@ pub struct Ranges {
     pub features: Vec<(u32, Range)>,
 }
 
+fn scaled(value: f64, (least, most): Range, (lower, upper): Range) -> f64 {
+    match value {
+        _ if value == least => lower,
+        _ if value == most => upper,
+        _ => lower + (upper - lower) * (value - least) / (most - least),
+    }
+}
+
 impl Ranges {
+    /// The ranges of some data, which is to be scaled to these limits.
+    pub fn measure(
+        matrix: &Matrix<'_>,
+        targets: &[f64],
+        limits: Range,
+        target_limits: Option<Range>,
+    ) -> Self {
+        let columns = ColumnIndex::covering(matrix);
+        let ranges = matrix.summarise(&columns, None).into_iter().map(|own| (own.least, own.most));
+        let features = columns.columns().iter().copied().zip(ranges);
+        let features = features.filter(|(_, (least, most))| least < most).collect();
+        let widen = |(least, most): Range, &value: &f64| (least.min(value), most.max(value));
+        let own = targets.iter().fold((f64::MAX, f64::MIN), widen);
+        Self { targets: target_limits.map(|limits| (limits, own)), limits, features }
+    }
+
+    /// The original range of a feature, if it is known.
+    pub fn of_feature(&self, index: u32) -> Option<Range> {
+        let place = self.features.binary_search_by_key(&index, |&(own, _)| own);
+        place.ok().map(|place| self.features[place].1)
+    }
+
+    /// A feature's scaled value. That of an unknown or constant feature is zero.
+    pub fn scale(&self, index: u32, value: f64) -> f64 {
+        let range = self.of_feature(index).filter(|(least, most)| least < most);
+        range.map_or(0.0, |range| scaled(value, range, self.limits))
+    }
+
+    /// A target's scaled value.
+    pub fn scale_target(&self, value: f64) -> f64 {
+        self.targets.map_or(value, |(limits, own)| scaled(value, own, limits))
+    }
+
     /// Reads a range file. `name` is for messages.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines());
         let mut lines = lines.filter(|(_, line)| !line.trim().is_empty()).peekable();
-        let short = || Error::input(name, "the range file is cut short");
-        let fail = |(number, line): (usize, &str), wanted: &str| {
-            let shown: String = line.chars().take(60).collect();
-            Error::input(format!("{name}, line {number}"), format!("{shown:?} should be {wanted}"))
+        let short = || Place::new(name).error(RangeFileError::CutShort);
+        let fail = |(number, line): (usize, &str), wanted: &'static str| {
+            let line = line.chars().take(60).collect();
+            Place::new(name).at_line(number as u64).error(RangeFileError::Line { line, wanted })
         };
         let range = |words: &[&str]| match words
             .iter()
@@ -54,8 +97,8 @@ impl Ranges {
         ranges.limits = whole(lines.next())?;
         for line in lines {
             let words: Vec<&str> = line.1.split_whitespace().collect();
-            let rising = |index: &u32| ranges.features.last().is_none_or(|last| last.0 < *index);
-            let feature = words[0].parse().ok().filter(rising).zip(range(&words[1..]));
+            let ascends = |index: &u32| ranges.features.last().is_none_or(|last| last.0 < *index);
+            let feature = words[0].parse().ok().filter(ascends).zip(range(&words[1..]));
             ranges.features.push(feature.ok_or_else(|| {
                 fail(line, "a higher index than the last, a minimum and a maximum")
             })?);

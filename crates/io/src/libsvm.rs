@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use widemargin_core::{Control, Error, Result, parallel};
+use widemargin_core::{Control, Error, Place, Result, parallel};
 use widemargin_data::{Labels, Matrix};
 
-use crate::Source;
-use crate::line::{parse_entries, quoted, split_token};
+use crate::line::{excerpt, parse_entries, split_token};
+use crate::{LibsvmError, Source};
 
 /// Text that one thread parses at a time. Its output stays in cache until it is appended.
-const PIECE_BYTES: usize = 1 << 18;
+const BLOCK_BYTES: usize = 1 << 18;
 /// The longest line.
 const MOST_LINE_BYTES: usize = 1 << 26;
 
@@ -22,19 +22,19 @@ pub struct RawLabels {
     /// The labels that are not numbers, with their rows. An absent label is empty.
     pub words: Vec<(usize, String)>,
     /// The file and line of the first of those.
-    pub first_word_place: String,
+    pub first_word_place: Place,
 }
 
 impl RawLabels {
-    fn refuse(&self, cause: String) -> Error {
-        Error::input(&self.first_word_place, cause)
+    fn refuse(&self, cause: LibsvmError) -> Error {
+        self.first_word_place.clone().error(cause)
     }
 
     /// The labels as quantities.
     pub fn values(&self) -> Result<&[f64]> {
         match self.words.first() {
-            Some((_, word)) if word.is_empty() => Err(self.refuse("the line has no label".into())),
-            Some((_, word)) => Err(self.refuse(format!("the label {word:?} is not a number"))),
+            Some((_, word)) if word.is_empty() => Err(self.refuse(LibsvmError::NoLabel)),
+            Some((_, word)) => Err(self.refuse(LibsvmError::TextLabel(word.clone()))),
             None => Ok(&self.numbers),
         }
     }
@@ -53,9 +53,7 @@ impl RawLabels {
             return Labels::new(self.values()?);
         }
         if let Some((row, _)) = self.words.iter().find(|(_, word)| word.is_empty()) {
-            return Err(
-                self.refuse(format!("labels are text from here on, but row {} has none", row + 1))
-            );
+            return Err(self.refuse(LibsvmError::NoTextLabel { row: row + 1 }));
         }
         let words: HashMap<usize, &String> =
             self.words.iter().map(|(row, word)| (*row, word)).collect();
@@ -72,7 +70,7 @@ pub struct LibsvmRows {
     /// The labels.
     pub labels: RawLabels,
     /// The file and line of the first index 0, if there is one.
-    pub zero_index_place: Option<String>,
+    pub zero_index_place: Option<Place>,
     offsets: Vec<usize>,
     indices: Vec<u32>,
     values: Vec<f64>,
@@ -98,7 +96,8 @@ impl LibsvmRows {
 
     /// Takes out each row's value at index 0, such as a precomputed kernel's serial number.
     pub fn remove_index_zero(&mut self) -> Vec<Option<f64>> {
-        let (mut removed, mut count) = (Vec::new(), 0);
+        let mut removed = Vec::new();
+        let mut count = 0;
         for row in 0..self.rows() {
             let span = std::mem::replace(&mut self.offsets[row], count)..self.offsets[row + 1];
             removed.push(
@@ -120,22 +119,21 @@ impl LibsvmRows {
     /// The features, with `first_index` as column 0, and the labels.
     pub fn into_parts(mut self, first_index: u32) -> Result<(Matrix<'static>, RawLabels)> {
         if let Some(place) = self.zero_index_place.filter(|_| first_index > 0) {
-            return Err(Error::input(
-                place,
-                "index 0 appears, but these features are numbered from 1",
-            ));
+            return Err(place.error(LibsvmError::IndexZero));
         }
         self.indices.iter_mut().for_each(|index| *index -= first_index);
         let columns = self.span.saturating_sub(first_index as usize);
         Ok((Matrix::sparse(self.offsets, self.indices, self.values, columns)?, self.labels))
     }
 
-    fn append(&mut self, piece: &mut Piece, place: impl Fn(usize) -> String) {
-        let (rows, start, more) = (self.rows(), self.values.len(), &mut piece.rows);
-        if let (true, Some(line)) = (self.labels.words.is_empty(), piece.first_word_line) {
+    fn append(&mut self, block: &mut Block, place: impl Fn(usize) -> Place) {
+        let rows = self.rows();
+        let start = self.values.len();
+        let more = &mut block.rows;
+        if let (true, Some(line)) = (self.labels.words.is_empty(), block.first_word_line) {
             self.labels.first_word_place = place(line);
         }
-        self.zero_index_place = self.zero_index_place.take().or(piece.zero_index_line.map(place));
+        self.zero_index_place = self.zero_index_place.take().or(block.zero_index_line.map(place));
         self.labels.words.extend(more.labels.words.drain(..).map(|(row, word)| (rows + row, word)));
         self.labels.numbers.append(&mut more.labels.numbers);
         self.offsets.extend(more.offsets.drain(1..).map(|offset| start + offset));
@@ -146,18 +144,20 @@ impl LibsvmRows {
 }
 
 /// What one thread made of its text. Lines count from the start of that text.
-struct Piece {
+struct Block {
     rows: LibsvmRows,
     lines: usize,
     first_word_line: Option<usize>,
     zero_index_line: Option<usize>,
 }
 
-impl Piece {
+impl Block {
     /// On an error, `lines` is the line that has it.
-    fn parse(&mut self, text: &[u8], ending: u8) -> Result<(), String> {
-        (self.lines, self.first_word_line, self.zero_index_line, self.rows.span) =
-            (0, None, None, 0);
+    fn parse(&mut self, text: &[u8], ending: u8) -> Result<(), LibsvmError> {
+        self.lines = 0;
+        self.first_word_line = None;
+        self.zero_index_line = None;
+        self.rows.span = 0;
         let mut start = 0;
         for end in memchr::memchr_iter(ending, text) {
             self.lines += 1;
@@ -166,8 +166,9 @@ impl Piece {
         Ok(())
     }
 
-    fn parse_line(&mut self, line: &[u8]) -> Result<(), String> {
-        let (rows, (label, rest)) = (&mut self.rows, split_token(line));
+    fn parse_line(&mut self, line: &[u8]) -> Result<(), LibsvmError> {
+        let rows = &mut self.rows;
+        let (label, rest) = split_token(line);
         if label.is_empty() {
             return Ok(());
         }
@@ -175,7 +176,7 @@ impl Piece {
         let number = fast_float2::parse::<f64, _>(label).ok();
         match (number, str::from_utf8(label)) {
             (Some(number), _) if number.is_finite() => {}
-            (Some(_), _) => return Err(format!("the label {} is NaN or infinite", quoted(label))),
+            (Some(_), _) => return Err(LibsvmError::LabelNotFinite(excerpt(label))),
             (None, Ok(word))
                 if !word.contains(|letter: char| letter.is_control() || letter == ',') =>
             {
@@ -183,10 +184,7 @@ impl Piece {
                 self.first_word_line.get_or_insert(self.lines);
             }
             _ => {
-                return Err(format!(
-                    "{} is not one label; this does not look like LIBSVM-format data",
-                    quoted(label)
-                ));
+                return Err(LibsvmError::NotALabel(excerpt(label)));
             }
         }
         let start = rows.indices.len();
@@ -223,52 +221,56 @@ pub fn stream_libsvm(
         if source.head.contains(&b'\r') && !source.head.contains(&b'\n') { b'\r' } else { b'\n' };
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     let mut reader = decoder.utf8_passthru(true).strip_bom(true).build(source.into_reader());
-    let (mut text, mut pieces, mut batch) = (Vec::new(), Vec::new(), LibsvmRows::new());
-    let (mut lines, mut bytes, mut any, mut ended) = (0, 0, false, false);
+    let mut text = Vec::new();
+    let mut blocks = Vec::new();
+    let mut batch = LibsvmRows::new();
+    let mut lines = 0;
+    let mut bytes = 0;
+    let mut any = false;
+    let mut ended = false;
     while !ended {
         control.check()?;
-        let (wanted, carried) = (4 * PIECE_BYTES * parallel::threads().min(8), text.len());
+        let wanted = 4 * BLOCK_BYTES * parallel::threads().min(8);
+        let carried = text.len();
         let read = (&mut reader).take(wanted as u64).read_to_end(&mut text);
         ended = read.map_err(|cause| Error::io(&name, cause))? < wanted;
         text.extend(ended.then_some(ending));
         let whole = memchr::memrchr(ending, &text[carried..]).map_or(0, |last| carried + last + 1);
         if text.len() - whole > MOST_LINE_BYTES {
-            return Err(Error::input(
-                format!("{name}, line {}", lines + 1),
-                "the line is past the limit of 64 MB",
-            ));
+            return Err(Place::new(&name).at_line(lines as u64 + 1).error(LibsvmError::LongLine));
         }
         let parts = cut_at_lines(&text[..whole], ending);
-        let piece = || Piece {
+        let block = || Block {
             rows: LibsvmRows::new(),
             lines: 0,
             first_word_line: None,
             zero_index_line: None,
         };
-        pieces.resize_with(pieces.len().max(parts.len()), piece);
+        blocks.resize_with(blocks.len().max(parts.len()), block);
         let outcomes =
-            parallel::map(pieces.iter_mut().zip(parts), |(piece, part)| piece.parse(part, ending));
-        for (piece, outcome) in pieces.iter_mut().zip(outcomes) {
-            let place = |line: usize| format!("{name}, line {}", lines + line);
-            outcome.map_err(|cause| Error::input(place(piece.lines), cause))?;
-            batch.append(piece, place);
-            lines += piece.lines;
+            parallel::map(blocks.iter_mut().zip(parts), |(block, part)| block.parse(part, ending));
+        for (block, outcome) in blocks.iter_mut().zip(outcomes) {
+            let place = |line: usize| Place::new(&name).at_line((lines + line) as u64);
+            outcome.map_err(|cause| place(block.lines).error(cause))?;
+            batch.append(block, place);
+            lines += block.lines;
         }
         text.drain(..whole);
         bytes += whole;
         if batch.rows() > 0 && (ended || bytes >= batch_bytes) {
             visit(std::mem::replace(&mut batch, LibsvmRows::new()))?;
-            (bytes, any) = (0, true);
+            bytes = 0;
+            any = true;
         }
     }
-    if any { Ok(()) } else { Err(Error::input(name, "the file is empty: it has no rows of data")) }
+    if any { Ok(()) } else { Err(Place::new(name).error(LibsvmError::Empty)) }
 }
 
-/// Cuts text that ends with a line's end into pieces that do too.
+/// Cuts text that ends with a line's end into blocks that do too.
 fn cut_at_lines(mut text: &[u8], ending: u8) -> Vec<&[u8]> {
     let mut parts = Vec::new();
     while !text.is_empty() {
-        let least = PIECE_BYTES.min(text.len() - 1);
+        let least = BLOCK_BYTES.min(text.len() - 1);
         let (part, rest) =
             text.split_at(least + 1 + memchr::memchr(ending, &text[least..]).unwrap_or(0));
         parts.push(part);

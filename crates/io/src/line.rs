@@ -1,5 +1,7 @@
 //! One line of LIBSVM-format data.
 
+use crate::LibsvmError;
+
 /// The largest feature index, which leaves the number of columns within 32 bits.
 const MOST_INDEX: u64 = u32::MAX as u64 - 1;
 
@@ -26,9 +28,9 @@ pub(crate) fn split_token(text: &[u8]) -> (&[u8], &[u8]) {
     )
 }
 
-/// A token in quotes, cut to a length that suits a message.
-pub(crate) fn quoted(token: &[u8]) -> String {
-    format!("{:?}", String::from_utf8_lossy(&token[..token.len().min(60)]))
+/// A token, cut to a length that suits a message.
+pub(crate) fn excerpt(token: &[u8]) -> String {
+    String::from_utf8_lossy(&token[..token.len().min(60)]).into_owned()
 }
 
 /// The number at the start of `text`, and its length.
@@ -43,17 +45,22 @@ fn number(text: &[u8]) -> Option<(f64, usize)> {
 
 /// Appends the `index:value` pairs in `text`, in order of index.
 ///
-/// `qid:` tokens and a comment are passed over. The error is the cause, with the token.
+/// `qid:` tokens and a comment are passed over.
 pub fn parse_entries(
     text: &[u8],
     indices: &mut Vec<u32>,
     values: &mut Vec<f64>,
-) -> Result<(), String> {
-    let (start, mut rest, mut sorted, mut least) = (indices.len(), skip_blanks(text), true, 0);
+) -> Result<(), LibsvmError> {
+    let start = indices.len();
+    let mut rest = skip_blanks(text);
+    let mut sorted = true;
+    let mut least = 0;
     while rest.first().is_some_and(|&byte| byte != b'#') {
-        let (mut index, mut digits) = (0u64, 0);
+        let mut index = 0u64;
+        let mut digits = 0;
         while let Some(digit @ b'0'..=b'9') = rest.get(digits).filter(|_| digits < 18) {
-            (index, digits) = (10 * index + u64::from(digit - b'0'), digits + 1);
+            index = 10 * index + u64::from(digit - b'0');
+            digits += 1;
         }
         let indexed = digits > 0 && rest.get(digits) == Some(&b':') && index <= MOST_INDEX;
         let entry = indexed.then(|| number(&rest[digits + 1..])).flatten();
@@ -62,7 +69,8 @@ pub fn parse_entries(
             Some((value, after))
                 if value.is_finite() && after.first().is_none_or(|&b| is_blank(b) || b == b'#') =>
             {
-                (sorted, least) = (sorted & (index >= least), index + 1);
+                sorted &= index >= least;
+                least = index + 1;
                 indices.push(index as u32);
                 values.push(value);
                 rest = skip_blanks(after);
@@ -74,14 +82,12 @@ pub fn parse_entries(
     if sorted { Ok(()) } else { sort(&mut indices[start..], &mut values[start..]) }
 }
 
-fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), String> {
+fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), LibsvmError> {
     let mut entries: Vec<(u32, f64)> =
         indices.iter().copied().zip(values.iter().copied()).collect();
     entries.sort_by_key(|entry| entry.0);
     if let Some([_, (index, value)]) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        return Err(format!(
-            "\"{index}:{value}\" repeats index {index}; a duplicate index has no one value"
-        ));
+        return Err(LibsvmError::RepeatedIndex { index: *index, value: *value });
     }
     for (at, entry) in entries.into_iter().enumerate() {
         (indices[at], values[at]) = entry;
@@ -90,31 +96,23 @@ fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), String> {
 }
 
 #[cold]
-fn explain(token: &[u8]) -> String {
-    let problem = match token
-        .iter()
-        .position(|&byte| byte == b':')
-        .map(|colon| (&token[..colon], &token[colon + 1..]))
-    {
-        None => "is not of the form index:value",
-        Some((index, _)) if index.is_empty() || !index.iter().all(u8::is_ascii_digit) => {
-            "needs a whole number of 0 or more as its index"
-        }
-        Some((index, _))
-            if str::from_utf8(index)
-                .ok()
-                .and_then(|i| i.parse::<u64>().ok())
-                .is_none_or(|i| i > MOST_INDEX) =>
-        {
-            "has an index past the limit of 4294967294"
-        }
-        Some((_, value)) if fast_float2::parse::<f64, _>(value).is_ok() => {
-            "is NaN or infinite; features must be finite"
-        }
-        Some((_, value)) if value.contains(&b',') => {
-            "has a comma; use a decimal point, and spaces between features"
-        }
-        Some(_) => "has a value that is not a number",
+fn explain(token: &[u8]) -> LibsvmError {
+    let Some(colon) = token.iter().position(|&byte| byte == b':') else {
+        return LibsvmError::NotAPair(excerpt(token));
     };
-    format!("{} {problem}", quoted(token))
+    let index = &token[..colon];
+    let value = &token[colon + 1..];
+    let number = str::from_utf8(index).ok().and_then(|digits| digits.parse::<u64>().ok());
+    let cause = if index.is_empty() || !index.iter().all(u8::is_ascii_digit) {
+        LibsvmError::Index
+    } else if number.is_none_or(|index| index > MOST_INDEX) {
+        LibsvmError::HugeIndex
+    } else if fast_float2::parse::<f64, _>(value).is_ok() {
+        LibsvmError::NotFinite
+    } else if value.contains(&b',') {
+        LibsvmError::Comma
+    } else {
+        LibsvmError::NotANumber
+    };
+    cause(excerpt(token))
 }

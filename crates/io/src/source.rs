@@ -4,12 +4,21 @@ use std::fs::File;
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Error, Place, Result};
 
 /// Bytes that are read ahead to tell the format, the encoding and the separator.
 const HEAD_BYTES: u64 = 1 << 20;
 /// niffler cannot tell the compression of less than this.
 const MAGIC_BYTES: u64 = 5;
+
+/// Roughly, the cycles that one byte of a file takes to read and parse.
+const BYTE_CYCLES: f64 = 30.0;
+
+/// Roughly, the cycles that it takes to read a file. They are infinite if its size is not known.
+pub fn reading_cycles(path: &Path) -> f64 {
+    let file = std::fs::metadata(path).ok().filter(|file| file.is_file());
+    file.map_or(f64::INFINITY, |file| BYTE_CYCLES * file.len() as f64)
+}
 
 /// A format of data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,14 +68,15 @@ impl<'a> Source<'a> {
         mut reader: Box<dyn Read + 'a>,
         file: Option<PathBuf>,
     ) -> Result<Self> {
-        let (failed, mut magic, mut head) =
-            (|cause| Error::io(&name, cause), Vec::new(), Vec::new());
+        let failed = |cause| Error::io(&name, cause);
+        let mut magic = Vec::new();
+        let mut head = Vec::new();
         let short = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)?
             < MAGIC_BYTES as usize;
         let whole: Box<dyn Read + 'a> = Box::new(Cursor::new(magic).chain(reader));
         let (mut rest, compression) = match short {
             true => (whole, niffler::Format::No),
-            false => niffler::get_reader(whole).map_err(|cause| Error::input(&name, cause))?,
+            false => niffler::get_reader(whole).map_err(|cause| Place::new(&name).error(cause))?,
         };
         (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
         Ok(Self {

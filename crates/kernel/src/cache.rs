@@ -28,7 +28,7 @@ const BATCH: usize = 192;
 /// first-level cache for the pass over the errors.
 const GROUP: usize = 6;
 /// Sources in one sum. So few roundings, of a tally in f32 and of a sum in f64, are well within
-/// what a slack allows for second-order terms.
+/// what an error share allows for second-order terms.
 const SUM_LENGTH: usize = 1 << 14;
 /// The bookkeeping for one cached row of a strip, in values.
 const OVERHEAD: usize = 8;
@@ -45,11 +45,11 @@ pub trait Cacheable: KernelOperator {
     /// Whether a small block costs far more to compute than to pick out of cached rows.
     fn is_slow_in_blocks(&self) -> bool;
 
-    /// How the rows' slacks bound the errors of the values that [`fill`](Self::fill) writes.
+    /// How the rows' error shares bound the errors of the values that [`fill`](Self::fill) writes.
     fn law(&self) -> ErrorLaw;
 
-    /// A row's slack.
-    fn slack(&self, row: u32) -> f32;
+    /// A row's error share.
+    fn error_share(&self, row: u32) -> f32;
 
     /// Makes these rows ready.
     fn columns(&self, rows: &[u32]) -> Self::Columns;
@@ -70,7 +70,7 @@ pub struct Cached<K: Cacheable> {
     strips: Vec<Strip<K::Columns>>,
     /// Each row's strip.
     strip_of: Vec<u32>,
-    slacks: Vec<f32>,
+    error_shares: Vec<f32>,
 }
 
 struct Strip<Columns> {
@@ -104,14 +104,15 @@ impl<K: Cacheable> Cached<K> {
         if capacity < BATCH.min(rows) {
             return Box::new(inner);
         }
-        let (mut strips, mut strip_of) = (Vec::new(), Vec::new());
+        let mut strips = Vec::new();
+        let mut strip_of = Vec::new();
         for length in lengths {
             let rows = strip_of.len()..strip_of.len() + length;
             strip_of.resize(rows.end, strips.len() as u32);
             strips.push(Strip { rows, state: Mutex::new((None, Store::new(capacity, length))) });
         }
-        let slacks = (0..rows as u32).map(|row| inner.slack(row)).collect();
-        Box::new(Self { inner, strips, strip_of, slacks })
+        let error_shares = (0..rows as u32).map(|row| inner.error_share(row)).collect();
+        Box::new(Self { inner, strips, strip_of, error_shares })
     }
 
     /// Calls `visit` with each group of `sources`: its first place, and their values against a strip.
@@ -154,17 +155,19 @@ impl<K: Cacheable> Cached<K> {
     ) -> Result<Vec<(f64, f32)>> {
         // Summing a whole strip in vectors beats picking out as little as an eighth of it.
         let whole = 8 * places.len() >= strip.rows.len();
-        let all_slacks = &self.slacks[strip.rows.clone()];
-        let picked_slacks: Vec<f32> = places.iter().map(|&place| all_slacks[place]).collect();
-        let slacks = if whole { all_slacks } else { &picked_slacks };
-        let (mut sums, mut tallies) = (vec![0.0; slacks.len()], vec![0.0; slacks.len()]);
-        let (mut picked, level) = (Vec::new(), Level::new());
+        let all_shares = &self.error_shares[strip.rows.clone()];
+        let picked_shares: Vec<f32> = places.iter().map(|&place| all_shares[place]).collect();
+        let error_shares = if whole { all_shares } else { &picked_shares };
+        let mut sums = vec![0.0; error_shares.len()];
+        let mut tallies = vec![0.0; error_shares.len()];
+        let mut picked = Vec::new();
+        let level = Level::new();
         self.each_group(strip, sources.rows, control, |first, rows| {
             let mut add = |first: usize, rows: &[&[f32]]| dispatch!(level, simd => {
                 slice::axpy_rows(simd, &sources.weights[first..], rows, &mut sums);
                 if masses.is_relative() {
                     let (constants, slopes) = (&masses.constants[first..], &masses.slopes[first..]);
-                    slice::add_row_magnitudes(simd, constants, slopes, rows, slacks, &mut tallies);
+                    slice::add_row_magnitudes(simd, constants, slopes, rows, error_shares, &mut tallies);
                 }
             });
             if whole {
@@ -254,18 +257,19 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
             return self.inner.apply(sources, targets, totals, precision, control);
         }
         let runs = self.by_strip(targets);
-        let slack = |row: u32| self.slacks[row as usize];
+        let error_share = |row: u32| self.error_shares[row as usize];
         for (rows, weights) in
             sources.rows.chunks(SUM_LENGTH).zip(sources.weights.chunks(SUM_LENGTH))
         {
-            let masses = rows.iter().zip(weights).map(|(&row, weight)| (weight.abs(), slack(row)));
+            let masses =
+                rows.iter().zip(weights).map(|(&row, weight)| (weight.abs(), error_share(row)));
             let masses = Masses::new(self.inner.law().of_values(), Accrual::Worst, masses);
             let sums = parallel::try_map(&runs, |(strip, _, places)| {
                 self.strip_sums(strip, Combination { rows, weights }, &masses, places, control)
             })?;
             let positions = runs.iter().flat_map(|(_, positions, _)| positions);
             for (&at, &(sum, tally)) in positions.zip(sums.iter().flatten()) {
-                totals.add(at, sum, masses.error(slack(targets[at]), tally.into()));
+                totals.add(at, sum, masses.error(error_share(targets[at]), tally.into()));
             }
         }
         Ok(())

@@ -4,6 +4,8 @@ use widemargin_algebra::symmetric_eigen;
 use widemargin_core::{Block, Control, Error, KernelOperator, Result};
 use widemargin_data::spaced_sample;
 
+use crate::KernelError;
+
 /// Rows in the sample. The cost grows with its cube.
 const SAMPLE: usize = 200;
 /// Asymmetry and negative eigenvalues below this share of the largest value are rounding.
@@ -20,16 +22,11 @@ pub fn check_definite(kernel: &dyn KernelOperator) -> Result<()> {
     let largest = gram.iter().fold(0.0f64, |most, value| most.max(value.abs()));
     let mirrored = |index: usize| gram[index % size * size + index / size];
     if (0..gram.len()).any(|index| (gram[index] - mirrored(index)).abs() > ROUNDING * largest) {
-        return Err(Error::Data(
-            "the kernel is not symmetric: K(a, b) differs from K(b, a)".into(),
-        ));
+        return Err(Error::data(KernelError::NotSymmetric));
     }
     match symmetric_eigen(&gram, size).as_ref().map(|(values, _)| &values[..]) {
         Some(&[most, .., least]) if least < -ROUNDING * most.max(largest) => {
-            Err(Error::Data(format!(
-                "the kernel is not positive semi-definite: on {size} rows its eigenvalues run from \
-             {least:.3e} to {most:.3e}, so a fit may reach only a local optimum"
-            )))
+            Err(Error::data(KernelError::Indefinite { rows: size, least, most }))
         }
         _ => Ok(()),
     }

@@ -18,8 +18,8 @@ pub(crate) const PROBES: usize = 16;
 const PROBE_DEVIATIONS: f64 = 5.0;
 /// ... and this many times the largest of them ...
 const PROBE_MARGIN: f64 = 2.0;
-/// ... and at least a share of their terms' worst case. That is all of it up to this relative slack,
-/// which few roundings make up. A larger slack has more of them, which partly cancel ...
+/// ... and at least a share of their terms' worst case. That is all of it up to this relative error share,
+/// which few roundings make up. A larger error share has more of them, which partly cancel ...
 const FEW_ROUNDINGS: f64 = 2.5 * f32::EPSILON as f64;
 /// ... down to this share.
 const LEAST_SHARE: f64 = 0.5;
@@ -82,10 +82,16 @@ pub(crate) struct Probed {
 
 impl Probed {
     /// From each probe's f32 sums, its f64 sums and the summed squares of its terms' errors, and from
-    /// their typical `slack` if that is relative.
-    pub fn new(singles: &[f64], doubles: &[f64], squares: &[f64], slack: Option<f64>) -> Self {
-        let share =
-            slack.map_or(1.0, |slack| (FEW_ROUNDINGS / slack).sqrt().clamp(LEAST_SHARE, 1.0));
+    /// their typical `error share` if that is relative.
+    pub fn new(
+        singles: &[f64],
+        doubles: &[f64],
+        squares: &[f64],
+        error_share: Option<f64>,
+    ) -> Self {
+        let share = error_share.map_or(1.0, |error_share| {
+            (FEW_ROUNDINGS / error_share).sqrt().clamp(LEAST_SHARE, 1.0)
+        });
         let outputs = singles.len() / squares.len();
         let ratio = |(probe, squares): (usize, &f64)| {
             let own = probe * outputs..(probe + 1) * outputs;
@@ -103,10 +109,12 @@ impl Probed {
 
     /// The error of a row's `sums`, from the summed `squares` of its terms' errors.
     ///
-    /// The rounding of its own offset, under a quarter of its relative `slack`, scales all its sums.
-    pub fn error(&self, squares: f64, slack: f64, sums: &[f64]) -> f64 {
+    /// The rounding of its own offset, under a quarter of its relative `error share`, scales all its sums.
+    pub fn error(&self, squares: f64, error_share: f64, sums: &[f64]) -> f64 {
         let size = largest(sums);
-        self.coherence * squares.sqrt() + SMOOTH_SHARE * size.max(self.reach) + slack / 4.0 * size
+        self.coherence * squares.sqrt()
+            + SMOOTH_SHARE * size.max(self.reach)
+            + error_share / 4.0 * size
     }
 }
 

@@ -1,18 +1,18 @@
 //! Prediction: sums of `coefficient * K(support vector, row)` for one or many outputs.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use widemargin_core::{Control, Error, Kernel, Precision, Result, Totals, parallel};
+use widemargin_core::{Control, Error, Kernel, Overflow, Precision, Result, Totals, parallel};
 use widemargin_data::{Matrix, Sparse, Values, spaced_sample};
 use widemargin_simd::{Level, Real};
 
-use crate::check_domain;
 use crate::estimate::{self, PROBES, Probed};
 use crate::lanes::{self, Scratch};
-use crate::points::{Points, Reach};
-use crate::rounding::{Accrual, ErrorLaw, Masses};
+use crate::points::Points;
+use crate::rounding::{Accrual, ErrorLaw, Masses, Reach};
 use crate::space::Space;
-use crate::tiled::task_rows;
+use crate::{KernelError, check_domain};
+
 use crate::vectors::{Evaluator, VectorSet};
 
 /// Models with at most this many support vectors are fast enough in f64.
@@ -33,9 +33,9 @@ const TASK_SUMS: usize = 1 << 20;
 #[derive(Debug)]
 pub struct Expansion {
     kernel: Kernel,
-    vectors: Matrix<'static>,
-    coefficients: Matrix<'static>,
-    resolution: f64,
+    vectors: Arc<Matrix<'static>>,
+    coefficients: Arc<Matrix<'static>>,
+
     space: OnceLock<Space>,
     singles: OnceLock<Vec<VectorSet<f32>>>,
     doubles: OnceLock<Vec<VectorSet<f64>>>,
@@ -70,66 +70,23 @@ fn filled<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T>
     }
 }
 
-impl Clone for Expansion {
-    fn clone(&self) -> Self {
-        Self::unprepared(
-            self.kernel,
-            self.vectors.clone(),
-            self.coefficients.clone(),
-            self.resolution,
-        )
-    }
-}
-
 impl Expansion {
     /// `coefficients` is a sparse f64 matrix with a row for each vector and a column for each
-    /// output. See [`resolution`](Self::resolution).
+    /// output.
     pub fn new(
         kernel: Kernel,
-        vectors: Matrix<'static>,
-        coefficients: Matrix<'static>,
-        resolution: f64,
+        vectors: Arc<Matrix<'static>>,
+        coefficients: Arc<Matrix<'static>>,
     ) -> Result<Self> {
         kernel.gamma_value()?;
         check_domain(&kernel, &vectors, &Control::default())?;
         let sparse = coefficients.pattern().is_some();
         let double = matches!(coefficients.values(), Values::Double(_));
         if !sparse || !double || coefficients.rows() != vectors.rows() {
-            return Err(Error::Data(
-                "each support vector needs a sparse row of f64 coefficients".into(),
-            ));
+            return Err(Error::data(KernelError::Coefficients));
         }
-        Ok(Self::unprepared(kernel, vectors, coefficients, resolution))
-    }
-
-    fn unprepared(
-        kernel: Kernel,
-        vectors: Matrix<'static>,
-        coefficients: Matrix<'static>,
-        resolution: f64,
-    ) -> Self {
         let (space, singles, doubles, probed) = Default::default();
-        Self { kernel, vectors, coefficients, resolution, space, singles, doubles, probed }
-    }
-
-    /// The kernel.
-    pub fn kernel(&self) -> &Kernel {
-        &self.kernel
-    }
-
-    /// The support vectors.
-    pub fn vectors(&self) -> &Matrix<'static> {
-        &self.vectors
-    }
-
-    /// The coefficients: a row for each vector, a column for each output.
-    pub fn coefficients(&self) -> &Matrix<'static> {
-        &self.coefficients
-    }
-
-    /// The largest error allowed in a score, relative to the score where that is above 1.
-    pub fn resolution(&self) -> f64 {
-        self.resolution
+        Ok(Self { kernel, vectors, coefficients, space, singles, doubles, probed })
     }
 
     /// The precision to try first, where a typical row can stand an error of `allowed`.
@@ -151,7 +108,8 @@ impl Expansion {
         visit: impl Fn(Outputs<'_>) -> R + Sync,
     ) -> Result<Vec<R>> {
         check_domain(&self.kernel, rows, control)?;
-        let (count, outputs) = (selection.len(), self.outputs());
+        let count = selection.len();
+        let outputs = self.outputs();
         let few = count <= STREAMED_ROWS && rows.rows() >= 2 * STREAMED_ROWS;
         if few && precision == Precision::Double && outputs <= MANY_OUTPUTS {
             let mut sums = self.streamed(rows, selection, control)?;
@@ -162,10 +120,11 @@ impl Expansion {
                 errors: &vec![0.0; count],
             })]);
         }
-        let (space, scatter) = (self.space()?, outputs > 1 && count >= BATCH_ROWS);
+        let space = self.space()?;
+        let scatter = outputs > 1 && count >= BATCH_ROWS;
         let widest = lanes::panel_width::<f32>(space);
         let task = match outputs {
-            1 => task_rows(space, self.vectors.rows()),
+            1 => lanes::task_rows(space, self.vectors.rows()),
             // An inverted index pays for its lookups over many lanes.
             _ if space.has_rare() => 4 * widest,
             _ => 2 * widest,
@@ -174,7 +133,8 @@ impl Expansion {
         let task = task.min((TASK_SUMS / outputs.max(1)).max(1).next_multiple_of(f64::LINE));
         self.prepare(precision, !scatter, control)?;
         control.try_map(selection.chunks(task), |part| {
-            let (mut sums, mut errors) = (vec![0.0; part.len() * outputs], vec![0.0; part.len()]);
+            let mut sums = vec![0.0; part.len() * outputs];
+            let mut errors = vec![0.0; part.len()];
             let job = Job { rows, part, scatter, sums: &mut sums, errors: &mut errors };
             self.run(job, precision, &mut Workspace::default(), control)?;
             Ok(visit(Outputs { rows: part, sums: &mut sums, errors: &errors }))
@@ -183,7 +143,8 @@ impl Expansion {
 
     /// Prepares the model for rows of at most `length` stored values, and returns memory for them.
     pub fn workspace(&self, length: usize, control: &Control) -> Result<Workspace> {
-        let (space, mut workspace) = (self.space()?, Workspace::default());
+        let space = self.space()?;
+        let mut workspace = Workspace::default();
         self.prepare(self.precision_for(f64::MAX, control)?, true, control)?;
         self.prepare(Precision::Double, true, control)?;
         workspace.singles.0.reserve_row(space, length);
@@ -239,7 +200,8 @@ impl Expansion {
         control: &Control,
         work: impl Fn(VectorSet<T>) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let (space, all) = (self.space()?, self.all_vectors());
+        let space = self.space()?;
+        let all = self.all_vectors();
         let sets = all.chunks(lanes::set_size::<T>(space));
         control.try_map(sets, |set| Ok(work(VectorSet::new(space, &self.vectors, set))))
     }
@@ -269,8 +231,8 @@ impl Expansion {
                 self.each_set(control, describe)?.into_iter().unzip();
             let masses = estimate::squared_masses(&vectors.concat());
             for set in &mut sets {
-                let slacks = set.points.all().into_iter().map(|point| point.slack);
-                let sources = masses[set.first..].iter().copied().zip(slacks);
+                let error_shares = set.points.all().into_iter().map(|point| point.error_share);
+                let sources = masses[set.first..].iter().copied().zip(error_shares);
                 set.masses = Some(Masses::new(law, Accrual::Independent, sources));
             }
             Ok(sets)
@@ -293,15 +255,16 @@ impl Expansion {
             if self.vectors.rows() <= SMALL_MODEL || self.outputs() > MANY_OUTPUTS {
                 return Ok(None);
             }
-            let (space, sets) = (self.space()?, self.singles(control)?);
+            let space = self.space()?;
+            let sets = self.singles(control)?;
             let reach =
                 sets.iter().map(|set| set.points.reach(space)).fold(Reach::default(), Reach::join);
             if !space.formula.profile(reach, space.cycles)?.single_error.is_finite() {
                 return Ok(None);
             }
             let probes = spaced_sample(&self.all_vectors(), PROBES);
-            let (mut sums, mut errors) =
-                (vec![0.0; probes.len() * self.outputs()], vec![0.0; probes.len()]);
+            let mut sums = vec![0.0; probes.len() * self.outputs()];
+            let mut errors = vec![0.0; probes.len()];
             let job = Job {
                 rows: &self.vectors,
                 part: &probes,
@@ -311,14 +274,14 @@ impl Expansion {
             };
             let mut points = Points::default();
             self.run_in(sets, job, (&mut points, &mut Scratch::default()), control)?;
-            let slacks = points.all().iter().map(|point| point.slack.wide()).collect();
-            let slack =
-                (space.formula.law() == ErrorLaw::Relative).then(|| estimate::median(slacks));
+            let error_shares = points.all().iter().map(|point| point.error_share.wide()).collect();
+            let error_share =
+                (space.formula.law() == ErrorLaw::Relative).then(|| estimate::median(error_shares));
             Ok(Some(Probed::new(
                 &sums,
                 &self.streamed(&self.vectors, &probes, control)?,
                 &errors,
-                slack,
+                error_share,
             )))
         };
         filled(&self.probed, probe).copied()
@@ -326,7 +289,8 @@ impl Expansion {
 
     /// The f64 outputs of a few rows, without keeping the vectors in f64.
     fn streamed(&self, rows: &Matrix<'_>, part: &[u32], control: &Control) -> Result<Vec<f64>> {
-        let (evaluator, all) = (self.evaluator(control)?, self.all_vectors());
+        let evaluator = self.evaluator(control)?;
+        let all = self.all_vectors();
         let points = Points::<f64>::new(evaluator.space, rows, part);
         let mut sums = vec![0.0; part.len() * self.outputs()];
         let shares = all.chunks(all.len().div_ceil(STREAMED_PARTS).max(1));
@@ -352,11 +316,13 @@ impl Expansion {
         }
         let (points, scratch) = &mut workspace.singles;
         self.run_in(self.singles(control)?, job.reborrow(), (points, scratch), control)?;
-        let (probed, law) = (self.probed(control)?, self.space()?.formula.law());
+        let probed = self.probed(control)?;
+        let law = self.space()?.formula.law();
         let by_row = job.errors.iter_mut().zip(job.sums.chunks_mut(self.outputs().max(1)));
         for (row, (error, sums)) in by_row.enumerate() {
-            let slack = if law == ErrorLaw::Relative { points.get(row).slack.wide() } else { 0.0 };
-            *error = probed.map_or(f64::INFINITY, |probed| probed.error(*error, slack, sums));
+            let error_share =
+                if law == ErrorLaw::Relative { points.get(row).error_share.wide() } else { 0.0 };
+            *error = probed.map_or(f64::INFINITY, |probed| probed.error(*error, error_share, sums));
             // Rows far beyond the training data can overflow f32.
             if !error.is_finite() {
                 *error = f64::INFINITY;
@@ -406,9 +372,8 @@ impl Job<'_> {
 fn check_overflow(rows: &[u32], sums: &[f64]) -> Result<()> {
     match sums.iter().position(|sum| !sum.is_finite()) {
         None => Ok(()),
-        Some(at) => Err(Error::Data(format!(
-            "the kernel overflows on row {}, which is far beyond the training data",
-            rows[at * rows.len() / sums.len()]
-        ))),
+        Some(at) => {
+            Err(Error::data(Overflow::KernelOfRow { row: rows[at * rows.len() / sums.len()] }))
+        }
     }
 }

@@ -2,26 +2,26 @@
 //!
 //! Rows are centred and scaled once to get there. For RBF that leaves one dot product and one `exp2`.
 
-use widemargin_core::{Control, Error, Kernel, KernelKind, Profile, Result};
+use widemargin_core::{Control, Error, Kernel, KernelKind, Result};
 use widemargin_data::Matrix;
 use widemargin_simd::tile::{Map, Term};
 
-use crate::points::Reach;
+use crate::KernelError;
 
 /// The offsets of two rows above this size cancel too much even in f64, so their distance is
 /// computed directly. A row of twice this size is too far from any below it to matter.
 pub(crate) const FAR_SIZE: f64 = 5e4;
 
+/// A kernel value above this leaves no room for the sums that it enters.
+pub(crate) const LARGEST_VALUE: f64 = 1e280;
+
 /// Fails if the kernel is not defined for these features.
 pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>, control: &Control) -> Result<()> {
-    match kernel.kind {
-        KernelKind::ChiSquared => matrix.check_values(
-            |value| value >= 0.0,
-            "the chi2 kernel needs values of 0 or more",
-            control,
-        ),
-        _ => Ok(()),
+    if kernel.kind != KernelKind::ChiSquared {
+        return Ok(());
     }
+    let negative = matrix.first_refused(|value| value >= 0.0, control)?;
+    negative.map_or(Ok(()), |entry| Err(Error::data(KernelError::Negative(entry))))
 }
 
 /// A kernel in the form that tiles compute.
@@ -51,11 +51,7 @@ impl Formula {
             KernelKind::Laplacian => (Term::Overlap, Map::Exp2, rate),
             KernelKind::ChiSquared => (Term::Harmonic, Map::Exp2, rate),
             KernelKind::Precomputed => {
-                return Err(Error::parameter(
-                    "kernel",
-                    "precomputed",
-                    "has no formula to evaluate",
-                ));
+                return Err(Error::parameter("kernel", "precomputed", KernelError::NoFormula));
             }
         };
         let movable = matches!(kernel.kind, KernelKind::Rbf | KernelKind::Laplacian);
@@ -94,7 +90,8 @@ impl Formula {
             Term::Overlap => self.rate * (x - y).abs(),
             Term::Harmonic => self.rate * (x - y) * ((x - y) / (x + y)),
         };
-        let (mut total, mut rest) = (0.0, right.iter().peekable());
+        let mut total = 0.0;
+        let mut rest = right.iter().peekable();
         for &(column, x) in left {
             while let Some(&(_, y)) = rest.next_if(|entry| entry.0 < column) {
                 total += distance(0.0, y);
@@ -103,25 +100,5 @@ impl Formula {
             total += distance(x, shared.map_or(0.0, |entry| entry.1));
         }
         -rest.fold(total, |total, entry| total + distance(0.0, entry.1))
-    }
-
-    /// Costs and errors for rows within `reach`. Fails if the kernel overflows.
-    pub(crate) fn profile(&self, reach: Reach, cycles: f64) -> Result<Profile> {
-        let argument = 2.0 * reach.size + self.coef0.abs();
-        let magnitude = match self.map {
-            Map::Exp2 | Map::Tanh => 1.0,
-            Map::Power(degree) => argument.powf(degree.into()),
-        };
-        if magnitude > 1e280 || (self.map != Map::Exp2 && !argument.is_finite()) {
-            let advice = "scale the features, or lower gamma or the degree";
-            return Err(Error::Data(format!("the kernel overflows on these features; {advice}")));
-        }
-        let exact = Profile::exact(cycles, magnitude);
-        let single_error = self.law().largest(reach.single_slack, magnitude);
-        Ok(Profile {
-            single_error: exact.single_error.max(single_error),
-            double_error: self.law().largest(reach.double_slack, magnitude),
-            ..exact
-        })
     }
 }

@@ -20,6 +20,25 @@ const TILE_ROWS: usize = 8 * tile::DENSE_ROWS;
 const PREFETCH_WALKERS: usize = 16;
 /// A set of lanes aims at this size, half of a second-level cache.
 const SET_BYTES: usize = 1 << 19;
+/// Fewer lanes than this do not repay reading a walker, and more save nothing further.
+const LEAST_SET: usize = 256;
+const MOST_SET: usize = 2048;
+/// An inverted index shares its lookups among this many lanes.
+const INDEXED_SET: usize = 1024;
+/// A set of more values than this is packed on several threads.
+const THREADED_VALUES: usize = 1 << 16;
+
+/// A task aims at this many cycles: enough to pay for being handed to a thread.
+const TASK_CYCLES: f64 = 1.5e5;
+/// What a walker costs before it meets any lane.
+const WALKER_CYCLES: f64 = 20.0;
+
+/// How many walkers make one task against `lanes` lanes.
+pub(crate) fn task_rows(space: &Space, lanes: usize) -> usize {
+    ((TASK_CYCLES / (space.cycles * lanes as f64 + WALKER_CYCLES)) as usize)
+        .max(1)
+        .next_multiple_of(CHUNK)
+}
 
 /// The lanes of one panel: four cache lines for dense walkers, eight for sparse ones.
 pub(crate) fn panel_width<T: Real>(space: &Space) -> usize {
@@ -29,7 +48,7 @@ pub(crate) fn panel_width<T: Real>(space: &Space) -> usize {
 /// How many rows to pack into one [`Lanes`].
 pub(crate) fn set_size<T: Real>(space: &Space) -> usize {
     let fitting = SET_BYTES / (size_of::<T>() * space.depth().max(1));
-    let size = if space.has_rare() { 1024 } else { fitting.clamp(256, 2048) };
+    let size = if space.has_rare() { INDEXED_SET } else { fitting.clamp(LEAST_SET, MOST_SET) };
     size.next_multiple_of(panel_width::<T>(space))
 }
 
@@ -68,22 +87,20 @@ pub struct Lanes<T: Real> {
     far: Vec<(usize, Vec<(u32, f64)>)>,
 }
 
-/// `weights` in the lanes' type, padded as lanes are.
-pub(crate) fn padded<T: Real>(weights: impl Iterator<Item = f64>) -> Vec<T> {
-    let mut padded: Vec<T> = weights.map(T::round_from).collect();
-    padded.resize(padded.len().next_multiple_of(T::LINE), T::ZERO);
-    padded
-}
-
 impl<T: Real> Lanes<T> {
     /// Packs `points`.
     pub(crate) fn new(space: &Space, points: &[Point<'_, T>]) -> Self {
-        Self::packed(space, points, space.depth() * points.len() > 1 << 16 && !space.is_sparse())
+        Self::packed(
+            space,
+            points,
+            space.depth() * points.len() > THREADED_VALUES && !space.is_sparse(),
+        )
     }
 
     /// The same, with a choice of whether to use threads.
     pub(crate) fn packed(space: &Space, points: &[Point<'_, T>], threaded: bool) -> Self {
-        let (depth, width) = (space.depth(), panel_width::<T>(space));
+        let depth = space.depth();
+        let width = panel_width::<T>(space);
         let mut offsets: Vec<T> = points.iter().map(|point| point.walker.offset).collect();
         offsets.resize(points.len().next_multiple_of(T::LINE), T::ZERO);
         let mut panels = Buffer::zeroed(offsets.len() * depth);
@@ -112,7 +129,9 @@ impl<T: Real> Lanes<T> {
         scratch: &mut Scratch<T>,
         sink: &mut dyn FnMut(Tile<'_, T>),
     ) {
-        let (depth, lanes, widest) = (space.depth(), self.offsets.len(), panel_width::<T>(space));
+        let depth = space.depth();
+        let lanes = self.offsets.len();
+        let widest = panel_width::<T>(space);
         let rare = self.postings.as_ref().map(|postings| {
             let rare = scratch.rare.scratch(points.len() * lanes);
             for (point, sums) in points.iter().zip(rare.chunks_mut(lanes.max(1))) {
@@ -134,8 +153,8 @@ impl<T: Real> Lanes<T> {
                 panel.values.chunks(widest).for_each(slice::prefetch);
             }
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
-                let (walkers, sums) =
-                    (&walkers[row..][..group.len()], &mut tile[..group.len() * width]);
+                let walkers = &walkers[row..][..group.len()];
+                let sums = &mut tile[..group.len() * width];
                 tile::accumulate(
                     space.level,
                     space.formula.term,
@@ -229,7 +248,7 @@ impl<T: Real> Lanes<T> {
         let mut run = |points: &[Point<'_, T>], sums: &mut [Sums<T>], mut totals: Totals<'_>| {
             let mut factors = [T::ZERO; CHUNK];
             for (factor, point) in factors.iter_mut().zip(points) {
-                *factor = tallied.map_or(T::ZERO, |masses| masses.factor(point.slack));
+                *factor = tallied.map_or(T::ZERO, |masses| masses.factor(point.error_share));
             }
             self.sweep(space, points, scratch, &mut |tile| {
                 let lanes = tile.lane..tile.lane + tile.width;
@@ -246,7 +265,7 @@ impl<T: Real> Lanes<T> {
                 totals.add(
                     at,
                     total,
-                    masses.map_or(0.0, |masses| masses.error(points[at].slack, tally)),
+                    masses.map_or(0.0, |masses| masses.error(points[at].error_share, tally)),
                 );
             });
         };

@@ -3,6 +3,7 @@
 mod cache;
 #[cfg(feature = "definiteness")]
 mod definiteness;
+mod error;
 mod estimate;
 mod expansion;
 mod formula;
@@ -12,6 +13,7 @@ mod memory;
 mod pairwise;
 mod points;
 mod postings;
+mod remote;
 mod rounding;
 mod space;
 mod spectrum;
@@ -22,11 +24,13 @@ mod vectors;
 pub use cache::{Cacheable, Cached};
 #[cfg(feature = "definiteness")]
 pub use definiteness::check_definite;
+pub use error::KernelError;
 pub use expansion::{Expansion, Outputs, Workspace};
 use formula::{Formula, check_domain};
 pub use linear::LinearKernel;
 pub use memory::default_cache_bytes;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};
+pub use remote::{Cluster, Remote};
 pub use rounding::ErrorLaw;
 pub use spectrum::Spectrum;
 pub use tiled::TiledKernel;

@@ -40,10 +40,12 @@ impl<'a> LinearKernel<'a> {
         precision: Precision,
         control: &Control,
     ) -> Result<(Vec<f64>, f64)> {
-        let (matrix, double) = (&self.tiles.matrix, precision == Precision::Double);
+        let matrix = &self.tiles.matrix;
+        let double = precision == Precision::Double;
         let mut sums = vec![0.0; matrix.columns()];
         let mut carries = vec![0.0; if double { sums.len() } else { 0 }];
-        let (mut mass, task) = (0.0, matrix.product_task_rows());
+        let mut mass = 0.0;
+        let task = matrix.product_task_rows();
         for (rows, weights) in sources.rows.chunks(task).zip(sources.weights.chunks(task)) {
             control.check()?;
             with_rows!(matrix, data => dispatch!(Level::new(), simd => {
@@ -92,7 +94,8 @@ impl KernelOperator for LinearKernel<'_> {
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
-        let (matrix, task) = (&self.tiles.matrix, self.tiles.matrix.product_task_rows());
+        let matrix = &self.tiles.matrix;
+        let task = self.tiles.matrix.product_task_rows();
         let (vector, vector_error) = self.combine(sources, precision, control)?;
         let length = dispatch!(Level::new(), simd => slice::dot(simd, &vector, &vector)).sqrt();
         control.try_map(

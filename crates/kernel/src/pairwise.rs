@@ -1,19 +1,24 @@
 //! Kernels that give one value at a time: the user's own, and precomputed ones.
 
 use widemargin_core::{
-    Block, Combination, Control, Error, KernelOperator, Precision, Profile, ROUNDOFF, Result,
-    Totals, WEIGHT_ROUNDINGS, parallel,
+    Block, Combination, Control, Error, KernelOperator, Overflow, Precision, Profile, ROUNDOFF,
+    Result, Totals, WEIGHT_ROUNDINGS, parallel,
 };
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::Real;
 
-use crate::tiled::ROUNDED_SLACK;
-use crate::{Cacheable, ErrorLaw};
+use crate::formula::LARGEST_VALUE;
+use crate::rounding::ROUNDED_ERROR_SHARE;
+use crate::{Cacheable, ErrorLaw, KernelError};
 
 /// The cost assumed for a user's kernel: high enough that its values are cached.
 const CUSTOM_CYCLES: f64 = 200.0;
 /// The cost of reading a precomputed value from memory.
 const LOOKUP_CYCLES: f64 = 3.0;
+/// The cost of finding one in a sparse row.
+const SEARCH_CYCLES: f64 = 50.0;
+/// Runs of this many targets read a precomputed row in order.
+const LEAST_TARGETS: usize = 1024;
 /// Cycles that make one task.
 const TASK_CYCLES: f64 = 5e5;
 
@@ -54,14 +59,15 @@ pub fn precomputed<'a>(
     rows: Vec<u32>,
 ) -> Result<Box<dyn KernelOperator + 'a>> {
     if gram.rows() != gram.columns() {
-        return Err(Error::Data(format!(
-            "a precomputed kernel must be a square matrix, but this one is {} x {}",
-            gram.rows(),
-            gram.columns()
-        )));
+        let cause = KernelError::NotSquare { rows: gram.rows(), columns: gram.columns() };
+        return Err(Error::data(cause));
     }
     if gram.pattern().is_some() {
-        return Ok(Box::new(Pairwise::new(|left, right| gram.get(left, right), rows, 50.0)?));
+        return Ok(Box::new(Pairwise::new(
+            |left, right| gram.get(left, right),
+            rows,
+            SEARCH_CYCLES,
+        )?));
     }
     with_rows!(gram, values => {
         let value = move |left, right: usize| values.values(left)[right].wide();
@@ -88,7 +94,7 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Pairwise<F> {
     fn checked(&self, left: u32, right: u32) -> Result<f64> {
         let (left, right) = (self.rows[left as usize], self.rows[right as usize]);
         match (self.value)(left as usize, right as usize) {
-            value if value.abs() < 1e280 => Ok(value),
+            value if value.abs() < LARGEST_VALUE => Ok(value),
             value => Err(overflow(left, right, value)),
         }
     }
@@ -121,7 +127,7 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Pairwise<F> {
 
 #[cold]
 fn overflow(left: u32, right: u32, value: f64) -> Error {
-    Error::Data(format!("the kernel of rows {left} and {right} is {value:e}; it must not overflow"))
+    Error::data(Overflow::KernelOfPair { left, right, value })
 }
 
 impl<F: Fn(usize, usize) -> f64 + Sync> KernelOperator for Pairwise<F> {
@@ -155,8 +161,7 @@ impl<F: Fn(usize, usize) -> f64 + Sync> KernelOperator for Pairwise<F> {
         _: Precision,
         control: &Control,
     ) -> Result<()> {
-        // Long runs of targets read a precomputed row in order.
-        let task = self.task(sources.rows.len()).max(1024);
+        let task = self.task(sources.rows.len()).max(LEAST_TARGETS);
         parallel::try_map(targets.chunks(task).zip(totals.chunks(task)), |(targets, mut totals)| {
             let (mut sums, mut sizes) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
             for (&source, &weight) in sources.rows.iter().zip(sources.weights) {
@@ -190,8 +195,8 @@ impl<F: Fn(usize, usize) -> f64 + Sync> Cacheable for Pairwise<F> {
         ErrorLaw::Relative
     }
 
-    fn slack(&self, _: u32) -> f32 {
-        ROUNDED_SLACK
+    fn error_share(&self, _: u32) -> f32 {
+        ROUNDED_ERROR_SHARE
     }
 
     fn columns(&self, rows: &[u32]) -> Vec<u32> {

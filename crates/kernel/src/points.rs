@@ -5,7 +5,7 @@ use widemargin_simd::tile::Walker;
 use widemargin_simd::{Buffer, Real, Simd, dispatch, slice};
 
 use crate::formula::FAR_SIZE;
-use crate::rounding::Extent;
+use crate::rounding::{Extent, Reach};
 use crate::space::{Layout, Space};
 
 /// One prepared row.
@@ -14,7 +14,7 @@ pub(crate) struct Point<'a, T: Real> {
     /// The part that meets the panels.
     pub walker: Walker<'a, T>,
     /// Its share of the error of its kernel values.
-    pub slack: T,
+    pub error_share: T,
     /// Where the rest of it is, which few layouts need.
     row: u32,
     owner: &'a Points<T>,
@@ -32,27 +32,10 @@ impl<'a, T: Real> Point<'a, T> {
     /// The original non-zeros of an f64 row that [is far](crate::Formula::is_far).
     #[inline]
     pub fn original(&self) -> Option<&'a [(u32, f64)]> {
-        let (Points { originals, original_ends: ends, .. }, row) = (self.owner, self.row as usize);
+        let Points { originals, original_ends: ends, .. } = self.owner;
+        let row = self.row as usize;
         let end = *ends.get(row).filter(|_| -self.walker.offset.wide() > FAR_SIZE)?;
         Some(&originals[row.checked_sub(1).map_or(0, |last| ends[last])..end])
-    }
-}
-
-/// The largest size and slacks among some rows.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Reach {
-    pub size: f64,
-    pub single_slack: f64,
-    pub double_slack: f64,
-}
-
-impl Reach {
-    pub fn join(self, other: Self) -> Self {
-        Self {
-            size: self.size.max(other.size),
-            single_slack: self.single_slack.max(other.single_slack),
-            double_slack: self.double_slack.max(other.double_slack),
-        }
     }
 }
 
@@ -67,7 +50,7 @@ pub(crate) struct Points<T: Real> {
     /// For each sparse row: its start, the start of its rare part, and its end.
     spans: Vec<[usize; 3]>,
     offsets: Vec<T>,
-    slacks: Vec<T>,
+    error_shares: Vec<T>,
     /// The original non-zeros of the far rows, and where each row's end if there are any.
     originals: Vec<(u32, f64)>,
     original_ends: Vec<usize>,
@@ -94,7 +77,7 @@ impl<T: Real> Points<T> {
         self.slots.reserve(columns);
         self.spans.reserve(1);
         self.offsets.reserve(1);
-        self.slacks.reserve(1);
+        self.error_shares.reserve(1);
         self.originals.reserve(columns);
         self.original_ends.reserve(1);
     }
@@ -104,7 +87,7 @@ impl<T: Real> Points<T> {
         self.slots.clear();
         self.spans.clear();
         self.offsets.clear();
-        self.slacks.clear();
+        self.error_shares.clear();
         self.originals.clear();
         self.original_ends.clear();
         (self.near, self.far) = Default::default();
@@ -137,7 +120,9 @@ impl<T: Real> Points<T> {
         selection: &[u32],
         additions: &[f64],
     ) {
-        let (centre, depth, scale) = (&space.centre, space.depth(), space.formula.scale);
+        let centre = &space.centre;
+        let depth = space.depth();
+        let scale = space.formula.scale;
         for (position, &row) in selection.iter().enumerate() {
             // A column that the space lacks is zero in every row that this one will meet.
             let mut beyond = Extent::default();
@@ -165,7 +150,8 @@ impl<T: Real> Points<T> {
 
     /// Replaces `entries` by a row's centred and scaled non-zeros.
     fn find_entries(&mut self, space: &Space, matrix: &Matrix<'_>, row: usize) {
-        let (entries, centre) = (&mut self.entries, &space.centre);
+        let entries = &mut self.entries;
+        let centre = &space.centre;
         if matrix.pattern().is_none() && matrix.columns() == centre.len() {
             entries.clear();
             with_rows!(matrix, rows => dispatch!(space.level, simd => {
@@ -179,7 +165,8 @@ impl<T: Real> Points<T> {
     }
 
     fn push_sparse(&mut self, space: &Space, slot_of: impl Fn(u32) -> Option<usize>) -> Extent {
-        let (start, mut rare_count) = (self.values.len(), 0);
+        let start = self.values.len();
+        let mut rare_count = 0;
         let (mut frequent, mut rare) = (Extent::default(), Extent::default());
         for index in 0..self.entries.len() {
             let (column, value) = self.entries[index];
@@ -193,7 +180,8 @@ impl<T: Real> Points<T> {
                 rare.push(space.formula.size(value));
             }
         }
-        let (middle, rest) = (self.values.len(), &self.entries[..rare_count]);
+        let middle = self.values.len();
+        let rest = &self.entries[..rare_count];
         self.slots.extend(rest.iter().map(|entry| entry.0));
         self.values.extend(rest.iter().map(|entry| T::round_from(entry.1)));
         self.spans.push([start, middle, self.values.len()]);
@@ -215,7 +203,8 @@ impl<T: Real> Points<T> {
             self.original_ends.push(self.originals.len());
         }
         self.offsets.push(T::round_from(space.formula.offset(extent.size)));
-        self.slacks.push(T::round_from(space.formula.slack::<T>(extent, space.has_rare())));
+        self.error_shares
+            .push(T::round_from(space.formula.error_share::<T>(extent, space.has_rare())));
     }
 
     /// Adds `shift(row)` to each row's offset. Returns what undoes that in a distance kernel's
@@ -228,12 +217,12 @@ impl<T: Real> Points<T> {
         self.offsets.iter_mut().enumerate().map(shift).collect()
     }
 
-    /// Bounds on the rows' sizes, and on their slacks in either precision.
+    /// Bounds on the rows' sizes, and on their error shares in either precision.
     pub fn reach(&self, space: &Space) -> Reach {
         let reach = |extent: Extent| Reach {
             size: extent.size,
-            single_slack: space.formula.slack::<f32>(extent, space.has_rare()),
-            double_slack: space.formula.slack::<f64>(extent, space.has_rare()),
+            single_share: space.formula.error_share::<f32>(extent, space.has_rare()),
+            double_share: space.formula.error_share::<f64>(extent, space.has_rare()),
         };
         reach(self.near).join(reach(self.far))
     }
@@ -248,7 +237,7 @@ impl<T: Real> Points<T> {
             }
         };
         let walker = Walker { values, slots, offset: self.offsets[row] };
-        Point { walker, slack: self.slacks[row], row: row as u32, owner: self }
+        Point { walker, error_share: self.error_shares[row], row: row as u32, owner: self }
     }
 
     /// Roughly, the bytes that the same rows take in f64.

@@ -71,10 +71,12 @@ impl<T: Real> Postings<T> {
         let (columns, values) = point.rare();
         for (columns, values) in columns.chunks(LOOKUPS).zip(values.chunks(LOOKUPS)) {
             // Finding the buckets first lets their cache misses overlap, and drops the empty ones.
-            let (mut found, mut count) = ([(0, 0, 0); LOOKUPS], 0);
+            let mut found = [(0, 0, 0); LOOKUPS];
+            let mut count = 0;
             for (at, &column) in columns.iter().enumerate() {
                 let bucket = self.bucket(column);
-                let (start, end) = (self.starts[bucket], self.starts[bucket + 1]);
+                let start = self.starts[bucket];
+                let end = self.starts[bucket + 1];
                 slice::prefetch(&self.entries[start as usize..][..0]);
                 found[count % LOOKUPS] = (at, start, end);
                 count += usize::from(start < end);

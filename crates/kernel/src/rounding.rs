@@ -1,19 +1,18 @@
 //! Worst-case errors of kernel values and of their weighted sums. `docs/smo.md` has the argument.
 //!
-//! Each row has one number, its *slack*, and the error of a value follows from the slacks of its
+//! Each row has one number, its *error share*, and the error of a value follows from the error shares of its
 //! two rows. The rules are those of Higham, "Accuracy and Stability of Numerical Algorithms", 2002.
 
-use widemargin_core::{ROUNDOFF, WEIGHT_ROUNDINGS};
+use widemargin_core::{Error, Overflow, Profile, ROUNDOFF, Result, WEIGHT_ROUNDINGS};
 use widemargin_simd::prelude::*;
 use widemargin_simd::slice::{load, splat};
 use widemargin_simd::tile::{DENSE_RUN, Map, SUM_ROUNDINGS, TOTAL_ROUNDINGS, Term};
-use widemargin_simd::{Real, Simd};
+use widemargin_simd::{Real, Simd, padded};
 
-use crate::Formula;
-use crate::lanes::padded;
+use crate::formula::{Formula, LARGEST_VALUE};
 
 /// Errors are added as if none affected another. That holds to [`SECOND_ORDER`] while each row's
-/// add up to less than this, and beyond it a slack is infinite.
+/// add up to less than this, and beyond it an error share is infinite.
 const FIRST_ORDER_LIMIT: f64 = 0.01;
 /// Covers the products of errors below that limit, and the rounding of the bound itself.
 const SECOND_ORDER: f64 = 1.03;
@@ -22,7 +21,11 @@ pub(crate) const NEGLIGIBLE_EXPONENT: f64 = -70.0;
 /// Twice that power of 2: no relative bound covers an error this small.
 const NEGLIGIBLE_ERROR: f64 = 1.7e-21;
 
-/// The sizes of a centred and scaled row, from which its slack follows.
+/// The error share of a value that is exact but for its rounding to f32. Half of this would cover that,
+/// and the rest is for its sum.
+pub(crate) const ROUNDED_ERROR_SHARE: f32 = f32::EPSILON / 2.0;
+
+/// The sizes of a centred and scaled row, from which its error share follows.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Extent {
     /// Half the sum of `term(x_k, x_k)`. Two rows' sizes bound the sum of their terms' magnitudes.
@@ -97,12 +100,12 @@ impl Extent {
     }
 }
 
-/// How the slacks of two rows give the error of their kernel value, and of its part in a sum.
+/// How the error shares of two rows give the error of their kernel value, and of its part in a sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorLaw {
-    /// The value's magnitude times the sum of the slacks.
+    /// The value's magnitude times the sum of the error shares.
     Relative,
-    /// The product of the slacks.
+    /// The product of the error shares.
     Absolute,
     /// The same, but that much is the error of a tanh's argument, which matters less the larger
     /// the argument is.
@@ -128,15 +131,15 @@ impl Formula {
         }
     }
 
-    /// A row's slack for tiles of `T`. With `rare` columns, a sum is made in two parts.
-    pub(crate) fn slack<T: Real>(&self, extent: Extent, rare: bool) -> f64 {
+    /// A row's error share for tiles of `T`. With `rare` columns, a sum is made in two parts.
+    pub(crate) fn error_share<T: Real>(&self, extent: Extent, rare: bool) -> f64 {
         let Extent { size, partial_sizes, terms } = extent;
         // Both rows are rounded to `T`, and then the term is. Centring and scaling were in f64.
         let term_roundings = if self.term == Term::Product { 3.0 } else { 4.0 };
         let additions = if rare { 2.0 } else { 1.0 };
         let sum_error = sum_error::<T>();
-        let within_limit = |error: f64, slack: f64| match error + terms * T::ROUNDOFF {
-            ..FIRST_ORDER_LIMIT => slack,
+        let within_limit = |error: f64, error_share: f64| match error + terms * T::ROUNDOFF {
+            ..FIRST_ORDER_LIMIT => error_share,
             _ => f64::INFINITY,
         };
         if self.map == Map::Exp2 {
@@ -179,11 +182,11 @@ impl ErrorLaw {
         if self == Self::Saturating { Self::Absolute } else { self }
     }
 
-    /// The largest error of a value among rows of at most this slack and values of this magnitude.
-    pub(crate) fn largest(self, slack: f64, magnitude: f64) -> f64 {
+    /// The largest error of a value among rows of at most this error share and values of this magnitude.
+    pub(crate) fn largest(self, error_share: f64, magnitude: f64) -> f64 {
         match self {
-            Self::Relative => 2.0 * slack * magnitude + NEGLIGIBLE_ERROR,
-            Self::Absolute | Self::Saturating => slack * slack,
+            Self::Relative => 2.0 * error_share * magnitude + NEGLIGIBLE_ERROR,
+            Self::Absolute | Self::Saturating => error_share * error_share,
         }
     }
 }
@@ -198,13 +201,13 @@ pub(crate) enum Accrual {
 }
 
 impl Accrual {
-    /// What stands for a slack in the sums. The square of a sum of two is at most twice theirs.
+    /// What stands for an error share in the sums. The square of a sum of two is at most twice theirs.
     #[inline]
-    pub fn factor<T: Real>(self, law: ErrorLaw, slack: T) -> T {
+    pub fn factor<T: Real>(self, law: ErrorLaw, error_share: T) -> T {
         match (self, law) {
-            (Self::Worst, _) => slack,
-            (Self::Independent, ErrorLaw::Relative) => (slack + slack) * slack,
-            (Self::Independent, _) => slack * slack,
+            (Self::Worst, _) => error_share,
+            (Self::Independent, ErrorLaw::Relative) => (error_share + error_share) * error_share,
+            (Self::Independent, _) => error_share * error_share,
         }
     }
 }
@@ -226,30 +229,28 @@ pub(crate) struct Masses<T> {
 }
 
 impl<T: Real> Masses<T> {
-    /// `sources` gives each one's mass, which is the magnitude of its weight, and its slack.
+    /// `sources` gives each one's mass, which is the magnitude of its weight, and its error share.
     pub fn new(law: ErrorLaw, accrual: Accrual, sources: impl Iterator<Item = (f64, T)>) -> Self {
-        let (mut constants, mut slopes) = (Vec::new(), Vec::new());
+        let mut constants = Vec::new();
+        let mut slopes = Vec::new();
         let (mut total, mut floor) = (0.0, 0.0);
-        for (mass, slack) in sources {
+        for (mass, error_share) in sources {
             // A weight too small for `T` is lost whole.
             let mass = mass + T::TINY.wide();
-            let constant = mass * accrual.factor(law, slack).wide();
+            let constant = mass * accrual.factor(law, error_share).wide();
             total += constant;
             floor += T::TINY.wide();
             if law == ErrorLaw::Relative {
-                constants.push(T::round_from(constant));
-                slopes.push(T::round_from(mass));
+                constants.push(constant);
+                slopes.push(mass);
                 floor += if accrual == Accrual::Worst { mass * NEGLIGIBLE_ERROR } else { 0.0 };
             } else if law == ErrorLaw::Saturating {
-                constants.push(slack);
-                slopes.push(T::round_from(mass));
+                constants.push(error_share.wide());
+                slopes.push(mass);
                 floor += mass * SECOND_ORDER * tanh_error::<T>();
             }
         }
-        for weights in [&mut constants, &mut slopes] {
-            weights.resize(weights.len().next_multiple_of(T::LINE), T::ZERO);
-        }
-        Self { law, accrual, constants, slopes, total, floor }
+        Self { law, accrual, constants: padded(constants), slopes: padded(slopes), total, floor }
     }
 
     /// Whether the tally is over the values' magnitudes.
@@ -262,15 +263,55 @@ impl<T: Real> Masses<T> {
         self.law != ErrorLaw::Absolute
     }
 
-    /// What stands for a target's slack in its tally.
+    /// What stands for a target's error share in its tally.
     #[inline]
-    pub fn factor(&self, slack: T) -> T {
-        self.accrual.factor(self.law, slack)
+    pub fn factor(&self, error_share: T) -> T {
+        self.accrual.factor(self.law, error_share)
     }
 
     /// The error of the sum at a target, or its square if errors are independent.
     #[inline]
-    pub fn error(&self, slack: T, tally: f64) -> f64 {
-        self.floor + if self.is_tallied() { tally } else { self.total * self.factor(slack).wide() }
+    pub fn error(&self, error_share: T, tally: f64) -> f64 {
+        self.floor
+            + if self.is_tallied() { tally } else { self.total * self.factor(error_share).wide() }
+    }
+}
+
+/// The largest size and error shares among some rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Reach {
+    pub size: f64,
+    pub single_share: f64,
+    pub double_share: f64,
+}
+
+impl Reach {
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            size: self.size.max(other.size),
+            single_share: self.single_share.max(other.single_share),
+            double_share: self.double_share.max(other.double_share),
+        }
+    }
+}
+
+impl Formula {
+    /// Costs and errors for rows within `reach`. Fails if the kernel overflows.
+    pub(crate) fn profile(&self, reach: Reach, cycles: f64) -> Result<Profile> {
+        let argument = 2.0 * reach.size + self.coef0.abs();
+        let magnitude = match self.map {
+            Map::Exp2 | Map::Tanh => 1.0,
+            Map::Power(degree) => argument.powf(degree.into()),
+        };
+        if magnitude > LARGEST_VALUE || (self.map != Map::Exp2 && !argument.is_finite()) {
+            return Err(Error::data(Overflow::Kernel));
+        }
+        let exact = Profile::exact(cycles, magnitude);
+        let single_error = self.law().largest(reach.single_share, magnitude);
+        Ok(Profile {
+            single_error: exact.single_error.max(single_error),
+            double_error: self.law().largest(reach.double_share, magnitude),
+            ..exact
+        })
     }
 }

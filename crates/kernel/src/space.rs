@@ -74,12 +74,14 @@ impl Space {
 /// The layout, and the cycles that it spends on a vector of values.
 fn choose_layout(matrix: &Matrix<'_>, rows: &[u32], centre: &[(u32, f64)]) -> (Layout, f64) {
     let sample = spaced_sample(rows, LAYOUT_SAMPLE.min(rows.len() / 8 + 8));
-    let (mut columns, mut centred) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut centred = Vec::new();
     for &row in &sample {
         matrix.centred_entries(row as usize, centre, &mut centred);
         columns.extend(centred.iter().map(|entry| entry.0));
     }
-    let (width, sampled) = (matrix.columns(), sample.len().max(1) as f64);
+    let width = matrix.columns();
+    let sampled = sample.len().max(1) as f64;
     let length = columns.len() as f64 / sampled;
     if length >= DENSE_SHARE * width as f64 || width <= 16 {
         return (Layout::Dense { additions: dense_additions(width) }, width as f64 / 2.0);

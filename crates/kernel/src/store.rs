@@ -40,7 +40,8 @@ impl Store {
         let mut touch =
             |source| self.slots.get(source).map(|&slot| (self.owners[slot].1 = self.visit, slot).1);
         let mut slots: Vec<Option<usize>> = sources.iter().map(&mut touch).collect();
-        let (mut absent, mut starts) = (Vec::new(), Vec::new());
+        let mut absent = Vec::new();
+        let mut starts = Vec::new();
         for (slot, &source) in slots.iter_mut().zip(sources).filter(|(slot, _)| slot.is_none()) {
             *slot = self.slots.get(&source).copied().or_else(|| {
                 let claimed = self.claim(source);

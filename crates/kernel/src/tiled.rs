@@ -13,8 +13,8 @@ use widemargin_simd::{Level, Real, dispatch};
 use crate::Cacheable;
 use crate::check_domain;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
-use crate::points::{Point, Points, Reach};
-use crate::rounding::{Accrual, ErrorLaw, Masses};
+use crate::points::{Point, Points};
+use crate::rounding::{Accrual, ErrorLaw, Masses, ROUNDED_ERROR_SHARE, Reach};
 use crate::space::Space;
 
 /// f64 copies of all rows are kept up to this many bytes, once as many have been made for calls.
@@ -23,18 +23,8 @@ const KEPT_BYTES: usize = 48 << 20;
 const BLOCK_BYTES: usize = 8 << 20;
 /// Up to this many targets, it is the sets of sources that are shared out among threads.
 const FEW_TARGETS: usize = 8 * CHUNK;
-/// The slack of a value that is exact but for its rounding to f32. Half of this would cover that,
-/// and the rest is for its sum.
-pub(crate) const ROUNDED_SLACK: f32 = f32::EPSILON / 2.0;
-/// A row's slack in f64 is at most this share of its slack in f32, for any length that f32 allows.
+/// A row's error share in f64 is at most this share of its error share in f32, for any length that f32 allows.
 const DOUBLE_SHARE: f32 = 1e-4;
-/// A task aims at this many cycles: enough to pay for being handed to a thread.
-const TASK_CYCLES: f64 = 1.5e5;
-
-/// How many walkers make one task against `lanes` lanes.
-pub(crate) fn task_rows(space: &Space, lanes: usize) -> usize {
-    ((TASK_CYCLES / (space.cycles * lanes as f64 + 20.0)) as usize).max(1).next_multiple_of(CHUNK)
-}
 
 /// A built-in kernel bound to rows of a matrix.
 #[derive(Debug)]
@@ -75,6 +65,13 @@ impl<'a> TiledKernel<'a> {
     /// Binds `kernel`, whose gamma must be a number. The operator's row `i` is `rows[i]`.
     pub fn new(kernel: &Kernel, matrix: Matrix<'a>, rows: Vec<u32>) -> Result<Self> {
         Self::build(kernel, matrix, rows, Level::new(), &Control::default())
+    }
+
+    /// Binds `kernel` to every row, after checking that all are finite.
+    pub fn whole(kernel: &Kernel, matrix: Matrix<'a>) -> Result<Self> {
+        matrix.check_finite()?;
+        let rows = (0..matrix.rows() as u32).collect();
+        Self::new(kernel, matrix, rows)
     }
 
     /// Like [`new`](Self::new), with a chosen instruction set and a way to cancel.
@@ -192,7 +189,8 @@ impl<'a> TiledKernel<'a> {
     ) -> Result<()> {
         let set = lanes::set_size::<T>(&self.space);
         for (first, columns) in (0..).step_by(set).zip(columns.chunks(set)) {
-            let (lanes, task) = (self.lanes::<T>(columns), task_rows(&self.space, columns.len()));
+            let (lanes, task) =
+                (self.lanes::<T>(columns), lanes::task_rows(&self.space, columns.len()));
             parallel::try_map(
                 rows.chunks(task).zip(out.chunks_mut(task * stride)),
                 |(rows, out)| {
@@ -223,11 +221,14 @@ impl<'a> TiledKernel<'a> {
             }
             None => self.points(sources.rows, &mut spare),
         };
-        let masses =
-            sources.weights.iter().zip(&points).map(|(weight, point)| (weight.abs(), point.slack));
+        let masses = sources
+            .weights
+            .iter()
+            .zip(&points)
+            .map(|(weight, point)| (weight.abs(), point.error_share));
         SourceSet {
             lanes: Lanes::new(&self.space, &points),
-            weights: lanes::padded(sources.weights.iter().copied()),
+            weights: widemargin_simd::padded(sources.weights.iter().copied()),
             masses: bounded.then(|| Masses::new(self.space.formula.law(), Accrual::Worst, masses)),
         }
     }
@@ -240,7 +241,8 @@ impl<'a> TiledKernel<'a> {
         mut totals: Totals<'_>,
         control: &Control,
     ) -> Result<()> {
-        let (space, bounded) = (&self.space, totals.errors.is_some());
+        let space = &self.space;
+        let bounded = totals.errors.is_some();
         let size = lanes::set_size::<T>(space);
         let sets = sources.rows.chunks(size).zip(sources.weights.chunks(size));
         let sets: Vec<_> = sets.map(|(rows, weights)| Combination { rows, weights }).collect();
@@ -270,7 +272,7 @@ impl<'a> TiledKernel<'a> {
                 [set] => vec![pack(set)],
                 _ => control.try_map(sets, |set| Ok(pack(set)))?,
             };
-            let task = task_rows(space, sets.iter().map(|set| set.rows.len()).sum());
+            let task = lanes::task_rows(space, sets.iter().map(|set| set.rows.len()).sum());
             control.try_map(
                 targets.chunks(task).zip(totals.chunks(task)),
                 |(targets, mut totals)| {
@@ -372,9 +374,9 @@ impl Cacheable for TiledKernel<'_> {
         self.space.formula.law()
     }
 
-    fn slack(&self, row: u32) -> f32 {
-        let single = self.point(&self.singles, row).slack;
-        if self.fills_in_doubles() { ROUNDED_SLACK + single * DOUBLE_SHARE } else { single }
+    fn error_share(&self, row: u32) -> f32 {
+        let single = self.point(&self.singles, row).error_share;
+        if self.fills_in_doubles() { ROUNDED_ERROR_SHARE + single * DOUBLE_SHARE } else { single }
     }
 
     fn columns(&self, rows: &[u32]) -> Columns {

@@ -6,7 +6,7 @@ use widemargin_core::{Control, Result, Totals};
 use widemargin_data::{Matrix, Sparse};
 use widemargin_simd::{Buffer, Real, dispatch, slice};
 
-use crate::lanes::{self, CHUNK, Lanes, Scratch};
+use crate::lanes::{CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
 use crate::rounding::Masses;
 use crate::space::Space;
@@ -60,12 +60,13 @@ impl Evaluator<'_> {
 
     fn packed<'s, T: Real>(&self, set: &'s VectorSet<T>) -> &'s (Lanes<T>, Vec<T>) {
         set.packed.get_or_init(|| {
-            let (points, Sparse { values, offsets, .. }) = (set.points.all(), self.coefficients);
+            let points = set.points.all();
+            let Sparse { values, offsets, .. } = self.coefficients;
             let spans = offsets[set.first..].windows(2).take(points.len());
             let weights =
                 spans.map(|span| values[span[0]..span[1]].first().copied().unwrap_or(0.0));
             let weights = weights.enumerate().map(|(vector, weight)| weight * set.scale(vector));
-            (Lanes::packed(self.space, &points, false), lanes::padded(weights))
+            (Lanes::packed(self.space, &points, false), widemargin_simd::padded(weights))
         })
     }
 
@@ -103,13 +104,13 @@ impl Evaluator<'_> {
                 }
                 if let (Some(masses), Some(errors)) = (set.tallied(), &mut totals.errors) {
                     let dot = |weights: &[T]| dispatch!(self.space.level, simd => slice::dot(simd, values, &weights[lane..]));
-                    let factor = masses.factor(rows[row].slack).wide();
+                    let factor = masses.factor(rows[row].error_share).wide();
                     errors[row] += dot(&masses.constants) + factor * dot(&masses.slopes);
                 }
             });
             if let (Some(masses), Some(errors)) = (&set.masses, &mut totals.errors) {
                 for (error, row) in errors.iter_mut().zip(rows) {
-                    *error += masses.error(row.slack, 0.0);
+                    *error += masses.error(row.error_share, 0.0);
                 }
             }
         }
@@ -129,7 +130,7 @@ impl Evaluator<'_> {
             if let (Some(masses), Some(errors)) = (&set.masses, &mut totals.errors) {
                 for ((error, row), tally) in errors.iter_mut().zip(&block.rows).zip(&block.tallies)
                 {
-                    *error += masses.error(row.slack, tally.wide());
+                    *error += masses.error(row.error_share, tally.wide());
                 }
             }
         }
@@ -144,7 +145,8 @@ impl Evaluator<'_> {
         members: &[u32],
         rows: &Points<f64>,
     ) -> Result<Vec<f64>> {
-        let (mut block, mut set) = (RowBlock::new(self, rows), VectorSet::default());
+        let mut block = RowBlock::new(self, rows);
+        let mut set = VectorSet::default();
         for chunk in members.chunks(CHUNK) {
             set.first = chunk[0] as usize;
             set.points.prepare(self.space, vectors, chunk);
@@ -188,19 +190,23 @@ impl<'a, T: Real> RowBlock<'a, T> {
     fn add(&mut self, set: &VectorSet<T>) -> Result<()> {
         let Evaluator { space, coefficients, control, .. } = *self.evaluator;
         control.check()?;
-        let factor = |row: &Point<'_, T>| Some(set.tallied()?.factor(row.slack).wide());
-        let factors: Vec<T> = lanes::padded(self.rows.iter().map_while(factor));
-        let (width, sums, tallies) = (self.width, &mut self.sums[..], &mut self.tallies);
+        let factor = |row: &Point<'_, T>| Some(set.tallied()?.factor(row.error_share).wide());
+        let factors: Vec<T> = widemargin_simd::padded(self.rows.iter().map_while(factor));
+        let width = self.width;
+        let sums = &mut self.sums[..];
+        let tallies = &mut self.tallies;
         tallies.fill(T::ZERO);
         self.lanes.tiles(space, &set.points.all(), &mut self.scratch, |tile| {
             dispatch!(space.level, simd => {
                 let spans = coefficients.offsets[set.first + tile.row..].windows(2);
                 for (vector, (span, values)) in (tile.row..).zip(spans.zip(tile.sums.chunks_exact(tile.width))) {
-                    let (weights, outputs) = (&coefficients.values[span[0]..span[1]], &coefficients.indices[span[0]..]);
+                    let weights = &coefficients.values[span[0]..span[1]];
+                    let outputs = &coefficients.indices[span[0]..];
                     slice::axpy_each(simd, weights, outputs, set.scale(vector), values, &mut sums[tile.lane..], width);
                 }
                 if let Some(masses) = set.tallied() {
-                    let (factors, tallies) = (&factors[tile.lane..], &mut tallies[tile.lane..]);
+                    let factors = &factors[tile.lane..];
+                    let tallies = &mut tallies[tile.lane..];
                     for (vector, values) in (tile.row..).zip(tile.sums.chunks_exact(tile.width)) {
                         let (constant, slope) = (masses.constants[vector], masses.slopes[vector]);
                         slice::add_magnitudes(simd, constant, slope, values, factors, tallies);

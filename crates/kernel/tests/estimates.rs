@@ -33,7 +33,7 @@ proptest! {
             (0..outputs).map(|output| (cost * weight).copysign(target - 0.2 * output as f64)).collect()
         };
         let coefficients: Vec<Vec<f64>> = targets.iter().zip(case.weights()).map(coefficients).collect();
-        let expansion = Expansion::new(kernel, matrix(&vectors, false), matrix(&coefficients, true), 1e-3).unwrap();
+        let expansion = Expansion::new(kernel, matrix(&vectors, false).into(), matrix(&coefficients, true).into()).unwrap();
         prop_assume!(expansion.precision_for(f64::MAX, &control).unwrap() == Precision::Single);
         let queries = queries(&vectors);
         let evaluate = |selection: &[u32]| {

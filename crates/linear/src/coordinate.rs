@@ -120,7 +120,8 @@ fn lane_dots<S: Simd, const K: usize>(
     if K == 1 {
         return [data.dot(simd, row, weights); K];
     }
-    let (weights, mut sums) = (weights.as_chunks::<K>().0, [0.0; K]);
+    let weights = weights.as_chunks::<K>().0;
+    let mut sums = [0.0; K];
     data.for_each(
         row,
         #[inline(always)]
@@ -215,8 +216,12 @@ impl<'a, const K: usize> Descent<'a, K> {
         data: impl Rows,
         stopping: &Stopping<'_>,
     ) -> Result<[f64; K]> {
-        let (loss, weights) = (self.loss, &mut self.weights[..]);
-        let (mut gaps, mut squares, mut moves, mut kept) = ([0.0; K], [0.0; K], [1e-9; K], 0);
+        let loss = self.loss;
+        let weights = &mut self.weights[..];
+        let mut gaps = [0.0; K];
+        let mut squares = [0.0; K];
+        let mut moves = [1e-9; K];
+        let mut kept = 0;
         for turn in 0..self.active.len() {
             if let (Some(&near), Some(&far)) = (
                 self.active.get(turn + PREFETCH_TURNS[0]),
@@ -228,12 +233,16 @@ impl<'a, const K: usize> Descent<'a, K> {
             stopping.control.check_seldom(turn)?;
             let entry = &mut self.entries[self.active[turn] as usize];
             let mut scores = lane_dots::<S, K>(simd, data, entry.row, weights);
-            let (mut changes, mut moved) = ([0.0; K], false);
+            let mut changes = [0.0; K];
+            let mut moved = false;
             for lane in 0..K {
                 scores[lane] += self.intercepts[lane];
-                let (row, score, old) = (entry.lane(lane), scores[lane], entry.duals[lane]);
+                let row = entry.lane(lane);
+                let score = scores[lane];
+                let old = entry.duals[lane];
                 let new = loss.prox(row, score, old, entry.proximity);
-                let (change, old_term) = (new - old, loss.dual(row, old));
+                let change = new - old;
+                let old_term = loss.dual(row, old);
                 let shift = change * entry.proximity;
                 gaps[lane] += loss.value(row, score) - old_term + old * score;
                 self.duals[lane] += loss.dual(row, new) - old_term - change * (score + shift / 2.0);
@@ -241,7 +250,9 @@ impl<'a, const K: usize> Descent<'a, K> {
                 self.excess[lane] += change;
                 squares[lane] += shift * shift;
                 moves[lane] += f64::from(change != 0.0);
-                (entry.duals[lane], changes[lane], moved) = (new, change, moved | (change != 0.0));
+                entry.duals[lane] = new;
+                changes[lane] = change;
+                moved |= change != 0.0;
             }
             if moved && K == 1 {
                 data.axpy(simd, entry.row, changes[0], weights);
@@ -267,7 +278,8 @@ impl<'a, const K: usize> Descent<'a, K> {
         objectives: &[Objective<'_>],
         stopping: &Stopping<'_>,
     ) -> Result<Vec<Outcome>> {
-        let (design, weights) = (self.design, &self.weights[..]);
+        let design = self.design;
+        let weights = &self.weights[..];
         let mut scores = vec![[0.0; K]; design.rows()];
         design.fill(&mut scores, |part, scores| {
             with_rows!(design.matrix, data => dispatch!(design.level, simd => {

@@ -4,14 +4,15 @@
 //! The loss of a row is the largest `1 + f_other - f_own`, or zero. Its multipliers sum to zero;
 //! the own class's is at most the cost, and the others are at most zero.
 
-use widemargin_core::{Control, Error, Intercept, Report, Result};
+use widemargin_core::{Control, Error, Intercept, Penalty, Report, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Simd, dispatch};
 
 use crate::design::Design;
+use crate::problem::check_costs;
 use crate::stopping::{Patience, Stopping, relative_gap};
 use crate::sums::dot;
-use crate::{FeatureMap, Settings, Solution};
+use crate::{FeatureMap, LinearError, Settings, Solution};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
 const CONSTANT_SHARE: f64 = 0.3;
@@ -45,13 +46,14 @@ pub fn crammer_singer(
 ) -> Result<Vec<Solution>> {
     settings.check()?;
     let design = Design::new(matrix, rows, control)?;
-    if labels.len() != rows.len() || costs.len() != rows.len() {
-        return Err(Error::Data("each row needs one label and one cost".into()));
+    check_costs(rows.len(), labels.len(), costs)?;
+    if settings.penalty == Penalty::L1 {
+        return Err(Error::parameter("penalty", "l1", LinearError::L1Unsupported));
     }
     let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
     let constant = design.squared_constant(settings.intercept, CONSTANT_SHARE);
-    let (models, duals) =
-        (vec![vec![0.0; design.columns() + 1]; classes], vec![0.0; classes * rows.len()]);
+    let models = vec![vec![0.0; design.columns() + 1]; classes];
+    let duals = vec![0.0; classes * rows.len()];
     let mut state = State {
         design,
         labels,
@@ -62,8 +64,8 @@ pub fn crammer_singer(
         models,
         duals,
     };
-    let (mut stopping, mut random) =
-        (Stopping::new(settings, control), fastrand::Rng::with_seed(settings.seed));
+    let mut stopping = Stopping::new(settings, control);
+    let mut random = fastrand::Rng::with_seed(settings.seed);
     let mut lower_bound = 0.0f64;
     let mut patience = Patience::new();
     loop {
@@ -95,13 +97,17 @@ impl State<'_> {
         active: &mut Vec<usize>,
         stopping: &Stopping<'_>,
     ) -> Result<()> {
-        let (classes, last) = (self.classes, self.design.columns());
-        let (mut wanted, mut sorted, mut kept) = (vec![0.0; classes], vec![0.0; classes], 0);
+        let classes = self.classes;
+        let last = self.design.columns();
+        let mut wanted = vec![0.0; classes];
+        let mut sorted = vec![0.0; classes];
+        let mut kept = 0;
         for turn in 0..active.len() {
             stopping.control.check_every(CHECKED_PRODUCTS / classes + 1, turn)?;
             let at = active[turn];
-            let (row, own, cost) =
-                (self.design.rows[at] as usize, self.labels[at] as usize, self.costs[at]);
+            let row = self.design.rows[at] as usize;
+            let own = self.labels[at] as usize;
+            let cost = self.costs[at];
             let proximity = (self.design.norms[at] + self.constant).max(1e-8 / cost);
             let duals = &mut self.duals[at * classes..][..classes];
             // Each class's distance below its bound is `cost` times a point of the simplex.
@@ -111,7 +117,8 @@ impl State<'_> {
             }
             sorted.copy_from_slice(&wanted);
             sorted.sort_unstable_by(|a, b| b.total_cmp(a));
-            let (mut sum, mut level) = (0.0, f64::NEG_INFINITY);
+            let mut sum = 0.0;
+            let mut level = f64::NEG_INFINITY;
             for (count, value) in (1..).zip(&sorted) {
                 sum += value;
                 level = level.max((sum - cost) / f64::from(count));
@@ -155,8 +162,9 @@ impl State<'_> {
 
     fn primal(&self) -> Result<f64> {
         let rows = self.design.rows();
-        let (mut scores, mut own, mut best) =
-            (vec![0.0; rows], vec![0.0; rows], vec![f64::MIN; rows]);
+        let mut scores = vec![0.0; rows];
+        let mut own = vec![0.0; rows];
+        let mut best = vec![f64::MIN; rows];
         for (class, model) in self.models.iter().enumerate() {
             self.design.scores(model, &mut scores)?;
             for (at, &score) in scores.iter().enumerate() {

@@ -32,10 +32,8 @@ const DAMPINGS: [f64; 5] = [1e-14, 1e-10, 1e-6, 1e-2, 1e2];
 /// Roughly, the cycles to build an exact Hessian and to factor it, if that is the way to go.
 pub(crate) fn exact_cycles(design: &Design<'_>) -> Option<(f64, f64)> {
     let columns = design.columns() as f64;
-    let (building, factoring) = (
-        design.rows() as f64 * gram::row_cycles(design.matrix),
-        columns.powi(3) / 50.0 + 4.0 * columns * columns,
-    );
+    let building = design.rows() as f64 * gram::row_cycles(design.matrix);
+    let factoring = columns.powi(3) / 50.0 + 4.0 * columns * columns;
     let conjugate = USUAL_CONJUGATE_PASSES * design.rows() as f64 * design.row_cycles();
     (design.columns() <= EXACT_COLUMNS && factoring <= conjugate + CHEAP_FACTOR)
         .then_some((building, factoring))
@@ -94,7 +92,8 @@ impl<'a> Curvature<'a> {
         intercept_penalty: f64,
         stopping: &mut Stopping<'_>,
     ) -> Result<Option<Cholesky>> {
-        let (columns, matrix) = (self.objective.design.columns(), &mut self.hessian);
+        let columns = self.objective.design.columns();
+        let matrix = &mut self.hessian;
         if self.objective.settings.intercept == Intercept::None {
             matrix.iter_mut().skip(columns).step_by(columns + 1).for_each(|value| *value = 0.0);
         }
@@ -161,7 +160,8 @@ impl<'a> Curvature<'a> {
         let has_intercept = self.objective.settings.intercept != Intercept::None;
         let precondition =
             preconditioner(design, &curved, has_intercept.then_some(intercept_penalty))?;
-        let (mut step, mut residual) = (vec![0.0; columns + 1], descent.to_vec());
+        let mut step = vec![0.0; columns + 1];
+        let mut residual = descent.to_vec();
         let mut direction = precondition(&residual);
         let mut size = dot(&residual, &direction);
         let goal = FORCING * FORCING * size;
@@ -197,7 +197,8 @@ impl<'a> Curvature<'a> {
                 break;
             }
             axpy(next_size / size, &direction, &mut next);
-            (direction, size) = (next, next_size);
+            direction = next;
+            size = next_size;
         }
         Ok(step)
     }

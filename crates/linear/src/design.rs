@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use widemargin_core::{Control, Error, Intercept, Result};
+use widemargin_core::{Control, Error, Intercept, Overflow, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
 
 use crate::sums::sum_parts;
-use crate::{FeatureMap, gram};
+use crate::{FeatureMap, LinearError, gram};
 
 /// Cycles of one task between checks for cancellation.
 const CHECKED_CYCLES: f64 = 1e7;
@@ -30,7 +30,7 @@ pub(crate) struct Design<'a> {
 impl<'a> Design<'a> {
     pub fn new(matrix: &'a Matrix<'a>, rows: &'a [u32], control: &'a Control) -> Result<Self> {
         if rows.is_empty() || rows.iter().any(|&row| row as usize >= matrix.rows()) {
-            return Err(Error::Data("a linear fit needs one or more rows of the matrix".into()));
+            return Err(Error::data(LinearError::Rows));
         }
         let mut design = Self { matrix, rows, norms: Vec::new(), level: Level::new(), control };
         let mut norms = vec![0.0; rows.len()];
@@ -43,10 +43,7 @@ impl<'a> Design<'a> {
         })?;
         if let Some(at) = norms.iter().position(|norm| !(..MOST_NORM).contains(norm)) {
             matrix.check_finite()?;
-            let row = rows[at];
-            return Err(Error::Data(format!(
-                "the square of row {row} overflows; scale the features"
-            )));
+            return Err(Error::data(Overflow::RowLength { row: rows[at] }));
         }
         design.norms = norms;
         Ok(design)
@@ -117,7 +114,8 @@ impl FeatureMap for Design<'_> {
     }
 
     fn scores(&self, model: &[f64], out: &mut [f64]) -> Result<()> {
-        let (weights, intercept) = (&model[..self.columns()], model[self.columns()]);
+        let weights = &model[..self.columns()];
+        let intercept = model[self.columns()];
         self.fill(out, |part, out| {
             with_rows!(self.matrix, data => dispatch!(self.level, simd => {
                 for (out, &row) in out.iter_mut().zip(part) {

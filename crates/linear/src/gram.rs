@@ -12,7 +12,8 @@ const GRAM_ROWS: usize = 256;
 
 /// Roughly, the cycles that one row adds to an exact Hessian by each method: sparse and dense.
 fn method_cycles(matrix: &Matrix<'_>) -> (f64, f64) {
-    let (length, columns) = (matrix.row_length(), matrix.columns() as f64);
+    let length = matrix.row_length();
+    let columns = matrix.columns() as f64;
     (0.8 * length * length + 5.0 * length, columns * columns / 20.0 + 2.0 * columns)
 }
 
@@ -29,7 +30,8 @@ pub(crate) fn sum(
     rows: &[(usize, f64)],
     control: &Control,
 ) -> Result<Vec<f64>> {
-    let ((sparse, dense), size) = (method_cycles(matrix), matrix.columns() + 1);
+    let (sparse, dense) = method_cycles(matrix);
+    let size = matrix.columns() + 1;
     let by_entries = sparse < dense && matrix.pattern().is_some();
     let sum = sum_parts(rows.len(), row_cycles(matrix) / 16.0, size * size, |part, sum| {
         for rows in rows[part].chunks(GRAM_ROWS).take_while(|_| control.check().is_ok()) {
@@ -47,10 +49,11 @@ pub(crate) fn sum(
 /// Adds each row's weighted outer product to the upper triangle, one non-zero at a time.
 fn add_entries(data: impl Rows, rows: &[(usize, f64)], size: usize, sum: &mut [f64]) {
     for &(row, weight) in rows {
-        let (indices, values) = (data.indices(row).unwrap_or_default(), data.values(row));
+        let indices = data.indices(row).unwrap_or_default();
+        let values = data.values(row);
         for (place, (&column, value)) in indices.iter().zip(values).enumerate() {
-            let (line, scaled) =
-                (&mut sum[column as usize * size..][..size], weight * value.wide());
+            let line = &mut sum[column as usize * size..][..size];
+            let scaled = weight * value.wide();
             for (&other, value) in indices[place..].iter().zip(&values[place..]) {
                 line[other as usize] += scaled * value.wide();
             }

@@ -51,9 +51,11 @@ impl Columns {
         each(&mut |_, column, _| starts[column + 2] += 1)?;
         (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
         let count = starts[starts.len() - 1];
-        let (mut rows, mut values) = (vec![0; count], vec![0.0; count]);
+        let mut rows = vec![0; count];
+        let mut values = vec![0.0; count];
         each(&mut |at, column, value| {
-            (rows[starts[column + 1]], values[starts[column + 1]]) = (at as u32, value);
+            rows[starts[column + 1]] = at as u32;
+            values[starts[column + 1]] = value;
             starts[column + 1] += 1;
         })?;
         Ok(Self { starts, rows, values })
@@ -83,15 +85,18 @@ pub(crate) fn minimise(
     mut stopping: Stopping<'_>,
 ) -> Result<Solution> {
     let (design, settings) = (objective.design, objective.settings);
-    let (mut model, mut scores) = (objective.starting_model(), vec![0.0; design.rows()]);
+    let mut model = objective.starting_model();
+    let mut scores = vec![0.0; design.rows()];
     design.scores(&model, &mut scores)?;
-    let (mut primal, mut lower_bound, mut stalled) =
-        (objective.primal(&model, &scores), 0.0f64, false);
+    let mut primal = objective.primal(&model, &scores);
+    let mut lower_bound = 0.0f64;
+    let mut stalled = false;
     let mut random = fastrand::Rng::with_seed(settings.seed);
     for steps in 0.. {
         let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_loss!(settings.loss, loss => {
             let prox = |(at, &score): (usize, &f64)| {
-                let (row, multiplier) = (objective.row(at), loss.prox(objective.row(at), score, 0.0, 0.0));
+                let row = objective.row(at);
+                let multiplier = loss.prox(objective.row(at), score, 0.0, 0.0);
                 (multiplier, loss.curvature(row, multiplier, 0.0).max(LEAST_CURVATURE * row.cost))
             };
             scores.iter().enumerate().map(prox).unzip()
@@ -144,7 +149,8 @@ impl Quadratic<'_> {
         stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
         let control = stopping.control;
-        let (last, intercept) = (model.len() - 1, self.objective.settings.intercept);
+        let last = model.len() - 1;
+        let intercept = self.objective.settings.intercept;
         let total =
             if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
         let scale = |column| match intercept {
@@ -161,7 +167,8 @@ impl Quadratic<'_> {
                 .map(|(row, value)| (self.curvatures[row] * value, value));
             let (sum, squares) =
                 weighted.fold((0.0, 0.0), |(sum, squares), (w, v)| (sum + w, squares + w * v));
-            let (mean, weight) = (sum / total, model[column] / scale(column));
+            let mean = sum / total;
+            let weight = model[column] / scale(column);
             Candidate {
                 column,
                 weight,
@@ -170,7 +177,8 @@ impl Quadratic<'_> {
             }
         };
         let count = last + usize::from(matches!(intercept, Intercept::Penalised(_)));
-        let (mut candidates, mut unchecked) = (Vec::new(), 0);
+        let mut candidates = Vec::new();
+        let mut unchecked = 0;
         let mut check = |column: usize| {
             unchecked += self.columns.entries(column).len() + 1;
             let due = unchecked > CHECKED_ENTRIES;
@@ -181,7 +189,8 @@ impl Quadratic<'_> {
             check(column)?;
             candidates.push(candidate(column));
         }
-        let (mut residual_sum, mut first_violation) = (combined[last], None);
+        let mut residual_sum = combined[last];
+        let mut first_violation = None;
         for _ in 0..MOST_SWEEPS {
             random.shuffle(&mut candidates);
             let mut violation = 0.0;

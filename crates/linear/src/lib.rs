@@ -4,6 +4,7 @@ mod coordinate;
 mod crammer_singer;
 mod curvature;
 mod design;
+mod error;
 mod gram;
 mod lasso;
 mod loss;
@@ -17,6 +18,7 @@ mod strategy;
 mod sums;
 
 pub use crammer_singer::crammer_singer;
+pub use error::LinearError;
 pub use map::FeatureMap;
 pub use problem::{Loss, Problem, Settings, Solution};
 pub use strategy::{solve, solve_mapped};

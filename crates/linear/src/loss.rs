@@ -76,7 +76,8 @@ impl LossFunction for Margin {
 
     #[inline(always)]
     fn bounds(self, row: Row) -> (f64, f64) {
-        let (cap, negative) = (if self.squared { f64::MAX } else { row.cost }, row.target < 0.0);
+        let cap = if self.squared { f64::MAX } else { row.cost };
+        let negative = row.target < 0.0;
         (
             if self.two_sided | negative { -cap } else { 0.0 },
             if self.two_sided | !negative { cap } else { 0.0 },
@@ -121,11 +122,6 @@ impl LossFunction for Logistic {
 }
 
 impl Loss {
-    /// Whether the loss has a continuous derivative.
-    pub(crate) fn is_smooth(self) -> bool {
-        matches!(self, Self::SquaredHinge | Self::SquaredInsensitive(_) | Self::Logistic)
-    }
-
     /// The loss as a [`Margin`], unless it is logistic.
     pub(crate) fn margin(self) -> Option<Margin> {
         let (two_sided, width) = match self {

@@ -54,17 +54,20 @@ pub(crate) fn minimise(
     duals: Option<Vec<f64>>,
     mut stopping: Stopping<'_>,
 ) -> Result<Solution> {
-    let (design, smooth) = (objective.design, objective.settings.loss.is_smooth());
+    let design = objective.design;
+    let smooth = objective.settings.loss.is_smooth();
     let mut state = Newton::new(objective, model, duals)?;
-    let (mut curvature, mut changes) =
-        (Curvature::new(objective, stored), vec![0.0; design.rows()]);
-    let (narrowest, mut lower_bound) = (NARROWEST * state.width, f64::NEG_INFINITY);
+    let mut curvature = Curvature::new(objective, stored);
+    let mut changes = vec![0.0; design.rows()];
+    let narrowest = NARROWEST * state.width;
+    let mut lower_bound = f64::NEG_INFINITY;
     let mut patience = Patience::new();
     let mut decrease = f64::INFINITY;
     for steps in 0.. {
         state.update_multipliers();
         // The rows' share of the gap is the smoothing's doing; the gradient's is Newton's.
-        let (primal, row_gap) = (objective.primal(&state.model, &state.scores), state.row_gap());
+        let primal = objective.primal(&state.model, &state.scores);
+        let row_gap = state.row_gap();
         let relative = |gap: f64| objective.relative_gap(primal, primal - gap.max(0.0));
         if !smooth
             && decrease <= RECENTRING_SHARE * row_gap
@@ -128,7 +131,8 @@ fn smoothed(loss: impl LossFunction, row: Row, score: f64, anchor: f64, width: f
 
 impl<'a> Newton<'a> {
     fn new(objective: Objective<'a>, model: Vec<f64>, duals: Option<Vec<f64>>) -> Result<Self> {
-        let (design, zeros) = (objective.design, || vec![0.0; objective.design.rows()]);
+        let design = objective.design;
+        let zeros = || vec![0.0; objective.design.rows()];
         let mut scores = vec![model[design.columns()]; design.rows()];
         let cold = model[..design.columns()].iter().all(|&weight| weight == 0.0);
         if !cold {
@@ -175,11 +179,14 @@ impl<'a> Newton<'a> {
 
     /// The sum over rows of the gap between each one's loss and its dual term.
     fn row_gap(&self) -> f64 {
-        let (objective, scores, multipliers) =
-            (&self.objective, &self.scores[..], &self.multipliers[..]);
+        let objective = &self.objective;
+        let scores = &self.scores[..];
+        let multipliers = &self.multipliers[..];
         match objective.settings.loss.margin().filter(|_| self.width > 0.0) {
             Some(loss) => sum_terms(scores.len(), |at| {
-                let (row, score, multiplier) = (objective.row(at), scores[at], multipliers[at]);
+                let row = objective.row(at);
+                let score = scores[at];
+                let multiplier = multipliers[at];
                 [loss.value(row, score) - loss.dual(row, multiplier) + multiplier * score]
             })[0],
             None => 0.0,
@@ -210,14 +217,19 @@ impl<'a> Newton<'a> {
         slope: f64,
         stopping: &Stopping<'_>,
     ) -> Result<f64> {
-        let (objective, last) = (&self.objective, step.len() - 1);
+        let objective = &self.objective;
+        let last = step.len() - 1;
         let penalty = objective.intercept_penalty() * step[last];
         let linear = dot(&step[..last], &self.model[..last])
             + penalty * self.model[last]
             + objective.total * step[last];
         let quadratic = dot(&step[..last], &step[..last]) + penalty * step[last];
-        let (scores, anchors, width) = (&self.scores[..], &self.anchors[..], self.width);
-        let (mut below, mut above, mut length) = (0.0, f64::INFINITY, 1.0);
+        let scores = &self.scores[..];
+        let anchors = &self.anchors[..];
+        let width = self.width;
+        let mut below = 0.0;
+        let mut above = f64::INFINITY;
+        let mut length = 1.0;
         for _ in 0..MOST_SEARCHES {
             stopping.check()?;
             let [descent_rate, curvature] = with_loss!(objective.settings.loss, loss => sum_terms(scores.len(), |at| {

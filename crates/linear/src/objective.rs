@@ -78,7 +78,8 @@ impl<'a> Objective<'a> {
 
     /// The primal objective of `model`, whose scores are given.
     pub fn primal(&self, model: &[f64], scores: &[f64]) -> f64 {
-        let (weights, intercept) = (&model[..model.len() - 1], model[model.len() - 1]);
+        let weights = &model[..model.len() - 1];
+        let intercept = model[model.len() - 1];
         let penalty = match self.settings.penalty {
             Penalty::L2 => {
                 (dot(weights, weights) + self.intercept_penalty() * intercept * intercept) / 2.0
@@ -103,7 +104,8 @@ impl<'a> Objective<'a> {
 
     /// The dual objective of multipliers with the right sum, whose [`FeatureMap::combine`] is given.
     pub fn dual(&self, multipliers: &[f64], combined: &[f64]) -> f64 {
-        let (weights, sum) = (&combined[..combined.len() - 1], combined[combined.len() - 1]);
+        let weights = &combined[..combined.len() - 1];
+        let sum = combined[combined.len() - 1];
         let constant = if let Intercept::Penalised(value) = self.settings.intercept {
             value * sum
         } else {

@@ -6,6 +6,11 @@
 
 use widemargin_core::{Error, Intercept, Penalty, Report, Result, check};
 
+use crate::LinearError;
+
+/// Costs and targets stay below this, so that the product of two fits f64.
+const LARGEST: f64 = 1e150;
+
 /// A loss. Classifiers have targets of +1 and -1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Loss {
@@ -23,6 +28,13 @@ pub enum Loss {
     OneClass(f64),
 }
 
+impl Loss {
+    /// Whether the loss has a continuous derivative.
+    pub(crate) fn is_smooth(self) -> bool {
+        matches!(self, Self::SquaredHinge | Self::SquaredInsensitive(_) | Self::Logistic)
+    }
+}
+
 /// One output to fit, with an entry for each row in use.
 #[derive(Clone, Copy, Debug)]
 pub struct Problem<'a> {
@@ -32,6 +44,33 @@ pub struct Problem<'a> {
     pub costs: &'a [f64],
     /// An earlier solution to start from. Its duals may be empty.
     pub start: Option<&'a Solution>,
+}
+
+impl Problem<'_> {
+    pub(crate) fn check(&self, rows: usize, loss: Loss) -> Result<()> {
+        check_costs(rows, self.targets.len(), self.costs)?;
+        let fault = |(row, &target): (usize, &f64)| match loss {
+            Loss::Insensitive(_) | Loss::SquaredInsensitive(_) => (!(..LARGEST)
+                .contains(&target.abs()))
+            .then_some(LinearError::Target { row, target }),
+            Loss::OneClass(_) => (target != 0.0).then_some(LinearError::NotZero { row, target }),
+            _ => (target.abs() != 1.0).then_some(LinearError::Sign { row, target }),
+        };
+        self.targets
+            .iter()
+            .enumerate()
+            .find_map(fault)
+            .map_or(Ok(()), |cause| Err(Error::data(cause)))
+    }
+}
+
+/// Checks that each of `rows` rows has a target and a usable cost.
+pub(crate) fn check_costs(rows: usize, targets: usize, costs: &[f64]) -> Result<()> {
+    if [targets, costs.len()] != [rows; 2] {
+        return Err(Error::data(LinearError::Lengths { rows, targets, costs: costs.len() }));
+    }
+    let unusable = costs.iter().position(|&cost| !(cost > 0.0 && cost < LARGEST));
+    unusable.map_or(Ok(()), |row| Err(Error::data(LinearError::Cost { row, cost: costs[row] })))
 }
 
 /// How to solve.
@@ -68,13 +107,13 @@ impl Settings {
                 check::non_negative("epsilon", width)?
             }
             Loss::OneClass(_) if self.intercept != Intercept::Free => {
-                return Err(Error::Impossible("a one-class model needs a free intercept".into()));
+                return Err(Error::impossible(LinearError::OneClassIntercept));
             }
             Loss::OneClass(nu) => check::fraction("nu", nu)?,
             _ => {}
         }
         if self.penalty == Penalty::L1 && !self.loss.is_smooth() {
-            return Err(Error::parameter("penalty", "l1", "needs a squared or the logistic loss"));
+            return Err(Error::parameter("penalty", "l1", LinearError::L1Loss));
         }
         Ok(())
     }

@@ -107,7 +107,8 @@ mod tests {
     use crate::Loss;
 
     fn converges(primal: f64, lower_bound: f64) -> bool {
-        let (settings, control) = (Settings::new(Loss::Hinge), Control::default());
+        let settings = Settings::new(Loss::Hinge);
+        let control = Control::default();
         let gap = relative_gap(primal, lower_bound, 0.0);
         Stopping::new(&settings, &control).verdict(primal, gap, true).unwrap().unwrap().converged()
     }

@@ -7,7 +7,7 @@ use crate::coordinate::{self, Outcome};
 use crate::design::Design;
 use crate::objective::Objective;
 use crate::stopping::Stopping;
-use crate::{FeatureMap, Problem, Settings, Solution, curvature, lasso, newton};
+use crate::{FeatureMap, LinearError, Problem, Settings, Solution, curvature, lasso, newton};
 
 /// Problems that share one pass over sparse rows: their weights for a column fill a cache line.
 const LANES: usize = 8;
@@ -61,7 +61,8 @@ pub fn solve(
     let together = matrix.pattern().is_some() && problems.len() > 2;
     let groups = parallel::ranges(problems.len(), if together { LANES } else { 1 });
     let groups = parallel::try_map(groups, |group| {
-        let (objectives, mut stopping) = (&objectives[group], stopping);
+        let objectives = &objectives[group];
+        let mut stopping = stopping;
         let outcomes = match together {
             true => coordinate::descend::<LANES>(&design, objectives, loss, &rival, &mut stopping)?,
             false => coordinate::descend::<1>(&design, objectives, loss, &rival, &mut stopping)?,
@@ -85,7 +86,7 @@ pub fn solve_mapped(
     control: &Control,
 ) -> Result<Vec<Solution>> {
     if settings.penalty == Penalty::L1 {
-        return Err(Error::parameter("penalty", "l1", "needs stored features"));
+        return Err(Error::parameter("penalty", "l1", LinearError::L1Unsupported));
     }
     // Each has a Hessian of its own and keeps every thread busy, so they go one at a time.
     let solve = |objective: Objective<'_>| {
@@ -106,16 +107,6 @@ fn objectives<'a>(
     settings: &'a Settings,
 ) -> Result<Vec<Objective<'a>>> {
     settings.check()?;
-    for Problem { targets, costs, .. } in problems {
-        let sound = targets
-            .iter()
-            .zip(*costs)
-            .all(|(t, &cost)| t.abs() < 1e150 && cost > 0.0 && cost < 1e150);
-        if targets.len() != features.rows() || costs.len() != features.rows() || !sound {
-            let cause =
-                "each row needs a target and a positive cost (C x weight), both below 1e150";
-            return Err(Error::Data(cause.into()));
-        }
-    }
+    problems.iter().try_for_each(|problem| problem.check(features.rows(), settings.loss))?;
     Ok(problems.iter().map(|&problem| Objective::new(features, problem, settings)).collect())
 }

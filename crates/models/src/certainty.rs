@@ -2,10 +2,10 @@
 //!
 //! Each method gets one row's scores and a bound on their error, which is zero for f64 scores.
 
-use crate::answer::{Contest, count_pairs};
-use crate::{Calibration, Model, Rules, Scheme, Task, pair_output};
+use crate::task::{TopTwo, count_pairs};
+use crate::{Calibration, Compatibility, Scheme, Svm, Task, pair_output};
 
-impl Model {
+impl Svm {
     /// Whether each score is within `resolution` of its value, relative above 1, and on its side of
     /// zero, and the scores pick the right class.
     pub(crate) fn scores_are_settled(
@@ -37,7 +37,7 @@ impl Model {
         let settled = match self.task {
             _ if error == 0.0 => true,
             Task::Regression => self.scores_are_settled(scores, error, resolution, tally),
-            _ if self.predicts_by_probability() => self.stakes_are_settled(tally, error),
+            _ if self.predicts_by_probability() => self.probabilities_are_settled(tally, error),
             Task::Classification(ref classes, Scheme::Pairs) => {
                 wins_every_pair(answer as usize, classes.count(), scores, error)
                     || self.choice_is_settled(scores, error, tally)
@@ -48,7 +48,7 @@ impl Model {
     }
 
     /// Whether these probabilities, from scores with this error, pick the right class.
-    pub(crate) fn stakes_are_settled(&self, probabilities: &[f64], error: f64) -> bool {
+    pub(crate) fn probabilities_are_settled(&self, probabilities: &[f64], error: f64) -> bool {
         let Some(Calibration::Sigmoids(sigmoids)) =
             self.calibration.as_ref().filter(|_| error > 0.0)
         else {
@@ -58,14 +58,14 @@ impl Model {
         // probabilities rests on both of theirs, and coupling may double that.
         let slope = sigmoids.iter().fold(0.0f64, |most, sigmoid| most.max(sigmoid.a.abs()));
         let reach = if sigmoids.len() == 1 { 1.0 } else { 4.0 } * slope * error;
-        let Contest { best, runner_up, .. } = Contest::of(self.stakes(probabilities));
+        let TopTwo { best, runner_up, .. } = TopTwo::of(self.weighted_by_costs(probabilities));
         best * (1.0 - reach) > runner_up
     }
 
     /// Whether the class that the scores themselves pick is beyond the error's reach.
     fn choice_is_settled(&self, scores: &[f64], error: f64, tally: &mut Vec<f64>) -> bool {
         let lead = |values: &[f64]| {
-            let Contest { best, runner_up, .. } = Contest::of(values.iter().copied());
+            let TopTwo { best, runner_up, .. } = TopTwo::of(values.iter().copied());
             best - runner_up
         };
         match &self.task {
@@ -80,7 +80,7 @@ impl Model {
                 count_pairs(scores, doubts, |score| {
                     (f64::from(score.abs() <= error), f64::from(score.abs() <= error))
                 });
-                let Contest { winner, best, .. } = Contest::of(votes.iter().copied());
+                let TopTwo { winner, best, .. } = TopTwo::of(votes.iter().copied());
                 let mut rivals = (0..votes.len())
                     .filter(|&class| class != winner && votes[class] + doubts[class] >= best);
                 if rivals.clone().next().is_none() {
@@ -97,7 +97,7 @@ impl Model {
                     .zip(&*votes)
                     .filter(|(_, own)| **own < best)
                     .for_each(|(margin, _)| *margin = f64::MIN);
-                self.params.rules == Rules::Original
+                self.params.compatibility == Compatibility::Libsvm
                     || lead(margins) > 2.0 * error * votes.len() as f64
             }
             _ => scores[0].abs() > error,

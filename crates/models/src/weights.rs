@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use widemargin_core::{Error, Result};
-use widemargin_data::{ColumnIndex, Matrix, Rows, with_rows};
+use widemargin_core::{Error, Overflow, Result};
+use widemargin_data::{ColumnIndex, Matrix, MatrixBuilder, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
 
 /// A weight vector for each output.
@@ -38,6 +38,19 @@ impl Weights {
     /// One output's weight for a column.
     pub fn get(&self, output: usize, column: usize) -> f64 {
         self.position(column).map_or(0.0, |at| self.vectors[output][at])
+    }
+
+    /// A row of `features` weights for each output. It is sparse if only some columns have any.
+    pub fn to_matrix(&self, features: usize) -> Result<Matrix<'static>> {
+        let mut matrix = MatrixBuilder::new(features, self.columns.is_some());
+        for vector in &self.vectors {
+            vector
+                .iter()
+                .enumerate()
+                .for_each(|(at, &weight)| matrix.push(self.column(at), weight));
+            matrix.end_row();
+        }
+        matrix.finish()
     }
 
     pub(crate) fn is_sound(&self, outputs: usize, features: usize) -> bool {
@@ -76,12 +89,9 @@ impl Weights {
         // A NaN or an infinity in a row shows in its product, so the rows need no pass of their own.
         match out.iter().position(|score| !score.is_finite()) {
             None => Ok(()),
-            Some(at) => matrix.check_finite().and_then(|()| {
-                Err(Error::Data(format!(
-                    "the score of row {} overflows",
-                    range.start + at / outputs
-                )))
-            }),
+            Some(at) => matrix
+                .check_finite()
+                .and(Err(Error::data(Overflow::Score { row: range.start + at / outputs }))),
         }
     }
 }

@@ -1,12 +1,12 @@
 //! Sample weights are frequencies and class weights are costs, and neither spoils a probability.
 
 use widemargin_core::Kernel;
-use widemargin_models::{Algorithm, ClassWeight, LinearLoss, Model, Params};
+use widemargin_models::{Algorithm, ClassWeight, Params, Svm};
 use widemargin_referee::kernel_value;
 
-use crate::common::{Sample, noisy_classes, normal_rows, predictions, probabilities};
+use crate::common::{Sample, Set, noisy_classes, normal_rows, predictions, probabilities};
 
-fn log_loss(model: &Model, test: &Sample) -> f64 {
+fn log_loss(model: &Svm, test: &Sample) -> f64 {
     let chances = probabilities(model, &test.rows);
     let rows = chances.chunks(2).zip(&test.targets);
     rows.map(|(chances, &class)| -chances[class as usize].ln()).sum::<f64>()
@@ -24,7 +24,7 @@ fn the_scale_of_the_weights_does_not_spoil_probabilities() {
         for (algorithm, c) in [(Algorithm::Svc, 50.0), (Algorithm::LinearSvc, 1.0)] {
             let loss = |weight: f64| {
                 let weighted = Sample { weights: vec![weight; rows], ..sample.clone() };
-                log_loss(&weighted.fit(&Params { c: c / weight, ..calibrated(algorithm) }), &test)
+                log_loss(&weighted.fit(&calibrated(algorithm).set("C", c / weight)), &test)
             };
             assert!(
                 (loss(weight) / loss(1.0) - 1.0).abs() < 0.02,
@@ -40,7 +40,7 @@ fn a_repeated_row_is_held_out_whole_as_a_weighted_one_is() {
     let weighted = Sample { weights: vec![3.0; 60], ..sample.clone() };
     let repeated = Sample::unweighted([&sample.rows[..]; 3].concat(), sample.targets.repeat(3));
     for algorithm in [Algorithm::Svc, Algorithm::LinearSvc] {
-        let params = Params { tolerance: Some(1e-9), ..calibrated(algorithm) };
+        let params = calibrated(algorithm).set("tol", 1e-9);
         let [one, other] = [&weighted, &repeated]
             .map(|sample| probabilities(&sample.fit(&params), &sample.rows[..60]));
         assert!(
@@ -88,7 +88,7 @@ fn a_dissenting_copy_of_next_to_no_weight_changes_nothing() {
             .collect(),
         weights: [[1.0; 400], [1e-6; 400]].concat(),
     };
-    let params = Params { c: 10.0, kernel: Kernel::rbf(0.1), ..calibrated(Algorithm::Svc) };
+    let params = Params { kernel: Kernel::rbf(0.1), ..calibrated(Algorithm::Svc) }.set("C", 10.0);
     assert!(
         (log_loss(&soft.fit(&params), &test) / log_loss(&sample.fit(&params), &test) - 1.0).abs()
             < 0.01
@@ -106,11 +106,8 @@ fn the_copies_of_a_precomputed_row_are_held_out_together() {
                 .map(|row| items.iter().map(|item| kernel_value(&kernel, item, row)).collect())
                 .collect()
         };
-        let params = Params {
-            c: 10.0 / copies as f64,
-            kernel: Kernel::precomputed(),
-            ..calibrated(Algorithm::Svc)
-        };
+        let params = Params { kernel: Kernel::precomputed(), ..calibrated(Algorithm::Svc) }
+            .set("C", 10.0 / copies as f64);
         let model = Sample::unweighted(values(&items), sample.targets.repeat(copies)).fit(&params);
         log_loss(&model, &Sample::unweighted(values(&test.rows), test.targets.clone()))
     };
@@ -146,7 +143,7 @@ fn class_weights_do_not_move_gamma() {
     let gamma = |class_weight| {
         let params =
             Params { class_weight, kernel: Kernel::default(), ..Params::new(Algorithm::Svc) };
-        three.fit(&params).params.kernel.gamma_value().unwrap()
+        three.fit(&params).params().kernel.gamma_value().unwrap()
     };
     for costs in [ClassWeight::Balanced, ClassWeight::Given(vec![("0".into(), 0.0)])] {
         assert!((gamma(costs) / gamma(ClassWeight::Uniform) - 1.0).abs() < 1e-12);
@@ -156,15 +153,15 @@ fn class_weights_do_not_move_gamma() {
 #[test]
 fn class_weights_choose_the_class_and_leave_the_probabilities_true() {
     let (sample, test) = (rare_class(6, 2000), rare_class(7, 4000));
-    let logistic = Params { loss: Some(LinearLoss::Logistic), ..Params::new(Algorithm::LinearSvc) };
+    let logistic = Params::new(Algorithm::LinearSvc).set("loss", "logistic");
     for params in [calibrated(Algorithm::Svc), calibrated(Algorithm::LinearSvc), logistic] {
         let model = sample.fit(&Params { class_weight: ClassWeight::Balanced, ..params });
         let (chances, answers) =
             (probabilities(&model, &test.rows), predictions(&model, &test.rows));
         let mean = chances.iter().skip(1).step_by(2).sum::<f64>() / 4000.0;
-        assert!((0.04..0.06).contains(&mean), "{mean} with {:?}", model.params);
+        assert!((0.04..0.06).contains(&mean), "{mean} with {:?}", model.params());
         let recall = answers.iter().step_by(20).sum::<f64>() / 200.0;
-        assert!(recall > 0.6, "{recall} with {:?}", model.params);
+        assert!(recall > 0.6, "{recall} with {:?}", model.params());
         for (chances, answer) in chances.chunks(2).zip(answers) {
             assert_eq!(f64::from(19.0 * chances[1] > chances[0]), answer);
         }

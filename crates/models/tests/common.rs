@@ -1,10 +1,10 @@
 //! Fitting and scoring generated data.
 
-use widemargin_core::{Control, Kernel, Result};
+use widemargin_core::{Control, Execution, Kernel, Result};
 use widemargin_data::Labels;
 use widemargin_models::train::{self, Context, Data, Target};
-use widemargin_models::{Algorithm, Model, Params};
-use widemargin_referee::{Case, kernel_value, matrix};
+use widemargin_models::{Algorithm, Params, Svm, Value};
+use widemargin_referee::{Blobs, Case, kernel_value, matrix};
 
 pub const FORMULATIONS: &[Algorithm] =
     &[Algorithm::Svc, Algorithm::Svr, Algorithm::NuSvc, Algorithm::NuSvr, Algorithm::OneClass];
@@ -27,7 +27,7 @@ impl Sample {
     ) -> (Self, Kernel) {
         let (rows, kernel) = case.features(kernel);
         let mut targets = case.targets(&rows);
-        if algorithm.is_classifier() {
+        if algorithm.formulation().is_classifier() {
             let mut order: Vec<usize> = (0..rows.len()).collect();
             order.sort_by(|&left, &right| targets[left].total_cmp(&targets[right]));
             order
@@ -42,9 +42,9 @@ impl Sample {
         Self { weights: vec![1.0; rows.len()], rows, targets }
     }
 
-    pub fn fit_under(&self, params: &Params, control: &Control) -> Result<Model> {
+    pub fn fit_under(&self, params: &Params, control: &Control) -> Result<Svm> {
         let (features, labels) = (matrix(&self.rows, false), Labels::new(&self.targets)?);
-        let target = match params.algorithm.is_classifier() {
+        let target = match params.formulation.is_classifier() {
             true => Target::Classes(&labels),
             false => Target::Values(&self.targets),
         };
@@ -55,15 +55,15 @@ impl Sample {
         )
     }
 
-    pub fn fit(&self, params: &Params) -> Model {
+    pub fn fit(&self, params: &Params) -> Svm {
         self.fit_under(params, &Control::default()).unwrap()
     }
 
     /// One output's coefficient for each row.
-    pub fn coefficients(&self, model: &Model, output: usize) -> Vec<f64> {
-        let (support, mut all) = (model.support.as_ref().unwrap(), vec![0.0; self.rows.len()]);
-        for (vector, &row) in support.rows.iter().enumerate() {
-            all[row as usize] = support.expansion.coefficients().get(vector, output);
+    pub fn coefficients(&self, model: &Svm, output: usize) -> Vec<f64> {
+        let (support, mut all) = (model.support().unwrap(), vec![0.0; self.rows.len()]);
+        for (vector, &row) in support.training().rows.iter().enumerate() {
+            all[row as usize] = support.coefficients().get(vector, output);
         }
         all
     }
@@ -79,15 +79,15 @@ impl Sample {
     }
 }
 
-pub fn scores(model: &Model, rows: &[Vec<f64>]) -> Vec<f64> {
+pub fn scores(model: &Svm, rows: &[Vec<f64>]) -> Vec<f64> {
     model.predictor(&Control::default()).scores(&matrix(rows, false)).unwrap()
 }
 
-pub fn predictions(model: &Model, rows: &[Vec<f64>]) -> Vec<f64> {
+pub fn predictions(model: &Svm, rows: &[Vec<f64>]) -> Vec<f64> {
     model.predictor(&Control::default()).predict(&matrix(rows, false)).unwrap()
 }
 
-pub fn probabilities(model: &Model, rows: &[Vec<f64>]) -> Vec<f64> {
+pub fn probabilities(model: &Svm, rows: &[Vec<f64>]) -> Vec<f64> {
     model.predictor(&Control::default()).probabilities(&matrix(rows, false)).unwrap()
 }
 
@@ -103,4 +103,44 @@ pub fn noisy_classes(seed: u64, rows: usize, columns: usize, noise: f64) -> Samp
     let class = |row: &mut Vec<f64>| f64::from(row[0] + noise * row.pop().unwrap() > 0.0);
     let targets = rows.iter_mut().map(class).collect();
     Sample::unweighted(rows, targets)
+}
+
+/// Setting parameters, for tests that try many kinds of model.
+pub trait Set {
+    /// The same with this value, if the model has that parameter.
+    fn set(self, key: &'static str, value: impl Into<Value>) -> Params;
+}
+
+impl Set for Params {
+    fn set(self, key: &'static str, value: impl Into<Value>) -> Params {
+        if self.has(key) { self.with(key, value).unwrap() } else { self }
+    }
+}
+
+/// Fitting and scoring [`Blobs`], on threads.
+pub trait Fit {
+    fn try_fit(&self, params: &Params, sparse: bool, threads: usize) -> Result<Svm>;
+    fn scores(&self, model: &Svm) -> Vec<f64>;
+
+    fn fit(&self, params: &Params) -> Svm {
+        self.try_fit(params, false, 2).unwrap()
+    }
+}
+
+impl Fit for Blobs {
+    fn try_fit(&self, params: &Params, sparse: bool, threads: usize) -> Result<Svm> {
+        let labels = self.labels();
+        let target = if params.formulation.is_classifier() {
+            Target::Classes(&labels)
+        } else {
+            Target::Values(&self.values)
+        };
+        let data = Data { features: &self.matrix(sparse), target, weights: Some(&self.weights) };
+        let execution = Execution { threads: Some(threads), ..Execution::default() };
+        execution.run_threaded(|control| train::fit(data, params, Context::new(control)))
+    }
+
+    fn scores(&self, model: &Svm) -> Vec<f64> {
+        scores(model, &self.x)
+    }
 }

@@ -6,11 +6,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use widemargin_core::{Control, Error, Execution, Monitor, Penalty};
+use widemargin_core::{Control, Error, Execution, Monitor};
 use widemargin_models::train::Budget;
-use widemargin_models::{Algorithm, Multiclass, Params};
+use widemargin_models::{Algorithm, Multiclass, Params, Value};
 
-use crate::common::{Sample, noisy_classes, normal_rows, predictions};
+use crate::common::{Sample, Set, noisy_classes, normal_rows, predictions};
 
 fn peak_bytes(work: impl FnOnce()) -> usize {
     allocation_counter::measure(work).bytes_max as usize
@@ -21,7 +21,7 @@ fn a_regression_takes_200_bytes_a_row_beside_its_data() {
     let rows = normal_rows(1, 200_000, 2);
     let sample = Sample::unweighted(rows.clone(), rows.iter().map(|row| row[0]).collect());
     for algorithm in [Algorithm::Svr, Algorithm::NuSvr] {
-        let params = Params { nu: 0.001, max_iterations: Some(3000), ..Params::new(algorithm) };
+        let params = Params::new(algorithm).set("nu", 0.001).set("max_iter", Value::Count(3000));
         let used = peak_bytes(|| drop(sample.fit(&params)));
         // The helper's own matrix and labels take 60 bytes a row.
         assert!(used < 200_000 * (200 + 3 * 16 + 60), "{} bytes a row", used / 200_000);
@@ -42,7 +42,7 @@ fn many_classes_take_memory_for_their_coefficients_and_little_more() {
     let fitting = peak_bytes(|| model = Some(sample.fit(&Params::new(Algorithm::Svc))));
     let model = model.unwrap();
     let (pairs, coefficients) =
-        (model.intercepts.len(), model.support.as_ref().unwrap().expansion.coefficients().stored());
+        (model.intercepts().len(), model.support().unwrap().coefficients().stored());
     assert!(fitting < 200 * pairs + 40 * coefficients + 2_000_000, "{fitting}");
     let predicting = peak_bytes(|| drop(predictions(&model, &sample.rows)));
     assert!(predicting < 16_000_000, "{predicting}");
@@ -53,7 +53,7 @@ fn fits_at_once_share_one_budget() {
     for megabytes in [1, 70, 500, 4000] {
         for (rows, columns) in [(300, 4), (4000, 1000), (26_000, 160), (200_000, 10)] {
             let params =
-                Params { cache_bytes: Some(megabytes << 20), ..Params::new(Algorithm::Svc) };
+                Params::new(Algorithm::Svc).set("cache_mb", (megabytes << 20) as f64 / 1e6);
             let Budget { at_once, cache_bytes } = Budget::share(&params, 10, rows, rows * columns);
             let others = (at_once - 1) * 20 * rows * columns;
             assert!(
@@ -96,9 +96,9 @@ fn a_fit_stops_at_once_wherever_it_is_cancelled() {
     for (sample, params) in [
         (&two, Params { probability: true, ..kernel.clone() }),
         (&many, kernel.clone()),
-        (&two, Params { landmarks: Some(100), ..kernel }),
-        (&two, Params { penalty: Penalty::L1, ..linear.clone() }),
-        (&many, Params { multiclass: crammer_singer, max_iterations: Some(10), ..linear }),
+        (&two, kernel.set("landmarks", Value::Count(100))),
+        (&two, linear.clone().set("penalty", "l1")),
+        (&many, Params { multiclass: crammer_singer, ..linear }.set("max_iter", Value::Count(10))),
     ] {
         let (checks, interrupted) = cancel_at(usize::MAX, sample, &params);
         assert!(!interrupted);
@@ -115,11 +115,10 @@ fn a_fit_stops_at_once_wherever_it_is_cancelled() {
 #[test]
 fn the_start_of_a_large_fit_is_checked_every_few_thousand_rows() {
     let sample = noisy_classes(5, 150_000, 4, 0.5);
-    let l1 = Params { penalty: Penalty::L1, ..Params::new(Algorithm::LinearSvc) };
+    let l1 = Params::new(Algorithm::LinearSvc).set("penalty", "l1");
     // With no step allowed, all that is left is the start: four or more passes, or two for L1.
     for (params, passes) in [(Params::new(Algorithm::Svc), 4), (l1, 2)] {
-        let (checks, _) =
-            cancel_at(usize::MAX, &sample, &Params { max_iterations: Some(0), ..params });
+        let (checks, _) = cancel_at(usize::MAX, &sample, &params.set("max_iter", Value::Count(0)));
         assert!(checks >= passes * 150_000 / 2048, "{checks}");
     }
 }

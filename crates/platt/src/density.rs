@@ -2,6 +2,8 @@
 
 use widemargin_core::{Error, Result};
 
+use crate::CalibrationError;
+
 /// Ten increasing scores: five below the boundary and five above it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DensityMarks(pub [f64; 10]);
@@ -19,10 +21,10 @@ impl DensityMarks {
         let above = total - below;
         // Weights that were scaled up to count rows can fall short by a rounding.
         if below.min(above) < 5.0 - 1e-9 {
-            return Err(Error::Impossible(format!(
-                "one-class probabilities need 5 training rows on each side of the boundary, but \
-                 {below} are outside and {above} inside; change nu, or add rows"
-            )));
+            return Err(Error::impossible(CalibrationError::FewRows {
+                outside: below,
+                inside: above,
+            }));
         }
         let at =
             |rank: f64| sorted[running.partition_point(|&sum| sum <= rank).min(sorted.len() - 1)].0;

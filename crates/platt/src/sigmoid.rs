@@ -2,9 +2,18 @@
 
 use widemargin_core::{Control, Error, Result};
 
+use crate::CalibrationError;
+
 const MOST_STEPS: usize = 100;
 /// The flattest slope allowed, over the scores' spread. It keeps the ranking of the scores.
 const LEAST_SLOPE: f64 = 1e-6;
+/// Added to the Hessian's diagonal, so that separable scores leave it invertible.
+const RIDGE: f64 = 1e-12;
+/// A step that promises less than this is the last.
+const LEAST_DECREASE: f64 = 1e-13;
+/// The share of its promised decrease that a step must bring (Armijo's rule).
+const SUFFICIENT_SHARE: f64 = 1e-4;
+const MOST_HALVINGS: i32 = 34;
 
 /// A score that the model gave to a row it was not trained on.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +36,9 @@ pub struct Sigmoid {
 }
 
 impl Sigmoid {
+    /// The logistic function, whose score is the log-odds.
+    pub const LOGISTIC: Self = Self { a: -1.0, b: 0.0 };
+
     /// The probability of the positive side.
     pub fn probability(&self, score: f64) -> f64 {
         1.0 / (1.0 + (self.a * score + self.b).exp())
@@ -43,19 +55,15 @@ impl Sigmoid {
     pub fn fit_under(samples: &[Sample], control: &Control) -> Result<Self> {
         if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight))
         {
-            return Err(Error::Data(
-                "a sigmoid needs finite scores and weights of 0 or more".into(),
-            ));
+            return Err(Error::data(CalibrationError::Sample));
         }
         let sum =
             |term: &dyn Fn(&Sample) -> f64| samples.iter().map(|s| s.weight * term(s)).sum::<f64>();
-        let (positives, negatives) =
-            (sum(&|s| f64::from(s.positive)), sum(&|s| f64::from(!s.positive)));
+        let positives = sum(&|s| f64::from(s.positive));
+        let negatives = sum(&|s| f64::from(!s.positive));
         let total = positives + negatives;
         if total <= 0.0 {
-            return Err(Error::Data(
-                "a sigmoid needs at least one score of positive weight".into(),
-            ));
+            return Err(Error::data(CalibrationError::NoWeight));
         }
         let target = |s: &Sample| {
             if s.positive { (positives + 1.0) / (positives + 2.0) } else { 1.0 / (negatives + 2.0) }
@@ -88,7 +96,8 @@ fn measure(points: &[[f64; 3]], [a, b]: [f64; 2], control: &Control) -> Result<[
         let decay = (-exponent.abs()).exp();
         let probability = if exponent > 0.0 { decay } else { 1.0 } / (1.0 + decay);
         let loss = decay.ln_1p() + exponent * (target - f64::from(exponent <= 0.0));
-        let (error, curve) = (target - probability, probability * (1.0 - probability));
+        let error = target - probability;
+        let curve = probability * (1.0 - probability);
         let terms = [loss, error * score, error, curve * score * score, curve * score, curve];
         sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
     }
@@ -99,17 +108,18 @@ fn newton(points: &[[f64; 3]], mut at: [f64; 2], control: &Control) -> Result<[f
     let mut here = measure(points, at, control)?;
     'steps: for _ in 0..MOST_STEPS {
         let [loss, by_a, by_b, aa, ab, bb] = here;
-        let (aa, bb) = (aa + 1e-12, bb + 1e-12);
+        let (aa, bb) = (aa + RIDGE, bb + RIDGE);
         let step = [ab * by_b - bb * by_a, ab * by_a - aa * by_b].map(|v| v / (aa * bb - ab * ab));
         let slope = by_a * step[0] + by_b * step[1];
-        if -slope < 1e-13 {
+        if -slope < LEAST_DECREASE {
             return Ok([at[0] + step[0], at[1] + step[1]]);
         }
-        for length in (0..34).map(|halvings| 0.5f64.powi(halvings)) {
+        for length in (0..MOST_HALVINGS).map(|halvings| 0.5f64.powi(halvings)) {
             let next = [at[0] + length * step[0], at[1] + length * step[1]];
             let there = measure(points, next, control)?;
-            if there[0] <= loss + 1e-4 * length * slope {
-                (at, here) = (next, there);
+            if there[0] <= loss + SUFFICIENT_SHARE * length * slope {
+                at = next;
+                here = there;
                 continue 'steps;
             }
         }

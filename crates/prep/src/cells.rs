@@ -7,6 +7,27 @@ use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use unicode_normalization::UnicodeNormalization;
 use widemargin_data::Decimal;
 
+/// What a column holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Quantities.
+    Number,
+    /// Dates, which become days since 1970.
+    Date,
+    /// Text.
+    Category,
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Number => "number",
+            Self::Date => "date",
+            Self::Category => "category",
+        })
+    }
+}
+
 /// Which comes first in a date such as `01/02/2024`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
@@ -28,6 +49,11 @@ pub struct Conventions {
 /// A cell's value under each of two conventions: a decimal point or comma, day or month first.
 pub(crate) type Readings = [Option<f64>; 2];
 
+/// A cell, cut to a length that suits a message.
+pub(crate) fn excerpt(cell: &str) -> String {
+    cell.chars().take(60).collect()
+}
+
 /// Whether a cell says that it has no value, in a column of any kind.
 pub(crate) fn is_blank(cell: &str) -> bool {
     cell.is_empty()
@@ -37,7 +63,7 @@ pub(crate) fn is_blank(cell: &str) -> bool {
 }
 
 /// Whether a cell is blank among numbers or dates. These marks could be real categories.
-pub(crate) fn is_blank_figure(cell: &str) -> bool {
+pub(crate) fn is_blank_numeric(cell: &str) -> bool {
     is_blank(cell)
         || ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"]
             .iter()
@@ -84,10 +110,12 @@ pub(crate) fn number(cell: &str) -> Readings {
 /// A number with thousands marks, a currency sign, a percent sign or an accountant's brackets.
 fn dressed_number(cell: &str) -> Readings {
     let padding = |letter: char| letter.is_whitespace() || "$\u{20ac}\u{a3}\u{a5}".contains(letter);
-    let (mut text, mut sign) = (cell.trim_matches(padding), "");
+    let mut text = cell.trim_matches(padding);
+    let mut sign = "";
     let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     if let Some(rest) = bracketed.or_else(|| text.strip_prefix(['-', '\u{2212}'])) {
-        (text, sign) = (rest, "-");
+        text = rest;
+        sign = "-";
     }
     let divisor = if text.ends_with('%') { 100.0 } else { 1.0 };
     let text = text.strip_suffix('%').unwrap_or(text).trim_matches(padding);
@@ -95,8 +123,8 @@ fn dressed_number(cell: &str) -> Readings {
     [('.', ','), (',', '.')].map(|(decimal, thousands)| {
         let (whole, fraction) = text.split_at(text.find([decimal, 'e', 'E']).unwrap_or(text.len()));
         let mut groups = whole.split([thousands, ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}']);
-        let (first, digits) =
-            (groups.next()?, |group: &str| group.bytes().all(|byte| byte.is_ascii_digit()));
+        let first = groups.next()?;
+        let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
         let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
         let grouped =
             digits(first) && groups.clone().all(|group| leads && group.len() == 3 && digits(group));

@@ -4,27 +4,17 @@ use rustc_hash::FxHashMap;
 use widemargin_core::{Result, parallel};
 use widemargin_data::{Batch, Classes, Decimal, Labels};
 
-use crate::cells::{self, Conventions, DateOrder, Readings};
+use crate::PrepError;
+use crate::cells::{self, Conventions, DateOrder, Kind, Readings};
 
 /// Cells from which a column's kind is decided.
 const KIND_SAMPLE: usize = 1000;
-
-/// What a column holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// Quantities.
-    Number,
-    /// Dates, which become days since 1970.
-    Date,
-    /// Text.
-    Category,
-}
 
 /// A column's cells, given a meaning.
 #[derive(Clone, Debug)]
 pub enum Column {
     /// Numbers or dates. A blank is NaN.
-    Figures(Kind, Vec<f64>),
+    Numeric(Kind, Vec<f64>),
     /// The distinct texts in sorted order, and each row's. A blank is the empty text.
     Categories(Vec<String>, Vec<u32>),
 }
@@ -33,7 +23,7 @@ impl Column {
     /// The column as class labels, and whether each row has one. A row without gets class 0.
     pub fn classes(&self) -> Result<(Labels, Vec<bool>)> {
         match self {
-            Self::Figures(_, values) => {
+            Self::Numeric(_, values) => {
                 let any = values.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
                 let filled: Vec<f64> =
                     values.iter().map(|&value| if value.is_nan() { any } else { value }).collect();
@@ -53,16 +43,16 @@ impl Column {
 }
 
 /// A cell's batch and row.
-type Place = (usize, usize);
+type Position = (usize, usize);
 
 /// What a column's cells show of the convention that they follow.
 #[derive(Clone, Copy, Debug, Default)]
 struct Evidence {
     /// The first cell that only one convention can read, for each.
-    only: [Option<Place>; 2],
+    only: [Option<Position>; 2],
     /// The first cell that the two read differently.
-    ambiguous: Option<Place>,
-    unreadable: Option<Place>,
+    ambiguous: Option<Position>,
+    unreadable: Option<Position>,
 }
 
 impl Evidence {
@@ -94,7 +84,7 @@ pub(crate) fn kind_of(batches: &[Batch], column: usize) -> Option<Kind> {
     if sample.is_empty() {
         return None;
     }
-    sample.retain(|cell| !cells::is_blank_figure(cell));
+    sample.retain(|cell| !cells::is_blank_numeric(cell));
     let mostly = |read: fn(&str) -> Readings| {
         2 * sample.iter().filter(|cell| read(cell) != [None; 2]).count() >= sample.len().max(1)
     };
@@ -125,12 +115,70 @@ fn read_batch(
             [Some(_), Some(_)] => &mut evidence.ambiguous,
             [Some(_), None] => &mut evidence.only[0],
             [None, Some(_)] => &mut evidence.only[1],
-            [None, None] if cells::is_blank_figure(cell) => continue,
+            [None, None] if cells::is_blank_numeric(cell) => continue,
             [None, None] => &mut evidence.unreadable,
         };
         first.get_or_insert((place, row));
     }
     evidence
+}
+
+/// One column of numbers or dates, with what its cells show.
+struct ColumnEvidence<'a> {
+    batches: &'a [Batch],
+    column: usize,
+    kind: Kind,
+    evidence: Evidence,
+}
+
+impl ColumnEvidence<'_> {
+    fn refuse(
+        &self,
+        at: Option<Position>,
+        cause: impl Fn(String, Kind) -> PrepError,
+    ) -> Result<()> {
+        let Some((batch, row)) = at else { return Ok(()) };
+        let cell = cells::excerpt(self.batches[batch].cell(row, self.column));
+        Err(self.batches[batch].place(row, self.column).error(cause(cell, self.kind)))
+    }
+
+    fn check_readable(&self, training: bool) -> Result<()> {
+        self.refuse(self.evidence.unreadable, |cell, kind| PrepError::Unreadable {
+            cell,
+            kind,
+            training,
+        })
+    }
+
+    /// The column's convention: one that is `fixed`, else its own, else the `table`'s, else a
+    /// `fallback`. Fails if a cell contradicts it, or needs one and there is none.
+    fn convention(
+        &self,
+        fixed: Option<usize>,
+        table: Option<usize>,
+        fallback: Option<usize>,
+    ) -> Result<Option<usize>> {
+        let Evidence { only, ambiguous, .. } = self.evidence;
+        let shown = self.evidence.shown();
+        // Unless semicolons separate the cells, a point is very likely the decimal mark.
+        let pointed =
+            |(batch, row): Position| !self.batches[batch].cell(row, self.column).contains(',');
+        let likely_point = self.kind == Kind::Number
+            && self.batches[0].header.separator != Some(b';')
+            && ambiguous.is_some_and(pointed);
+        let side = fixed.or(shown).or(table).or(likely_point.then_some(0)).or(fallback);
+        let clash = match side {
+            _ if fixed.is_none() && shown.is_some() => None,
+            Some(side) => only[1 - side],
+            None => only[0].zip(only[1]).map(|(one, other)| one.max(other)),
+        };
+        self.refuse(clash, |cell, kind| PrepError::MixedConventions { cell, kind })?;
+        self.refuse(ambiguous.filter(|_| side.is_none()), |cell, kind| PrepError::Ambiguous {
+            cell,
+            kind,
+        })?;
+        Ok(side)
+    }
 }
 
 /// Reads columns of one table, remembering the conventions that it has shown.
@@ -156,83 +204,36 @@ impl Reader {
         }
     }
 
-    /// Reads each wanted column as its kind. `advice` says what to do about a cell that is not.
+    /// Reads each wanted column as its kind. In `training`, a column's kind is still open.
     pub fn read(
         &mut self,
         batches: &[Batch],
         wanted: &[(usize, Kind)],
-        advice: &str,
+        training: bool,
     ) -> Result<Vec<Column>> {
-        let figures: Vec<(usize, Kind)> =
+        let numeric: Vec<(usize, Kind)> =
             wanted.iter().copied().filter(|&(_, kind)| kind != Kind::Category).collect();
-        let (mut values, evidence) = read_figures(batches, &figures, 0);
-        let separator = batches[0].header.separator;
+        let (mut values, evidence) = read_numeric(batches, &numeric, 0);
         for (slot, kind) in [Kind::Number, Kind::Date].into_iter().enumerate() {
-            let own = || (0..figures.len()).filter(|&at| figures[at].1 == kind);
+            let own = || (0..numeric.len()).filter(|&at| numeric[at].1 == kind);
             let table = own().fold(Evidence::default(), |all, at| all.merge(evidence[at]));
-            // A workbook's or Parquet file's numbers are not text, and a comma between cells leaves
-            // the point as the only likely decimal mark.
-            let typed = (kind == Kind::Number && separator.is_none()).then_some(0);
+            // A workbook's or Parquet file's numbers are not text.
+            let typed =
+                (kind == Kind::Number && batches[0].header.separator.is_none()).then_some(0);
             let stated = sides(self.stated)[slot];
             let settled = self.known[slot].filter(|_| self.relied_on[slot]);
             let general = stated.or(typed).or(settled).or(table.shown());
             for at in own() {
-                let (column, evidence) = (figures[at].0, evidence[at]);
-                let fail = |(batch, row): Place, problem: &str| {
-                    Err(batches[batch].error(row, column, problem))
-                };
-                let [what, flag] = [
-                    ["number", "--decimal point or --decimal comma"],
-                    ["date", "--dates dmy or --dates mdy"],
-                ][slot];
-                if let Some(place) = evidence.unreadable {
-                    return fail(
-                        place,
-                        &format!(
-                            "is not a {what}, unlike the rest of the column; correct it or leave it blank{advice}"
-                        ),
-                    );
-                }
-                let pointed = |(batch, row): Place| !batches[batch].cell(row, column).contains(',');
-                let usual = (kind == Kind::Number
-                    && separator != Some(b';')
-                    && evidence.ambiguous.is_some_and(pointed))
-                .then_some(0);
-                let side = stated
-                    .or(settled)
-                    .or(evidence.shown())
-                    .or(general)
-                    .or(usual)
-                    .or(self.known[slot]);
-                let clash = side.map_or(
-                    evidence.only[0].and(
-                        evidence.only[0]
-                            .max(evidence.only[1])
-                            .filter(|_| evidence.only[1].is_some()),
-                    ),
-                    |side| evidence.only[1 - side],
-                );
-                if let Some(place) = clash
-                    .filter(|_| stated.is_some() || settled.is_some() || evidence.shown().is_none())
-                {
-                    return fail(
-                        place,
-                        &format!(
-                            "is a {what} written in another way than the others; write them all alike, or give {flag}"
-                        ),
-                    );
-                }
-                match (evidence.ambiguous, side) {
-                    (Some(place), None) => {
-                        return fail(place, &format!("is an ambiguous {what}; give {flag}"));
+                let column =
+                    ColumnEvidence { batches, column: numeric[at].0, kind, evidence: evidence[at] };
+                column.check_readable(training)?;
+                let side = column.convention(stated.or(settled), general, self.known[slot])?;
+                if evidence[at].ambiguous.is_some() {
+                    if side == Some(1) {
+                        values[at] = read_numeric(batches, &numeric[at..=at], 1).0.remove(0);
                     }
-                    (Some(_), Some(1)) => {
-                        values[at] = read_figures(batches, &figures[at..=at], 1).0.remove(0)
-                    }
-                    _ => {}
-                }
-                if evidence.ambiguous.is_some() {
-                    (self.known[slot], self.relied_on[slot]) = (side, true);
+                    self.known[slot] = side;
+                    self.relied_on[slot] = true;
                 }
             }
             self.known[slot] = general.or(self.known[slot]);
@@ -240,7 +241,7 @@ impl Reader {
         let mut values = values.into_iter();
         let column = |&(column, kind): &(usize, Kind)| match kind {
             Kind::Category => read_categories(batches, column),
-            _ => Column::Figures(kind, values.next().unwrap_or_default()),
+            _ => Column::Numeric(kind, values.next().unwrap_or_default()),
         };
         Ok(wanted.iter().map(column).collect())
     }
@@ -251,7 +252,7 @@ fn sides(conventions: Conventions) -> [Option<usize>; 2] {
 }
 
 /// Reads several columns in one parallel pass over the batches.
-fn read_figures(
+fn read_numeric(
     batches: &[Batch],
     wanted: &[(usize, Kind)],
     side: usize,
@@ -283,7 +284,8 @@ fn read_figures(
 
 fn read_categories(batches: &[Batch], column: usize) -> Column {
     let parts = parallel::map(batches, |batch| {
-        let (mut names, mut known) = (Vec::new(), FxHashMap::default());
+        let mut names = Vec::new();
+        let mut known = FxHashMap::default();
         let code = |row: usize| {
             let cell = batch.cell(row, column);
             *known.entry(cell).or_insert_with(|| {

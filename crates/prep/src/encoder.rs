@@ -1,15 +1,15 @@
 //! Turning a table's columns into features.
 
-use widemargin_core::{Result, parallel};
+use widemargin_core::{Error, Result, parallel};
 use widemargin_data::Matrix;
 
-use crate::{Affine, Column, Conventions, Frame, Kind, Scaling};
+use crate::{Affine, Column, Conventions, Frame, Kind, PrepError, Scaling};
 
 /// How one column becomes features.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Encoding {
     /// One feature.
-    Figure {
+    Numeric {
         /// Numbers or dates.
         kind: Kind,
         /// What a blank becomes: the training median.
@@ -30,7 +30,7 @@ impl Encoding {
     /// The number of features.
     pub fn width(&self) -> usize {
         match self {
-            Self::Figure { .. } => 1,
+            Self::Numeric { .. } => 1,
             Self::OneHot { names, .. } => names.len(),
         }
     }
@@ -38,7 +38,7 @@ impl Encoding {
     /// How its column is read.
     pub fn kind(&self) -> Kind {
         match self {
-            Self::Figure { kind, .. } => *kind,
+            Self::Numeric { kind, .. } => *kind,
             Self::OneHot { .. } => Kind::Category,
         }
     }
@@ -46,7 +46,7 @@ impl Encoding {
     fn fit(column: &Column, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         match column {
-            Column::Figures(kind, values) => {
+            Column::Numeric(kind, values) => {
                 let fill = median(values, weights);
                 let filled: Vec<f64> =
                     values.iter().map(|&value| if value.is_nan() { fill } else { value }).collect();
@@ -55,7 +55,7 @@ impl Encoding {
                     &filled,
                     weights,
                 )?;
-                Ok(Self::Figure { kind: *kind, fill, map })
+                Ok(Self::Numeric { kind: *kind, fill, map })
             }
             Column::Categories(all, codes) => {
                 let mut totals = vec![0.0; all.len()];
@@ -179,7 +179,7 @@ impl Encoder {
     /// An encoder that takes the named columns as they are. A blank stays NaN.
     pub fn plain(names: Vec<String>) -> Self {
         let encoding =
-            Encoding::Figure { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
+            Encoding::Numeric { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
         let fields =
             (0..names.len()).map(|column| Field { column, encoding: encoding.clone() }).collect();
         Self {
@@ -200,12 +200,32 @@ impl Encoder {
     /// The name of each feature.
     pub fn feature_names(&self) -> Vec<String> {
         let names = |Field { column, encoding }: &Field| match encoding {
-            Encoding::Figure { .. } => vec![self.names[*column].clone()],
+            Encoding::Numeric { .. } => vec![self.names[*column].clone()],
             Encoding::OneHot { names, .. } => {
                 names.iter().map(|name| format!("{} = {name}", self.names[*column])).collect()
             }
         };
         self.fields.iter().flat_map(names).collect()
+    }
+
+    /// Fails unless rows of `width` numbers can stand for the table.
+    pub(crate) fn check_numeric(&self, width: usize) -> Result<()> {
+        if width == self.fields.len()
+            && self.fields.iter().all(|field| field.encoding.kind() == Kind::Number)
+        {
+            return Ok(());
+        }
+        let names = self.fields.iter().map(|field| self.names[field.column].clone());
+        Err(Error::data(PrepError::NeedsTable(names.collect())))
+    }
+
+    /// The features of a matrix that has a column for each field.
+    pub(crate) fn encode_numbers(&self, rows: &Matrix<'_>) -> Result<Matrix<'static>> {
+        self.check_numeric(rows.columns())?;
+        let values = |column| (0..rows.rows()).map(|row| rows.get(row, column)).collect();
+        let columns: Vec<_> =
+            (0..rows.columns()).map(|at| Column::Numeric(Kind::Number, values(at))).collect();
+        self.encode(&columns.iter().collect::<Vec<_>>(), rows.rows())
     }
 
     /// The features of `rows` rows, from one column for each field. They are sparse once one-hot
@@ -222,7 +242,7 @@ impl Encoder {
                     let mut first = 0;
                     for ((encoding, column), lookup) in fields().zip(&lookups) {
                         match (encoding, column) {
-                            (Encoding::Figure { fill, map, .. }, Column::Figures(_, values)) => {
+                            (Encoding::Numeric { fill, map, .. }, Column::Numeric(_, values)) => {
                                 builder.push(
                                     first,
                                     map.apply(if values[row].is_nan() {

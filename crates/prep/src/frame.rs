@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Error, Place, Result};
 use widemargin_data::{Batch, Header, column_key};
 
-use crate::Conventions;
-use crate::column::{Column, Kind, Reader, kind_of};
+use crate::column::{Column, Reader, kind_of};
+use crate::{Conventions, Kind, PrepError, cells};
 
 /// The most categories in a column.
 const MOST_CATEGORIES: usize = 100_000;
@@ -65,15 +65,12 @@ pub struct Frame {
 impl Frame {
     /// Decides what each column is, and reads it.
     pub fn new(batches: &[Batch], roles: &Roles) -> Result<Self> {
-        let header = batches
-            .first()
-            .ok_or_else(|| Error::Data("the table has no rows".into()))?
-            .header
-            .clone();
+        let header = batches.first().ok_or_else(|| Error::data(PrepError::NoRows))?.header.clone();
         let find =
             |name: &Option<String>| name.as_deref().map(|name| header.find(name)).transpose();
-        let (label, weight, group) =
-            (find(&roles.label)?, find(&roles.weight)?, find(&roles.group)?);
+        let label = find(&roles.label)?;
+        let weight = find(&roles.weight)?;
+        let group = find(&roles.group)?;
         let mut stated = vec![None; header.names.len()];
         for (name, kind) in &roles.kinds {
             stated[header.find(name)?] = Some(*kind);
@@ -86,15 +83,12 @@ impl Frame {
             .collect::<Result<_>>()?;
         if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label))
         {
-            return Err(Error::input(
-                &header.source,
-                format!(
-                    "column {:?} is the label, so it can have no other role",
-                    header.names[both]
-                ),
-            ));
+            return Err(
+                Place::new(&header.source).error(PrepError::LabelRole(header.names[both].clone()))
+            );
         }
-        let (mut wanted, mut skipped) = (Vec::new(), Vec::new());
+        let mut wanted = Vec::new();
+        let mut skipped = Vec::new();
         for (column, &stated) in stated.iter().enumerate() {
             let special = [label, weight].contains(&Some(column));
             match stated.or_else(|| {
@@ -126,10 +120,10 @@ impl Frame {
             }
         }
         let mut reader = Reader::new(roles.conventions, Conventions::default());
-        let columns =
-            reader.read(batches, &wanted, ", or name the column in --categorical or --ignore")?;
+        let columns = reader.read(batches, &wanted, true)?;
         let rows = batches.iter().map(Batch::rows).sum();
-        let (features, conventions) = (Vec::new(), reader.conventions());
+        let features = Vec::new();
+        let conventions = reader.conventions();
         let mut frame = Self {
             header,
             rows,
@@ -142,13 +136,13 @@ impl Frame {
         };
         if let Some(place) = group
             && let Some(Column::Categories(_, codes)) =
-                reader.read(batches, &[(place, Kind::Category)], "")?.pop()
+                reader.read(batches, &[(place, Kind::Category)], true)?.pop()
         {
             frame.groups = Some(codes);
         }
         for ((place, _), column) in wanted.into_iter().zip(columns) {
             match column {
-                Column::Figures(_, values) if weight == Some(place) => {
+                Column::Numeric(_, values) if weight == Some(place) => {
                     check_weights(batches, place, &values)?;
                     frame.weights = Some((place, values));
                 }
@@ -159,9 +153,7 @@ impl Frame {
         frame.drop_counter(&stated);
         frame.skipped.sort_by_key(|&(place, _)| place);
         if frame.features.is_empty() {
-            let cause =
-                "no column is left as a feature; name one in --numeric or --categorical to keep it";
-            return Err(Error::input(&frame.header.source, cause));
+            return Err(Place::new(&frame.header.source).error(PrepError::NoFeatures));
         }
         Ok(frame)
     }
@@ -177,7 +169,7 @@ impl Frame {
                 let named = names_an_identifier(name) && 2 * names.len() > filled;
                 (unique || named).then_some(Skipped::Identifier)
             }
-            Column::Figures(_, values) => {
+            Column::Numeric(_, values) => {
                 let mut filled = values.iter().filter(|value| !value.is_nan());
                 filled
                     .next()
@@ -188,11 +180,12 @@ impl Frame {
         match (reason, &column) {
             (Some(reason), _) => self.skipped.push((place, reason)),
             (None, Column::Categories(names, _)) if names.len() > MOST_CATEGORIES => {
-                let cause = format!(
-                    "column {name:?} has {} categories, past the limit of {MOST_CATEGORIES}; name it in --ignore",
-                    names.len()
-                );
-                return Err(Error::input(&self.header.source, cause));
+                let cause = PrepError::TooManyCategories {
+                    column: name.clone(),
+                    count: names.len(),
+                    limit: MOST_CATEGORIES,
+                };
+                return Err(Place::new(&self.header.source).error(cause));
             }
             _ => self.features.push((place, column)),
         }
@@ -201,7 +194,7 @@ impl Frame {
 
     /// Leaves out a first column that counts the rows, or that holds serial numbers and has no name.
     fn drop_counter(&mut self, stated: &[Option<Kind>]) {
-        let [(0, Column::Figures(Kind::Number, values)), _, ..] = &self.features[..] else {
+        let [(0, Column::Numeric(Kind::Number, values)), _, ..] = &self.features[..] else {
             return;
         };
         let counts = (0.0..=1.0).contains(&values[0])
@@ -245,6 +238,8 @@ pub(crate) fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -
     let places = batches.iter().flat_map(|batch| (0..batch.rows()).map(move |row| (batch, row)));
     let mut bad = places.zip(weights).filter(|(_, weight)| !(0.0..).contains(*weight));
     bad.next().map_or(Ok(()), |((batch, row), _)| {
-        Err(batch.error(row, column, "is not a weight: it must be a number, and not negative"))
+        Err(batch
+            .place(row, column)
+            .error(PrepError::Weight(cells::excerpt(batch.cell(row, column)))))
     })
 }

@@ -3,6 +3,7 @@
 mod cells;
 mod column;
 mod encoder;
+mod error;
 mod frame;
 mod matching;
 mod pca;
@@ -12,11 +13,12 @@ mod preparation;
 mod row;
 mod scaling;
 
-pub use cells::{Conventions, DateOrder, respelled};
-pub use column::{Column, Kind};
+pub use cells::{Conventions, DateOrder, Kind, respelled};
+pub use column::Column;
 pub use encoder::{Encoder, Encoding, Field};
+pub use error::PrepError;
 pub use frame::{Frame, Roles, Skipped};
-pub use matching::{Matched, Tally};
+pub use matching::{Matched, UnseenCategories};
 pub use pca::Pca;
 pub use preparation::{Input, Preparation};
 pub use row::RowSteps;

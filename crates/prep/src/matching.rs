@@ -1,18 +1,18 @@
 //! Applying an encoder to a new table.
 
-use widemargin_core::{Error, Result};
+use widemargin_core::{Place, Result};
 use widemargin_data::{Batch, Header, Matrix};
 
 use crate::column::Reader;
-use crate::{Column, Encoder, Kind, Roles};
+use crate::{Column, Encoder, Kind, PrepError, Roles};
 
 /// What one column of a new table lacked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct UnseenCategories {
     /// The column's name.
     pub column: String,
     /// Cells whose category the training data did not have.
-    pub unseen: usize,
+    pub rows: usize,
     /// One such category.
     pub example: String,
 }
@@ -26,7 +26,7 @@ pub struct Matched<'a> {
     label: Option<usize>,
     weight: Option<usize>,
     reader: Reader,
-    tallies: Vec<Tally>,
+    tallies: Vec<UnseenCategories>,
 }
 
 impl<'a> Matched<'a> {
@@ -58,23 +58,17 @@ impl<'a> Matched<'a> {
                 (0..count).filter(used).collect(),
             ];
             let layout = layouts.iter().find(|layout| layout.len() == given).ok_or_else(|| {
-                let cause = format!(
-                    "columns are matched by position when a table has no header, but this one has {given} and the training table had {count}"
-                );
-                Error::input(&header.source, cause)
+                Place::new(&header.source).error(PrepError::ColumnCount { given, trained: count })
             })?;
             (0..count).map(|column| layout.binary_search(&column).ok()).collect::<Vec<_>>()
         };
         if let Some(field) = encoder.fields.iter().find(|field| places[field.column].is_none()) {
-            let (name, line) = (&encoder.names[field.column], header.title_lines + 1);
-            return Err(Error::input(
-                format!("{}, line {line}", header.source),
-                format!("column {name:?} is missing, and the model needs it"),
-            ));
+            let place = Place::new(&header.source).at_line(header.title_lines as u64 + 1);
+            return Err(place.error(PrepError::MissingColumn(encoder.names[field.column].clone())));
         }
-        let tally = |field: &crate::Field| Tally {
+        let tally = |field: &crate::Field| UnseenCategories {
             column: encoder.names[field.column].clone(),
-            ..Tally::default()
+            ..UnseenCategories::default()
         };
         let tallies = encoder.fields.iter().map(tally).collect();
         let place = |stated: &Option<String>, own: Option<usize>| {
@@ -82,8 +76,8 @@ impl<'a> Matched<'a> {
                 header.find(name).map(Some)
             })
         };
-        let (label, weight) =
-            (place(&roles.label, encoder.label)?, place(&roles.weight, encoder.weight)?);
+        let label = place(&roles.label, encoder.label)?;
+        let weight = place(&roles.weight, encoder.weight)?;
         Ok(Self {
             encoder,
             places,
@@ -101,14 +95,13 @@ impl<'a> Matched<'a> {
             .iter()
             .filter_map(|field| Some((self.places[field.column]?, field.encoding.kind())))
             .collect();
-        let columns = self.reader.read(batches, &wanted, "")?;
+        let columns = self.reader.read(batches, &wanted, false)?;
         for ((field, column), tally) in fields.iter().zip(&columns).zip(&mut self.tallies) {
             if let (lookup, Column::Categories(names, codes)) =
                 (field.encoding.lookup(column), column)
                 && let Some(first) = lookup.iter().position(Option::is_none)
             {
-                tally.unseen +=
-                    codes.iter().filter(|&&code| lookup[code as usize].is_none()).count();
+                tally.rows += codes.iter().filter(|&&code| lookup[code as usize].is_none()).count();
                 tally.example.clone_from(&names[first]);
             }
         }
@@ -124,24 +117,19 @@ impl<'a> Matched<'a> {
         required: bool,
     ) -> Result<Option<Column>> {
         let Some(place) = self.label else {
-            let name = self
-                .encoder
-                .label
-                .map_or(String::new(), |column| format!(" {:?}", self.encoder.names[column]));
-            let missing = Error::input(
-                &batches[0].header.source,
-                format!("the label column{name} is missing; add it, or name it in --label"),
-            );
+            let name = self.encoder.label.map(|column| self.encoder.names[column].clone());
+            let missing =
+                Place::new(&batches[0].header.source).error(PrepError::MissingLabel(name));
             return if required { Err(missing) } else { Ok(None) };
         };
-        Ok(self.reader.read(batches, &[(place, kind)], "")?.pop())
+        Ok(self.reader.read(batches, &[(place, kind)], false)?.pop())
     }
 
     /// The sample weights of these rows, if the table has them.
     pub fn weights(&mut self, batches: &[Batch]) -> Result<Option<Vec<f64>>> {
         let Some(place) = self.weight else { return Ok(None) };
-        match self.reader.read(batches, &[(place, Kind::Number)], "")?.pop() {
-            Some(Column::Figures(_, weights)) => {
+        match self.reader.read(batches, &[(place, Kind::Number)], false)?.pop() {
+            Some(Column::Numeric(_, weights)) => {
                 crate::frame::check_weights(batches, place, &weights).map(|()| Some(weights))
             }
             _ => Ok(None),
@@ -149,7 +137,7 @@ impl<'a> Matched<'a> {
     }
 
     /// The columns that have had unseen categories so far.
-    pub fn unseen(&self) -> Vec<Tally> {
-        self.tallies.iter().filter(|tally| tally.unseen > 0).cloned().collect()
+    pub fn unseen(&self) -> Vec<UnseenCategories> {
+        self.tallies.iter().filter(|tally| tally.rows > 0).cloned().collect()
     }
 }

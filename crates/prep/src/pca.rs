@@ -34,6 +34,12 @@ impl Pca {
         }));
     }
 
+    /// One of the [`columns`](Self::columns) of the point with these coordinates, less its mean.
+    pub fn unproject(&self, coordinates: &[f64], position: usize) -> f64 {
+        let loadings = &self.loadings[position * self.components()..][..self.components()];
+        loadings.iter().zip(coordinates).map(|(loading, coordinate)| loading * coordinate).sum()
+    }
+
     /// The rows' coordinates.
     pub fn apply(&self, matrix: &Matrix<'_>) -> Result<Matrix<'static>> {
         crate::scaling::build(matrix.rows(), self.components(), false, |rows, builder| {

@@ -2,7 +2,7 @@
 //! iteration for many (Halko, Martinsson and Tropp, 2011).
 
 use widemargin_algebra::{View, symmetric_eigen};
-use widemargin_core::{Control, Error, Result, parallel};
+use widemargin_core::{Control, Error, Overflow, Result, check, parallel};
 use widemargin_data::{ColumnIndex, Matrix};
 use widemargin_simd::{Level, dispatch, slice};
 
@@ -47,13 +47,7 @@ impl Pca {
             .collect();
         let columns = ColumnIndex::covering(matrix);
         let most = columns.columns().len().min(rows.len());
-        if !(1..=most).contains(&components) {
-            return Err(Error::parameter(
-                "pca",
-                components,
-                format!("is out of range: this data has 1 to {most} components"),
-            ));
-        }
+        check::up_to("pca", components, most)?;
         let summaries = matrix.summarise(&columns, weights);
         let variance =
             summaries.iter().map(|column| column.variance).sum::<f64>().max(f64::MIN_POSITIVE);
@@ -87,8 +81,7 @@ impl Pca {
 }
 
 fn eigen(matrix: &[f64], size: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-    symmetric_eigen(matrix, size)
-        .ok_or_else(|| Error::Data("the features' covariance overflows; scale them".into()))
+    symmetric_eigen(matrix, size).ok_or_else(|| Error::data(Overflow::Variance))
 }
 
 /// The first `count` of some row vectors of `size`, as the columns of a row-major matrix.
@@ -104,7 +97,8 @@ fn product(left: View<'_, f64>, right: View<'_, f64>, len: usize) -> Vec<f64> {
 
 impl Sample<'_> {
     fn projection(&self, loadings: Vec<f64>) -> Pca {
-        let (width, count) = (self.means.len(), loadings.len() / self.means.len());
+        let width = self.means.len();
+        let count = loadings.len() / self.means.len();
         let offsets = product(View::new(&self.means, width), View::new(&loadings, count), count);
         Pca { columns: self.columns.clone(), loadings, offsets, explained: Vec::new() }
     }
@@ -131,7 +125,8 @@ impl Sample<'_> {
         let covariance = self.sum(width * width, |rows, sum| {
             let mut block = Vec::with_capacity(rows.len() * width);
             for &(row, share) in rows {
-                let (start, root) = (block.len(), share.sqrt());
+                let start = block.len();
+                let root = share.sqrt();
                 block.extend(self.means.iter().map(|mean| -mean * root));
                 self.matrix.for_each(row, |column, value| {
                     self.columns
@@ -147,9 +142,10 @@ impl Sample<'_> {
     }
 
     fn iterate(&self, components: usize, count: usize) -> Result<(Vec<f64>, Vec<f64>)> {
-        let (width, mut random) = (self.means.len(), fastrand::Rng::with_seed(0));
-        let (mut image, mut captured) =
-            ((0..width * count).map(|_| random.f64() - 0.5).collect::<Vec<_>>(), 0.0);
+        let width = self.means.len();
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut image = (0..width * count).map(|_| random.f64() - 0.5).collect::<Vec<_>>();
+        let mut captured = 0.0;
         for iteration in 1.. {
             let basis = self.projection(orthonormal(&orthonormal(&image, count)?, count)?);
             image = self.covariance_times(&basis)?;

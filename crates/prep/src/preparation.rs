@@ -1,9 +1,9 @@
 //! The steps between a user's data and a model.
 
 use widemargin_core::{Error, Result};
-use widemargin_data::Matrix;
+use widemargin_data::{DataError, Matrix};
 
-use crate::{Affine, Encoder, Encoding, Pca, Scaler};
+use crate::{Affine, Encoder, Encoding, Pca, PrepError, Scaler};
 
 /// What kind of data a model was trained on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,6 +52,28 @@ impl Preparation {
         }
     }
 
+    /// The features for rows in the user's own units.
+    ///
+    /// After training on a table of numbers, the columns are that table's features, in order, and
+    /// NaN is a blank.
+    pub fn prepare<'a>(&self, rows: &'a Matrix<'_>) -> Result<Matrix<'a>> {
+        let Some(encoder) = self.encoder() else { return self.apply(rows) };
+        self.apply_owned(encoder.encode_numbers(rows)?)
+    }
+
+    /// A regression's target as the model sees it.
+    pub fn scale_target(&self, value: f64) -> f64 {
+        self.target.map_or(value, |map| map.apply(value))
+    }
+
+    /// Turns a regression's outputs into the target's own units. Other outputs are unchanged.
+    pub fn restore(&self, mut outputs: Vec<f64>) -> Vec<f64> {
+        if let Some(map) = self.target {
+            outputs.iter_mut().for_each(|output| *output = map.invert(*output));
+        }
+        outputs
+    }
+
     /// Scales and projects a matrix, or a table's encoded features.
     pub fn apply<'a>(&self, matrix: &'a Matrix<'_>) -> Result<Matrix<'a>> {
         self.apply_owned(matrix.view())
@@ -78,10 +100,8 @@ impl Preparation {
 
     pub(crate) fn check_width(&self, given: usize) -> Result<()> {
         match self.columns {
-            wanted if wanted == given => Ok(()),
-            wanted => Err(Error::Data(format!(
-                "the rows have {given} columns, but the model needs {wanted} features"
-            ))),
+            needed if needed == given => Ok(()),
+            needed => Err(Error::data(DataError::Width { given, needed })),
         }
     }
 
@@ -94,7 +114,7 @@ impl Preparation {
         };
         let encoder = |encoder: &Encoder| {
             let field = |field: &crate::Field| match &field.encoding {
-                Encoding::Figure { fill, map: own, kind } => {
+                Encoding::Numeric { fill, map: own, kind } => {
                     fill.is_finite() && map(own) && *kind != crate::Kind::Category
                 }
                 Encoding::OneHot { names, fill } => {
@@ -129,10 +149,6 @@ impl Preparation {
                     && within(&s.columns)
             })
             && self.pca.as_ref().map_or(self.columns == features, pca);
-        if sound {
-            Ok(())
-        } else {
-            Err(Error::Data("the model's preparation does not fit the rest of it".into()))
-        }
+        if sound { Ok(()) } else { Err(Error::data(PrepError::Inconsistent)) }
     }
 }

@@ -1,9 +1,9 @@
 //! A preparation applied to one dense row, in memory that is reused.
 
-use widemargin_core::{Error, Result};
+use widemargin_core::Result;
 use widemargin_data::{Element, Matrix};
 
-use crate::{Affine, Encoding, Kind, Preparation};
+use crate::{Affine, Encoding, Preparation};
 
 /// The steps of a preparation, ready to run without allocating.
 #[derive(Debug)]
@@ -17,11 +17,7 @@ impl<'a> RowSteps<'a> {
     /// Fails if the preparation reads anything but numbers.
     pub fn new(preparation: &'a Preparation) -> Result<Self> {
         let encoder = preparation.encoder();
-        if encoder.is_some_and(|encoder| {
-            encoder.fields.iter().any(|field| field.encoding.kind() != Kind::Number)
-        }) {
-            return Err(Error::Impossible("this model reads categories or dates, so a row of numbers cannot stand for its input".into()));
-        }
+        encoder.iter().try_for_each(|encoder| encoder.check_numeric(encoder.fields.len()))?;
         let any = encoder.is_some() || preparation.scaler.is_some() || preparation.pca.is_some();
         let projected = vec![0.0; preparation.pca.as_ref().map_or(0, |pca| pca.components())];
         Ok(Self {
@@ -40,7 +36,7 @@ impl<'a> RowSteps<'a> {
         for (column, (out, value)) in self.scaled.iter_mut().zip(row).enumerate() {
             *out = match self.preparation.encoder().map(|encoder| &encoder.fields[column].encoding)
             {
-                Some(Encoding::Figure { fill, map, .. }) => {
+                Some(Encoding::Numeric { fill, map, .. }) => {
                     map.apply(if value.wide().is_nan() { *fill } else { value.wide() })
                 }
                 _ => self

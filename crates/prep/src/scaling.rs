@@ -1,6 +1,6 @@
 //! Scaling columns.
 
-use widemargin_core::{Result, parallel};
+use widemargin_core::{Control, Result, parallel};
 use widemargin_data::{ColumnIndex, ColumnSummary, Matrix, MatrixBuilder};
 
 /// Automatic scaling leaves a matrix alone while every value is within this of zero.
@@ -105,8 +105,7 @@ impl Scaler {
     ) -> Result<Option<Self>> {
         let tame = |value: f64| value.abs() <= TAME_VALUE;
         if rule == Scaling::None
-            || rule == Scaling::Auto
-                && matrix.check_values(tame, "", &widemargin_core::Control::default()).is_ok()
+            || rule == Scaling::Auto && matrix.first_refused(tame, &Control::default())?.is_none()
         {
             return Ok(None);
         }
@@ -154,10 +153,8 @@ pub(crate) fn build(
     sparse: bool,
     write: impl Fn(std::ops::Range<usize>, &mut MatrixBuilder) + Sync,
 ) -> Result<Matrix<'static>> {
-    let (mut whole, runs) = (
-        MatrixBuilder::new(columns, sparse),
-        parallel::ranges(rows, TASK_ROWS).collect::<Vec<_>>(),
-    );
+    let mut whole = MatrixBuilder::new(columns, sparse);
+    let runs = parallel::ranges(rows, TASK_ROWS).collect::<Vec<_>>();
     // A few runs at a time, so that the parts never add up to a second copy.
     for runs in runs.chunks(4 * parallel::threads()) {
         let parts = parallel::map(runs, |run| {

@@ -9,11 +9,12 @@ use numpy::{
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList};
-use widemargin::data::{Classes, Element, Labels, Values};
-use widemargin::io::Source;
-use widemargin::{Error, Matrix, Result};
+use widemargin_core::{Error, Result};
+use widemargin_data::{Classes, Element, Labels, Matrix, Values};
+use widemargin_io::Source;
+use widemargin_models::train::{Dataset, Targets};
 
-use crate::run::Means;
+use crate::run::Call;
 
 /// A table's rows after a model's whole preparation.
 #[pyclass(frozen, module = "widemargin._native")]
@@ -30,15 +31,15 @@ pub enum Rows<'py> {
     SparseSingle(Vector<'py, f32>, Vector<'py, u32>, Vector<'py, usize>, usize),
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("an array is not aligned and in C order")]
+struct Misaligned;
+
 pub fn slice<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(
     array: &'a numpy::PyReadonlyArray<'_, T, D>,
 ) -> Result<&'a [T]> {
     // `as_slice` alone would also accept Fortran order.
-    array
-        .as_slice()
-        .ok()
-        .filter(|_| array.is_c_contiguous())
-        .ok_or_else(|| Error::Data("an array is not aligned and in C order".into()))
+    array.as_slice().ok().filter(|_| array.is_c_contiguous()).ok_or_else(|| Error::data(Misaligned))
 }
 
 impl Rows<'_> {
@@ -48,7 +49,9 @@ impl Rows<'_> {
         fn dense<'a, T: Element + numpy::Element>(
             array: &'a PyReadonlyArray2<'_, T>,
         ) -> Result<Lend<'a>> {
-            let (values, rows, columns) = (slice(array)?, array.shape()[0], array.shape()[1]);
+            let values = slice(array)?;
+            let rows = array.shape()[0];
+            let columns = array.shape()[1];
             Ok(Box::new(move || Matrix::dense(values, rows, columns)))
         }
         fn sparse<'a, T: Element>(
@@ -70,10 +73,7 @@ impl Rows<'_> {
                 slice(values).and_then(|values| sparse(values, indices, offsets, *columns))
             }
         };
-        lend.unwrap_or_else(|error| {
-            let cause = error.to_string();
-            Box::new(move || Err(Error::Data(cause.clone())))
-        })
+        lend.unwrap_or_else(|_| Box::new(|| Err(Error::data(Misaligned))))
     }
 }
 
@@ -106,30 +106,27 @@ pub fn classes(labels: &Bound<'_, PyList>) -> PyResult<Classes> {
 
 /// The labels with each row's place among them, the values of a regression, and the weights.
 #[derive(FromPyObject)]
-pub struct Targets<'py>(
+pub struct Supervision<'py>(
     Option<(Bound<'py, PyList>, Vector<'py, u32>)>,
     Option<Vector<'py, f64>>,
     Option<Vector<'py, f64>>,
 );
 
-/// [`Targets`] that no longer need the interpreter.
-pub struct OwnedTargets {
-    pub labels: Option<Labels>,
-    pub values: Option<Vec<f64>>,
-    pub weights: Option<Vec<f64>>,
-}
-
-impl Targets<'_> {
-    pub fn owned(&self) -> PyResult<OwnedTargets> {
-        let labels = self.0.as_ref().map(|(labels, codes)| {
-            PyResult::Ok(Labels { classes: classes(labels)?, codes: codes.as_array().to_vec() })
-        });
-        let copy =
-            |array: &Option<Vector<'_, f64>>| array.as_ref().map(|array| array.as_array().to_vec());
-        Ok(OwnedTargets {
-            labels: labels.transpose()?,
-            values: copy(&self.1),
-            weights: copy(&self.2),
+impl Supervision<'_> {
+    /// A copy that needs no interpreter, still without its rows.
+    pub fn owned(&self) -> PyResult<Dataset<()>> {
+        let targets = match self {
+            Self(Some((labels, codes)), ..) => Targets::Classes(Labels {
+                classes: classes(labels)?,
+                codes: codes.as_array().to_vec(),
+            }),
+            Self(_, Some(values), _) => Targets::Values(values.as_array().to_vec()),
+            _ => Targets::None,
+        };
+        Ok(Dataset {
+            features: (),
+            targets,
+            weights: self.2.as_ref().map(|all| all.as_array().to_vec()),
         })
     }
 }
@@ -142,13 +139,13 @@ pub fn read_libsvm<'py>(
     bytes: Option<&[u8]>,
     first_index: Option<u32>,
 ) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyAny>)> {
-    let (matrix, labels, words) = Means::default().run(py, |resources, _| {
-        resources.execution.run(f64::INFINITY, |control| {
+    let (matrix, labels, words) = Call::default().run(py, |execution, _| {
+        execution.run_threaded(|control| {
             let source = bytes.map_or_else(
                 || Source::open(&path),
                 |bytes| Source::new(&path.display().to_string(), bytes),
             )?;
-            let rows = widemargin::io::read_libsvm(source, control)?;
+            let rows = widemargin_io::read_libsvm(source, control)?;
             let first_index = first_index.unwrap_or(rows.first_index());
             let (matrix, labels) = rows.into_parts(first_index)?;
             let words = (!labels.words.is_empty()).then(|| labels.classes()).transpose()?;

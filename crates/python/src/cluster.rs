@@ -1,26 +1,36 @@
-//! A kernel whose rows live elsewhere. Python carries the messages; both ends compute here.
+//! Both ends of a cluster. Python carries the messages between them.
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, ToPyArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widemargin::core::{Block, Combination, KernelOperator, Precision, Profile, Totals};
-use widemargin::kernel::TiledKernel;
-use widemargin::models::train::{Target, fit_operator};
-use widemargin::prep::Input;
-use widemargin::{Control, Error, Kernel, Matrix, Pipeline, Result};
+use widemargin_core::{
+    Combination, Control, Kernel, KernelKind, KernelOperator, Precision, Profile, Result, Totals,
+    name_of, named,
+};
+use widemargin_data::{Matrix, Moments};
+use widemargin_kernel::{Cluster, TiledKernel};
+use widemargin_models::train::{Context, fit_on_cluster};
+use widemargin_pipeline::Pipeline;
+use widemargin_prep::Input;
 
-use crate::arrays::{Rows, Targets, slice};
+use crate::arrays::{Rows, Supervision, slice};
 use crate::model::Model;
-use crate::run::{Means, Watcher, to_python};
+use crate::run::{Call, Watcher, to_python};
 use crate::settings;
 
-/// A round trip costs milliseconds, so each round should move as many multipliers as it can.
-const WORKING_SET: usize = 3072;
-/// Each partition centres its rows differently, so rows of two can be farther from a centre.
-const ERROR_GROWTH: f64 = 2.0;
+/// A kernel's name, gamma, degree and coef0.
+type KernelMessage = (String, f64, u32, f64);
 
-fn all_rows(matrix: &Matrix<'_>) -> Vec<u32> {
-    (0..matrix.rows() as u32).collect()
+/// The weight, mean and variance of a partition's values.
+#[pyfunction]
+pub fn moments(rows: Rows<'_>, weights: PyReadonlyArray1<'_, f64>) -> PyResult<[f64; 3]> {
+    let matrix = rows.borrow();
+    let own = slice(&weights).map_err(to_python)?;
+    let Moments { weight, mean, variance } = Call::default().run(weights.py(), |_, _| {
+        let all: Vec<u32> = (0..own.len() as u32).collect();
+        matrix()?.moments(&all, own, &Control::default())
+    })?;
+    Ok([weight, mean, variance])
 }
 
 /// A worker's share of the rows, bound to the kernel.
@@ -30,12 +40,16 @@ pub struct Partition(TiledKernel<'static>);
 #[pymethods]
 impl Partition {
     #[new]
-    fn new(rows: Rows<'_>, params: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let (matrix, kernel) = (rows.borrow(), settings::kernel(params, Kernel::default())?);
-        Means::default().run(params.py(), |_, _| {
-            let matrix = matrix()?.into_owned();
-            let rows = matrix.check_finite().map(|()| all_rows(&matrix))?;
-            TiledKernel::new(&kernel, matrix, rows).map(Self)
+    fn new(py: Python<'_>, rows: Rows<'_>, kernel: KernelMessage) -> PyResult<Self> {
+        let (name, gamma, degree, coef0) = kernel;
+        let matrix = rows.borrow();
+        Call::default().run(py, |_, _| {
+            let kernel = Kernel {
+                degree,
+                coef0,
+                ..Kernel::new(named("kernel", &KernelKind::NAMES, &name)?, gamma)
+            };
+            TiledKernel::whole(&kernel, matrix()?.into_owned()).map(Self)
         })
     }
 
@@ -54,16 +68,14 @@ impl Partition {
         targets: PyReadonlyArray1<'py, u32>,
         double: bool,
     ) -> PyResult<[Bound<'py, PyArray1<f64>>; 2]> {
-        let (py, matrix, precision) = (
-            weights.py(),
-            sources.borrow(),
-            if double { Precision::Double } else { Precision::Single },
-        );
-        let (weights, targets) =
-            (slice(&weights).map_err(to_python)?, slice(&targets).map_err(to_python)?);
+        let py = weights.py();
+        let matrix = sources.borrow();
+        let precision = if double { Precision::Double } else { Precision::Single };
+        let weights = slice(&weights).map_err(to_python)?;
+        let targets = slice(&targets).map_err(to_python)?;
         let (mut sums, mut errors) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
         // Dask owns the worker's threads, so this starts none.
-        Means::default().run(py, |_, _| {
+        Call::default().run(py, |_, _| {
             self.0.apply_foreign(
                 &matrix()?,
                 weights,
@@ -77,62 +89,55 @@ impl Partition {
     }
 }
 
-/// The operator over a Python object with `fetch(rows)` and `apply(rows, weights, targets, double)`.
-struct Remote<'a> {
-    cluster: &'a Py<PyAny>,
+/// The Python object that reaches the partitions.
+struct Messenger<'a> {
+    object: Py<PyAny>,
+    shape: (usize, usize),
     watcher: &'a Watcher,
-    kernel: Kernel,
-    profile: Profile,
-    /// The cluster's number for each of the operator's rows.
-    rows: Vec<u32>,
 }
 
-impl Remote<'_> {
-    fn numbers<'py>(&self, py: Python<'py>, rows: &[u32]) -> Bound<'py, PyArray1<u32>> {
-        rows.iter().map(|&row| self.rows[row as usize]).collect::<Vec<_>>().into_pyarray(py)
+impl Messenger<'_> {
+    /// Does `work` with the object. An exception ends the fit, which then raises it.
+    fn send<R>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<R>) -> Result<R> {
+        Python::attach(|py| work(self.object.bind(py)))
+            .map_err(|exception| self.watcher.raise(exception))
     }
 }
 
-fn fetch(cluster: &Py<PyAny>, watcher: &Watcher, rows: &[u32]) -> Result<Matrix<'static>> {
-    let fetched = Python::attach(|py| {
-        let values: Rows<'_> =
-            cluster.bind(py).call_method1("fetch", (rows.to_pyarray(py),))?.extract()?;
-        Ok(values.borrow()().map(Matrix::into_owned))
-    });
-    fetched.map_err(|exception| watcher.raise(exception))?
-}
-
-impl KernelOperator for Remote<'_> {
-    fn rows(&self) -> usize {
-        self.rows.len()
+impl Cluster for Messenger<'_> {
+    fn shape(&self) -> (usize, usize) {
+        self.shape
     }
 
-    fn profile(&self) -> Profile {
-        self.profile
+    fn moments(&self, weights: &[f64]) -> Result<Vec<Moments>> {
+        let all: Vec<[f64; 3]> =
+            self.send(|to| to.call_method1("moments", (weights.to_pyarray(to.py()),))?.extract())?;
+        Ok(all
+            .into_iter()
+            .map(|[weight, mean, variance]| Moments { weight, mean, variance })
+            .collect())
     }
 
-    fn block(
-        &self,
-        rows: &[u32],
-        columns: &[u32],
-        out: Block<'_>,
-        stride: usize,
-        control: &Control,
-    ) -> Result<()> {
-        let wanted = rows.iter().chain(if rows == columns { &[] } else { columns });
-        let matrix = fetch(
-            self.cluster,
-            self.watcher,
-            &wanted.map(|&row| self.rows[row as usize]).collect::<Vec<_>>(),
-        )?;
-        let all = all_rows(&matrix);
-        TiledKernel::new(&self.kernel, matrix, all.clone())?.block(
-            &all[..rows.len()],
-            &all[all.len() - columns.len()..],
-            out,
-            stride,
-            control,
-        )
+    fn bind(&self, kernel: &Kernel) -> Result<Vec<Profile>> {
+        let name = name_of(&KernelKind::NAMES, kernel.kind).into();
+        let message: KernelMessage = (name, kernel.gamma_value()?, kernel.degree, kernel.coef0);
+        let all: Vec<[f64; 4]> = self.send(|to| to.call_method1("bind", (message,))?.extract())?;
+        let profile = |[cycles, magnitude, single_error, double_error]: [f64; 4]| Profile {
+            cycles,
+            magnitude,
+            single_error,
+            double_error,
+            working_set: None,
+        };
+        Ok(all.into_iter().map(profile).collect())
+    }
+
+    fn fetch(&self, rows: &[u32]) -> Result<Matrix<'static>> {
+        self.send(|to| {
+            let values: Rows<'_> =
+                to.call_method1("fetch", (rows.to_pyarray(to.py()),))?.extract()?;
+            Ok(values.borrow()().map(Matrix::into_owned))
+        })?
     }
 
     fn apply(
@@ -141,63 +146,44 @@ impl KernelOperator for Remote<'_> {
         targets: &[u32],
         mut totals: Totals<'_>,
         precision: Precision,
-        _: &Control,
     ) -> Result<()> {
-        let applied = Python::attach(|py| {
-            let arguments = (
-                self.numbers(py, sources.rows),
-                sources.weights.to_pyarray(py),
-                self.numbers(py, targets),
+        self.send(|to| {
+            let [rows, targets] = [sources.rows, targets].map(|rows| rows.to_pyarray(to.py()));
+            let message = (
+                rows,
+                sources.weights.to_pyarray(to.py()),
+                targets,
                 precision == Precision::Double,
             );
-            let (sums, errors): (PyReadonlyArray1<'_, f64>, PyReadonlyArray1<'_, f64>) =
-                self.cluster.bind(py).call_method1("apply", arguments)?.extract()?;
+            let [sums, errors]: [PyReadonlyArray1<'_, f64>; 2] =
+                to.call_method1("apply", message)?.extract()?;
             for (at, (&sum, &error)) in sums.as_array().iter().zip(errors.as_array()).enumerate() {
                 totals.add(at, sum, error);
             }
             Ok(())
-        });
-        applied.map_err(|exception| self.watcher.raise(exception))
+        })
     }
 }
 
-/// Fits a model to the rows of a cluster. `profile` is the worst of its partitions'.
+/// Fits a model to the rows of a cluster.
 #[pyfunction]
 pub fn fit_remote(
-    cluster: Py<PyAny>,
-    profile: [f64; 4],
-    targets: Targets<'_>,
+    cluster: Bound<'_, PyAny>,
+    targets: Supervision<'_>,
     params: &Bound<'_, PyDict>,
-    means: Means,
+    call: Call,
     names: Option<Vec<String>>,
 ) -> PyResult<Model> {
-    let (py, targets, [cycles, magnitude, single_error, double_error]) =
-        (params.py(), targets.owned()?, profile);
-    let params = settings::params(params, targets.labels.as_ref().map(|labels| &labels.classes))?;
-    let (single_error, double_error) = (ERROR_GROWTH * single_error, ERROR_GROWTH * double_error);
-    let profile =
-        Profile { cycles, magnitude, single_error, double_error, working_set: Some(WORKING_SET) };
-    means.run(py, |resources, watcher| {
-        let (target, count) = match (&targets.labels, &targets.values) {
-            (Some(labels), _) => (Target::Classes(labels), labels.codes.len()),
-            (_, Some(values)) => (Target::Values(values), values.len()),
-            _ => return Err(Error::Data("a fit on a cluster needs labels".into())),
-        };
-        let remote =
-            |rows, _: &[usize]| {
-                Ok(Box::new(Remote {
-                    cluster: &cluster,
-                    watcher,
-                    kernel: params.kernel,
-                    profile,
-                    rows,
-                }) as _)
-            };
-        let mut model = resources.train(f64::INFINITY, |context| {
-            fit_operator(count, remote, (target, targets.weights.as_deref()), &params, context)
-        })?;
-        let rows = model.support.as_ref().map_or(Vec::new(), |support| support.rows.clone());
-        model.attach_vectors(params.kernel, fetch(&cluster, watcher, &rows)?)?;
+    let py = cluster.py();
+    let targets = targets.owned()?;
+    let params = settings::params(params, targets.targets.view())?;
+    let shape = cluster.getattr("shape")?.extract()?;
+    let object = cluster.unbind();
+    call.run(py, |execution, watcher| {
+        let messenger = Messenger { object, shape, watcher };
+        let data = targets.data().with_features(&messenger);
+        let model = execution
+            .run_threaded(|control| fit_on_cluster(data, &params, Context::new(control)))?;
         let mut pipeline = Pipeline::from(model);
         pipeline.preparation.input = names.map_or(Input::Matrix, Input::Named);
         Ok(Model(pipeline))

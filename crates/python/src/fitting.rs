@@ -1,102 +1,113 @@
 //! Fitting and searching.
 
+use std::collections::HashMap;
+
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use widemargin::core::named;
-use widemargin::data::Split;
-use widemargin::models::train::Context;
-use widemargin::prep::Input;
-use widemargin::tune::{Grid, Metric};
-use widemargin::{Dataset, Recipe, Samples, Tuning};
+use widemargin_core::named;
+use widemargin_data::{Folds, Labels, Split};
+use widemargin_models::train::Targets;
+use widemargin_pipeline::{Recipe, Samples, Tuning};
+use widemargin_prep::Input;
+use widemargin_tune::{Grid, Metric, Skip, Standing, Trial};
 
-use crate::arrays::{OwnedTargets, Rows, Targets};
+use crate::arrays::{Rows, Supervision};
 use crate::model::Model;
-use crate::run::{Means, to_python};
+use crate::run::{Call, to_python};
 use crate::settings;
-
-fn recipe(params: &Bound<'_, PyDict>, targets: &OwnedTargets) -> PyResult<Recipe> {
-    settings::params(params, targets.labels.as_ref().map(|labels| &labels.classes))
-        .map(Recipe::from)
-}
-
-fn dataset(
-    matrix: widemargin::Matrix<'_>,
-    names: Option<Vec<String>>,
-    targets: OwnedTargets,
-) -> Dataset<'_> {
-    let (OwnedTargets { labels, values, weights }, input) =
-        (targets, names.map_or(Input::Matrix, Input::Named));
-    Dataset { samples: Samples::Matrix(matrix, input), labels, values, weights, unlabelled: 0 }
-}
 
 /// Fits a model, from `start` if there is one.
 #[pyfunction]
 pub fn fit(
     rows: Rows<'_>,
-    targets: Targets<'_>,
+    targets: Supervision<'_>,
     params: &Bound<'_, PyDict>,
-    means: Means,
+    call: Call,
     names: Option<Vec<String>>,
     start: Option<&Model>,
 ) -> PyResult<Model> {
-    let (matrix, targets) = (rows.borrow(), targets.owned()?);
-    let recipe = recipe(params, &targets)?;
-    means.run(params.py(), |resources, _| {
-        let (dataset, start) =
-            (dataset(matrix()?, names, targets), start.map(|start| &start.0.model));
-        resources
-            .train(recipe.cycles(&dataset), |context| {
-                recipe.fit(&dataset, Context { start, ..context })
-            })
-            .map(Model)
+    let matrix = rows.borrow();
+    let targets = targets.owned()?;
+    let mut recipe = Recipe::from(settings::params(params, targets.targets.view())?);
+    call.run(params.py(), |execution, _| {
+        recipe.execution = execution;
+        recipe.start = start.map(|start| start.0.model.clone());
+        let samples = Samples::Matrix(matrix()?, names.map_or(Input::Matrix, Input::Named));
+        recipe.fit(targets.data().with_features(&samples)).map(Model)
     })
 }
 
-/// Values of C, gamma and epsilon.
-type Axes = (Option<Vec<f64>>, Option<Vec<f64>>, Option<Vec<f64>>);
-/// A trial's parameters, its score on each fold, its mean support vectors, and why it was skipped.
-type Trial<'py> = (Bound<'py, PyDict>, Vec<f64>, f64, Option<String>);
+/// Fails if a class has too few rows to put one in each of `count` folds.
+#[pyfunction]
+pub fn check_folds(targets: Supervision<'_>, count: usize) -> PyResult<()> {
+    let Targets::Classes(Labels { classes, codes }) = targets.owned()?.targets else {
+        return Ok(());
+    };
+    Folds { count, seed: 0 }.check_classes(&classes, &codes).map_err(to_python)
+}
+
+/// What came of one setting.
+#[derive(IntoPyObject)]
+pub struct Outcome<'py> {
+    params: Bound<'py, PyDict>,
+    /// The metric on each fold, with the sign that makes higher better.
+    merits: Vec<f64>,
+    support_vectors: f64,
+    complete: bool,
+    /// Why it could not be fitted.
+    refusal: Option<String>,
+}
 
 /// Searches a grid, or automatically without one. Returns the trials and the place of the chosen one.
 #[pyfunction]
 pub fn search<'py>(
     rows: Rows<'py>,
-    targets: Targets<'py>,
+    targets: Supervision<'py>,
     params: &Bound<'py, PyDict>,
-    means: Means,
-    grid: Option<Axes>,
+    call: Call,
+    grid: Option<HashMap<String, Vec<f64>>>,
     metric: &str,
-    splits: Vec<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>)>,
-) -> PyResult<(Vec<Trial<'py>>, usize)> {
-    let (matrix, targets, py) = (rows.borrow(), targets.owned()?, params.py());
-    let recipe = recipe(params, &targets)?;
+    splits: Vec<[PyReadonlyArray1<'py, u32>; 2]>,
+) -> PyResult<(Vec<Outcome<'py>>, usize)> {
+    let py = params.py();
+    let matrix = rows.borrow();
+    let targets = targets.owned()?;
+    let recipe = Recipe::from(settings::params(params, targets.targets.view())?);
+    let split = |[train, test]: &[PyReadonlyArray1<'_, u32>; 2]| Split {
+        train: train.as_array().to_vec(),
+        test: test.as_array().to_vec(),
+    };
     let tuning = Tuning {
-        grid: grid.map(|(c, gamma, epsilon)| Grid { c, gamma, epsilon, nu: None }),
+        grid: grid.map(|mut axes| Grid::from_entries(|key| axes.remove(key))),
         metric: Some(named("scoring", &Metric::NAMES, metric).map_err(to_python)?),
-        splits: Some(
-            splits
-                .iter()
-                .map(|(train, test)| Split {
-                    train: train.as_array().to_vec(),
-                    test: test.as_array().to_vec(),
-                })
-                .collect(),
-        ),
+        splits: Some(splits.iter().map(split).collect()),
         ..Tuning::default()
     };
-    let search = means.run(py, |resources, _| {
-        let dataset = dataset(matrix()?, None, targets);
-        resources.train(f64::INFINITY, |context| recipe.search(&dataset, &tuning, context))
+    let search = call.run(py, |execution, _| {
+        Recipe { execution, ..recipe }
+            .search(targets.data().with_features(&matrix()?.into()), &tuning)
     })?;
-    let trials = search.trials.iter().map(|trial| {
-        let merits = trial.scores.iter().map(|&score| search.metric.merit(score)).collect();
-        Ok((
-            settings::dictionary(py, &trial.params)?,
-            merits,
-            trial.support_vectors(),
-            trial.skipped.clone(),
-        ))
-    });
-    Ok((trials.collect::<PyResult<_>>()?, search.chosen))
+    let outcome = |trial: &Trial| {
+        Ok(Outcome {
+            params: settings::dictionary(py, &trial.params)?,
+            merits: trial.merits(search.metric),
+            support_vectors: trial.support_vectors(),
+            complete: trial.skipped.is_none(),
+            refusal: if let Some(Skip::Refused(cause)) = &trial.skipped {
+                Some(cause.to_string())
+            } else {
+                None
+            },
+        })
+    };
+    Ok((search.trials.iter().map(outcome).collect::<PyResult<_>>()?, search.chosen))
+}
+
+/// The place of the best of the trials of several searches, given their merits and whether each is
+/// complete.
+#[pyfunction]
+pub fn leader(trials: Vec<(Vec<f64>, bool)>) -> usize {
+    Standing::leader(trials.iter().map(|(merits, complete)| Standing::new(merits, *complete)))
+        .unwrap_or(0)
 }

@@ -8,28 +8,42 @@ use std::time::{Duration, Instant};
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use widemargin::core::parallel::lock;
-use widemargin::{Error, Execution, Monitor, Progress, Resources};
+use widemargin_core::{Error, Execution, Monitor, Overflow, Progress, Result, parallel};
+use widemargin_data::DataError;
 
 /// How often the interpreter is asked for signals.
 const SIGNAL_PERIOD: Duration = Duration::from_millis(20);
 /// How often progress is shown.
 const PROGRESS_PERIOD: Duration = Duration::from_secs(1);
 
+pyo3::create_exception!(
+    widemargin._native,
+    NotFiniteError,
+    PyValueError,
+    "A feature is NaN or infinite."
+);
+pyo3::create_exception!(widemargin._native, TooLargeError, PyValueError, "A value overflowed f64.");
+
 pub fn to_python(error: Error) -> PyErr {
+    let message = error.to_string();
     match error {
-        Error::Io { place, cause } => {
-            std::io::Error::new(cause.kind(), format!("{place}: {cause}")).into()
-        }
-        Error::Backend(cause) => PyRuntimeError::new_err(cause),
+        Error::Io { cause, .. } => std::io::Error::new(cause.kind(), message).into(),
+        Error::Threads(_) => PyRuntimeError::new_err(message),
         Error::Interrupted => PyKeyboardInterrupt::new_err(()),
-        other => PyValueError::new_err(other.to_string()),
+        Error::Parameter { name: "folds", value, cause } => {
+            PyValueError::new_err(format!("cv = {value} {cause}"))
+        }
+        _ if matches!(error.cause(), Some(DataError::NotFinite(_))) => {
+            NotFiniteError::new_err(message)
+        }
+        _ if error.cause::<Overflow>().is_some() => TooLargeError::new_err(message),
+        _ => PyValueError::new_err(message),
     }
 }
 
-/// The threads, the time limit in seconds, and a function that shows progress.
+/// How one call is to run: its threads, its time limit in seconds, and a function that shows progress.
 #[derive(FromPyObject, Default)]
-pub struct Means(Option<usize>, Option<f64>, Option<Py<PyAny>>);
+pub struct Call(Option<usize>, Option<f64>, Option<Py<PyAny>>);
 
 /// Watches one call. Python delivers signals only to the thread that made it.
 pub struct Watcher {
@@ -45,17 +59,17 @@ pub struct Watcher {
 impl Watcher {
     /// Stops the call, which then raises `exception`.
     pub fn raise(&self, exception: PyErr) -> Error {
-        lock(&self.raised).get_or_insert(exception);
+        parallel::lock(&self.raised).get_or_insert(exception);
         self.stopped.store(true, Relaxed);
         Error::Interrupted
     }
 
     fn poll(&self) -> PyResult<()> {
-        let mut last = lock(&self.last);
+        let mut last = parallel::lock(&self.last);
         if last.0.elapsed() < SIGNAL_PERIOD {
             return Ok(());
         }
-        let due = (*lock(&self.progress)).filter(|_| last.1.elapsed() >= PROGRESS_PERIOD);
+        let due = (*parallel::lock(&self.progress)).filter(|_| last.1.elapsed() >= PROGRESS_PERIOD);
         *last = (Instant::now(), if due.is_some() { Instant::now() } else { last.1 });
         drop(last);
         Python::attach(|py| {
@@ -73,7 +87,7 @@ impl Watcher {
 impl Monitor for Watcher {
     fn progress(&self, progress: &Progress) {
         if self.show.is_some() {
-            *lock(&self.progress) = Some(*progress);
+            *parallel::lock(&self.progress) = Some(*progress);
         }
     }
 
@@ -87,28 +101,29 @@ impl Monitor for Watcher {
     }
 }
 
-impl Means {
+impl Call {
     /// Runs `job` with the interpreter released. A panic becomes a `RuntimeError`.
     pub fn run<R: Send>(
         self,
         py: Python<'_>,
-        job: impl FnOnce(&Resources, &Watcher) -> widemargin::Result<R> + Send,
+        job: impl FnOnce(Execution, &Watcher) -> Result<R> + Send,
     ) -> PyResult<R> {
-        let (Self(threads, seconds, show), now) = (self, Instant::now());
-        let (progress, stopped, raised) = Default::default();
+        let Self(threads, seconds, show) = self;
+        let now = Instant::now();
+
         let watcher = Arc::new(Watcher {
             caller: std::thread::current().id(),
             show,
             last: Mutex::new((now, now)),
-            progress,
-            stopped,
-            raised,
+            progress: Mutex::new(None),
+            stopped: AtomicBool::new(false),
+            raised: Mutex::new(None),
         });
         let time_limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let execution = Execution { threads, time_limit, monitor: Some(watcher.clone()) };
-        let work = || job(&Resources { execution }, &watcher);
+        let work = || job(execution, &watcher);
         let outcome = py.detach(|| catch_unwind(AssertUnwindSafe(work)).map_err(drop));
-        match (lock(&watcher.raised).take(), outcome) {
+        match (parallel::lock(&watcher.raised).take(), outcome) {
             (Some(exception), _) => Err(exception),
             (None, Ok(result)) => result.map_err(to_python),
             (None, Err(())) => {

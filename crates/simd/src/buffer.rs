@@ -5,6 +5,8 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
+use crate::Real;
+
 const CACHE_LINE: usize = 64;
 /// From this size on, a buffer asks for huge pages, which make the first touch far cheaper.
 const MAPPED_BYTES: usize = 4 << 20;
@@ -71,4 +73,11 @@ impl<T: Pod> DerefMut for Buffer<T> {
             Storage::Mapped(map) => bytemuck::cast_slice_mut(map),
         }
     }
+}
+
+/// `values` as `T`, padded with zeros to whole cache lines.
+pub fn padded<T: Real>(values: impl IntoIterator<Item = f64>) -> Vec<T> {
+    let mut padded: Vec<T> = values.into_iter().map(T::round_from).collect();
+    padded.resize(padded.len().next_multiple_of(T::LINE), T::ZERO);
+    padded
 }

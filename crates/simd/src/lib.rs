@@ -5,7 +5,7 @@ mod real;
 pub mod slice;
 pub mod tile;
 
-pub use buffer::Buffer;
+pub use buffer::{Buffer, padded};
 pub use fearless_simd::{Level, Simd, dispatch, prelude};
 pub use real::{Real, Vector};
 

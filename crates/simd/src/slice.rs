@@ -132,7 +132,8 @@ pub fn axpy_each<S: Simd, T: Real>(
     }
     let mut first = 0;
     while first < values.len() {
-        let (values, out) = (&values[first..], &mut out[first..]);
+        let values = &values[first..];
+        let out = &mut out[first..];
         first += match values.len() / S::f64s::LEN {
             8.. => strip::<S, T, 8>(simd, weights, rows, scale, values, out, stride),
             4.. => strip::<S, T, 4>(simd, weights, rows, scale, values, out, stride),
@@ -151,7 +152,8 @@ pub fn differences<S: Simd, T: Real>(
 ) {
     let lanes = S::f64s::LEN;
     for (first, (left, right)) in (0..).step_by(64).zip(left.chunks(64).zip(right.chunks(64))) {
-        let (whole, mut differing) = (left.len() / lanes * lanes, 0);
+        let whole = left.len() / lanes * lanes;
+        let mut differing = 0;
         for at in (0..whole).step_by(lanes) {
             differing |=
                 (!load_wide(simd, left, at).simd_eq(load(simd, right, at))).to_bitmask() << at;
@@ -175,7 +177,8 @@ pub fn add_magnitudes<S: Simd, T: Real>(
     factors: &[T],
     out: &mut [T],
 ) {
-    let (lanes, constants) = (Vector::<T, S>::LEN, splat(simd, constant));
+    let lanes = Vector::<T, S>::LEN;
+    let constants = splat(simd, constant);
     let mut outs = out[..values.len()].chunks_exact_mut(lanes);
     let mut pairs = values.chunks_exact(lanes).zip(factors.chunks_exact(lanes));
     for (out, (values, factors)) in (&mut outs).zip(&mut pairs) {
@@ -230,7 +233,8 @@ pub fn transpose<S: Simd, T: Real>(
     start: impl Fn(usize) -> usize,
 ) {
     let lanes = Vector::<T, S>::LEN;
-    let (whole_rows, whole_columns) = (rows.len() / lanes * lanes, columns / lanes * lanes);
+    let whole_rows = rows.len() / lanes * lanes;
+    let whole_columns = columns / lanes * lanes;
     for column in (0..whole_columns).step_by(lanes) {
         for row in (0..whole_rows).step_by(lanes) {
             let mut square = [splat(simd, T::ZERO); 16];

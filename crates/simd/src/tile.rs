@@ -223,7 +223,8 @@ fn dense_group<S: Simd, T: Real, const TERM: u8, const VECTORS: usize, const ROW
     first: usize,
     tile: &mut [T],
 ) {
-    let (width, length) = (panel.offsets.len(), run.len());
+    let width = panel.offsets.len();
+    let length = run.len();
     let mut sums = [[splat(simd, T::ZERO); VECTORS]; ROWS];
     let mut rows = [&walkers[0].values[run.start..][..length]; ROWS];
     for row in 0..ROWS {
@@ -293,7 +294,8 @@ fn mapped<S: Simd, T: Real, const N: usize>(
     match map {
         Map::Exp2 => T::exp2::<S, N>(sums),
         Map::Power(degree) => {
-            let (mut powers, mut rest) = ([one; N], degree);
+            let mut powers = [one; N];
+            let mut rest = degree;
             while rest > 0 {
                 for at in 0..N {
                     powers[at] = if rest & 1 == 1 { powers[at] * sums[at] } else { powers[at] };
@@ -426,7 +428,8 @@ fn sum_rows<S: Simd, T: Real>(
     errors: Option<ErrorWeights<'_, T>>,
     sums: &mut [Sums<T>],
 ) {
-    let (lanes, width) = (Vector::<T, S>::LEN, weights.len());
+    let lanes = Vector::<T, S>::LEN;
+    let width = weights.len();
     let mut first = 0;
     while first < width {
         let tile = &tile[first..];
@@ -468,7 +471,8 @@ fn sum_strip<S: Simd, T: Real, const VECTORS: usize>(
         if VECTORS == 4 {
             sum += values[3].mul_add(weights[3], values[2] * weights[2]);
         }
-        let (before, term) = (load(simd, &sums.values, 0), T::fold_wide::<S>(sum));
+        let before = load(simd, &sums.values, 0);
+        let term = T::fold_wide::<S>(sum);
         let after = before + term;
         store::<S, f64>(after, &mut sums.values, 0);
         if T::EPSILON == f64::EPSILON {

@@ -148,7 +148,8 @@ impl Active {
         }
         for side in 0..problem.sides() {
             let id = self.places[position] as usize + side * problem.rows.len();
-            let (variable, term) = (problem.variable(id, values), problem.linear_term(id));
+            let variable = problem.variable(id, values);
+            let term = problem.linear_term(id);
             let Group { up, low } = &mut self.groups[problem.group(id)];
             up[position] = up[position].max(term + barrier::<f64>(variable.in_up()));
             low[position] = low[position].max(barrier::<f64>(variable.in_low()) - term);
@@ -167,7 +168,8 @@ impl Active {
 
     #[inline(always)]
     fn extremes_of<S: Simd>(&self, simd: S, Group { up, low }: &Group) -> Extremes {
-        let (lanes, products) = (S::f64s::LEN, &self.products);
+        let lanes = S::f64s::LEN;
+        let products = &self.products;
         let mut most = [slice::splat(simd, -f64::HUGE); 2];
         let vectors = up.chunks_exact(lanes).zip(low.chunks_exact(lanes));
         for (products, (up, low)) in products.chunks_exact(lanes).zip(vectors) {
@@ -185,7 +187,8 @@ impl Active {
     /// How far a row's gradient is from making it part of a violating pair.
     #[inline(always)]
     fn distance(&self, position: usize, extremes: &[Extremes; 2]) -> f64 {
-        let (product, mut nearest) = (self.products[position], -f64::MAX);
+        let product = self.products[position];
+        let mut nearest = -f64::MAX;
         for (group, extremes) in self.groups.iter().zip(extremes) {
             let in_up = group.up[position] - product - extremes.low;
             let in_low = group.low[position] + product + extremes.up;

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod active;
+mod error;
 mod newton;
 mod pair;
 mod platt;
@@ -15,6 +16,8 @@ mod subproblem;
 mod update;
 mod working_set;
 
-pub use problem::{Constraint, Problem, Selection, Settings, Solution, WarmStart};
+pub use error::ProblemError;
+pub use problem::{Constraint, Problem, Settings, Solution, WarmStart};
 pub use proof::PROVED_TOLERANCES;
 pub use solver::solve;
+pub use widemargin_core::Selection;

@@ -60,7 +60,8 @@ fn factorise<T: Real>(
     free: &[usize],
     control: &Control,
 ) -> Result<Option<Cholesky>> {
-    let (size, block) = (problem.variables.len(), &problem.block[..]);
+    let size = problem.variables.len();
+    let block = &problem.block[..];
     let entries =
         free.iter().flat_map(|&row| free.iter().map(move |&at| block[row * size + at].wide()));
     let matrix: Vec<f64> = entries.collect();
@@ -75,7 +76,8 @@ fn factorise<T: Real>(
 
 /// The Newton direction among those that keep each group's sum.
 fn direction<T: Real>(problem: &Subproblem<T>, free: &[usize], factor: &Cholesky) -> Vec<f64> {
-    let (count, split) = (free.len(), free.partition_point(|&at| at < problem.split));
+    let count = free.len();
+    let split = free.partition_point(|&at| at < problem.split);
     let groups: Vec<_> = [0..split, split..count].into_iter().filter(|g| !g.is_empty()).collect();
     let centre = |values: &mut [f64]| {
         for group in &groups {
@@ -119,7 +121,9 @@ fn advance<T: Real>(
             slice::axpy(simd, change, &problem.block[at * size..][..size], &mut response);
         }
     });
-    let (mut slope, mut curvature, mut length) = (0.0, 0.0, f64::INFINITY);
+    let mut slope = 0.0;
+    let mut curvature = 0.0;
+    let mut length = f64::INFINITY;
     for (&at, &change) in free.iter().zip(direction) {
         slope += change * problem.rates[at].wide() * problem.unit;
         curvature += change * response[at];

@@ -19,7 +19,8 @@ const SCATTER: usize = 7919;
 impl Solver<'_> {
     pub(crate) fn sweep_as_platt(&mut self, active: &mut Active) -> Result<()> {
         let slack = self.tolerance() / 2.0;
-        let (mut thresholds, mut sweep_all) = ([0.0; 2], true);
+        let mut thresholds = [0.0; 2];
+        let mut sweep_all = true;
         for _ in 0..MOST_SWEEPS {
             let steps_before = self.steps;
             for first in active.members(self.problem) {
@@ -45,7 +46,8 @@ impl Solver<'_> {
     }
 
     fn examine(&mut self, active: &mut Active, first: Member, threshold: &mut f64) -> Result<()> {
-        let (problem, group) = (self.problem, self.group(active, first));
+        let problem = self.problem;
+        let group = self.group(active, first);
         let mut others: Vec<Member> =
             active.members(problem).filter(|&other| self.group(active, other) == group).collect();
         // The paper starts each loop at a random place, so that no rows are favoured.
@@ -80,7 +82,8 @@ impl Solver<'_> {
         if slope <= self.tolerance() / 4.0 || !variables[0].in_up() || !variables[1].in_low() {
             return Ok(false);
         }
-        let (rows, mut block) = (ordered.map(|at| active.rows[at.position as usize]), [0.0; 4]);
+        let rows = ordered.map(|at| active.rows[at.position as usize]);
+        let mut block = [0.0; 4];
         self.kernel.block(&rows, &rows, Block::Double(&mut block), 2, self.control)?;
         let curvature = (block[0] + block[3] - 2.0 * block[1]).max(f64::MIN_POSITIVE);
         pair::step(&mut variables, (0, 1), slope, curvature);

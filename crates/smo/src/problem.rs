@@ -10,10 +10,14 @@
 //! upper bound are I_up, and those above their lower bound are I_low. At the optimum no gradient in
 //! I_up is below one in I_low.
 
-use widemargin_core::{Error, ROUNDOFF, Report, Result, check};
+use widemargin_core::{Error, ROUNDOFF, Report, Result, Selection, check};
 use widemargin_simd::Level;
 
+use crate::ProblemError;
 use crate::pair::Variable;
+
+/// Bounds and targets stay below this, so that the product of two fits f64.
+const LARGEST: f64 = 1e150;
 
 /// Which sums stay fixed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -60,19 +64,13 @@ impl Problem {
         let sound = |variable: usize| {
             let (lower, upper) = self.bounds(variable);
             (lower..=upper).contains(&self.start[variable])
-                && (upper - lower + self.linear_term(variable).abs()) < 1e150
+                && (upper - lower + self.linear_term(variable).abs()) < LARGEST
         };
         if !shaped {
-            let cause =
-                "the problem needs a target and bounds for each row, and a start for each variable";
-            return Err(Error::Data(cause.into()));
+            return Err(Error::data(ProblemError::Shape));
         }
-        (0..self.variables()).find(|&v| !sound(v)).map_or(Ok(()), |v| {
-            Err(Error::Data(format!(
-                "variable {v} starts outside its bounds, or its bound (C x weight) or target is \
-                 beyond 1e150"
-            )))
-        })
+        let unsound = (0..self.variables()).find(|&variable| !sound(variable));
+        unsound.map_or(Ok(()), |variable| Err(Error::data(ProblemError::Variable(variable))))
     }
 
     /// The variables of each row: one, or two with a tube.
@@ -129,16 +127,6 @@ impl Problem {
     pub(crate) fn coefficient(&self, row: usize, values: &[f64]) -> f64 {
         values[row] + values.get(row + self.rows.len()).unwrap_or(&0.0)
     }
-}
-
-/// How pairs of variables are chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Selection {
-    /// Working sets of the worst violators, with second-order pairs inside them.
-    #[default]
-    SecondOrder,
-    /// Platt's heuristics of 1998. They are far slower, and are here for study.
-    Platt,
 }
 
 /// How to solve.

@@ -128,7 +128,8 @@ impl Solver<'_> {
     /// The most that one row can add to its group's violation.
     #[inline]
     fn worst_case(&self, active: &Active, group: usize, position: usize) -> Extremes {
-        let (own, product) = (&active.groups[group], active.products[position]);
+        let own = &active.groups[group];
+        let product = active.products[position];
         // The linear term comes with up to two roundings, and there are two more here.
         let rounding = ROUNDOFF * (4.0 * self.largest_linear + 2.0 * product.abs());
         let error = active.errors[position] + rounding;

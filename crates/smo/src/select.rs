@@ -62,7 +62,8 @@ impl Solver<'_> {
         if self.fits_working_set(active) {
             return active.members(self.problem).collect();
         }
-        let (size, mut chosen) = (self.working_set_size(active), kept.to_vec());
+        let size = self.working_set_size(active);
+        let mut chosen = kept.to_vec();
         // A bit for each of a row's variables.
         let mut taken = vec![0u8; active.len()];
         kept.iter().for_each(|member| taken[member.position as usize] |= 1 << member.side);
@@ -92,7 +93,8 @@ impl Solver<'_> {
 
     /// Which of a row's variables stands for it in a group's I_up, or in its I_low.
     fn side_to_move(&self, place: u32, group: usize, set: Set) -> u8 {
-        let (place, rows) = (place as usize, self.problem.rows.len());
+        let place = place as usize;
+        let rows = self.problem.rows.len();
         // The variable that moves towards zero goes first, since that spares the tube's cost.
         u8::from(match self.problem.constraint {
             _ if self.problem.tube.is_none() => false,
@@ -141,7 +143,8 @@ impl<F: Fn(usize) -> bool> Ranking<'_, F> {
         let sampled =
             (0..self.products.len()).step_by(stride).filter(|&place| !(self.is_taken)(place));
         let mut sample: Vec<f64> = sampled.map(|place| -self.rate(place)).collect();
-        let (mut rank, mut candidates) = (SAMPLE_RANK, Vec::with_capacity(4 * quota));
+        let mut rank = SAMPLE_RANK;
+        let mut candidates = Vec::with_capacity(4 * quota);
         loop {
             let cutoff = match rank < sample.len() {
                 true => movable.max(-*sample.select_nth_unstable_by(rank, f64::total_cmp).1),

@@ -90,7 +90,8 @@ impl Solver<'_> {
             report.free += usize::from(variable.is_free());
             report.bound += usize::from(!variable.is_free() && variable.value != 0.0);
         }
-        let (thresholds, rounding) = (self.thresholds(&active), self.rounding());
+        let thresholds = self.thresholds(&active);
+        let rounding = self.rounding();
         let Active { places, products, errors, groups, .. } = active;
         drop(groups);
         let coefficients = places.iter().map(|&place| self.coefficient(place)).collect();

@@ -41,7 +41,8 @@ impl StallWatch {
         let progressed = self.least < VIOLATION_FACTOR * self.earlier_least
             || self.decrease - self.earlier_decrease > DECREASE_SHARE * self.decrease.abs();
         self.window_end += FIRST_WINDOW.max(self.rounds / 4);
-        (self.earlier_decrease, self.earlier_least) = (self.decrease, self.least);
+        self.earlier_decrease = self.decrease;
+        self.earlier_least = self.least;
         !progressed
     }
 }

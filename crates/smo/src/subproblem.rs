@@ -52,15 +52,17 @@ impl<T: Real> Subproblem<T> {
 
     #[inline(always)]
     fn run<S: Simd>(&mut self, simd: S, target: T, allowed: usize) -> usize {
-        let (size, block) = (self.variables.len(), &self.block[..]);
+        let size = self.variables.len();
+        let block = &self.block[..];
         let (barriers, constants) = self.arrays.scratch(4 * size).split_at_mut(2 * size);
-        let ((up_barriers, low_barriers), (diagonal, tags)) =
-            (barriers.split_at_mut(size), constants.split_at_mut(size));
+        let (up_barriers, low_barriers) = barriers.split_at_mut(size);
+        let (diagonal, tags) = constants.split_at_mut(size);
         let mut largest = 0.0f64;
         for (index, variable) in self.variables.iter().enumerate() {
-            (up_barriers[index], low_barriers[index]) =
-                (barrier(variable.in_up()), barrier(variable.in_low()));
-            (diagonal[index], tags[index]) = (block[index * size + index], T::tag(index));
+            up_barriers[index] = barrier(variable.in_up());
+            low_barriers[index] = barrier(variable.in_low());
+            diagonal[index] = block[index * size + index];
+            tags[index] = T::tag(index);
             largest = largest.max(diagonal[index].wide().abs());
         }
         let least_curvature =
@@ -70,7 +72,8 @@ impl<T: Real> Subproblem<T> {
             Arrays { rates, up_barriers, low_barriers, diagonal, tags, least_curvature };
         let groups = [0..self.split, self.split..size];
         let row = |index: usize| &block[index * size..][..size];
-        let (mut last, mut change) = ((0, 0), T::ZERO);
+        let mut last = (0, 0);
+        let mut change = T::ZERO;
         for steps in 0..=allowed {
             let mut best: Option<(T, (usize, usize))> = None;
             for range in groups.iter().filter(|range| !range.is_empty()) {

@@ -5,10 +5,11 @@
 //! which extends the patch past an edge and then refines it.
 
 use widemargin_core::{Control, Gamma, Result};
-use widemargin_models::{Algorithm, Params};
+use widemargin_models::train::Estimator;
+use widemargin_models::{Algorithm, Formulation, Params};
 
-use crate::search::{has_gamma, leader};
-use crate::{Metric, Search, Study, Trial};
+use crate::trial::leader;
+use crate::{Metric, Search, Skip, Study, Trial};
 
 /// The first patch, as steps of gamma and of the cost. A step is a factor of two.
 const GAMMA_STEPS: [i32; 4] = [-4, -2, 0, 2];
@@ -18,15 +19,24 @@ const REACH: i32 = 14;
 const MOST_ROUNDS: usize = 8;
 /// Folds after which a point is dropped if it is far behind.
 const SCREENING_FOLDS: usize = 2;
+/// Far is this many standard errors, which chance explains for one point in 160.
+const HOPELESS_ERRORS: f64 = 2.5;
+/// A nu-SVC's lattice is centred here, which most classes' sizes allow.
+const CENTRAL_NU: f64 = 0.3;
+/// A nu of 1 has no odds to move along.
+const MOST_NU: f64 = 0.9;
+/// The linear baseline's values of C, and a gap that is fine enough to compare by.
+const BASELINE_COSTS: [f64; 4] = [0.01, 0.1, 1.0, 10.0];
+const BASELINE_TOLERANCE: f64 = 1e-3;
 
 /// Steps of gamma, of the cost, and of a regression's tube.
-type Place = [i32; 3];
+type Point = [i32; 3];
 
 struct Lattice<'a, 'data> {
     study: &'a Study<'data>,
-    base: &'a Params,
+    estimator: &'a dyn Estimator,
     gamma: Option<f64>,
-    places: Vec<Place>,
+    points: Vec<Point>,
     trials: Vec<Trial>,
 }
 
@@ -35,117 +45,121 @@ impl Study<'_> {
     ///
     /// Of the settings within one standard error of the best, it chooses the one with the fewest
     /// support vectors. A kernel model's search also scores a linear model, if the build has them.
-    pub fn search_automatically(&self, base: &Params, control: &Control) -> Result<Search> {
-        let mut search = Search::new(self.climb(base, control)?, self.metric, control)?;
+    pub fn search_automatically(
+        &self,
+        estimator: &dyn Estimator,
+        control: &Control,
+    ) -> Result<Search> {
+        let mut search = Search::new(self.climb(estimator, control)?, self.metric, control)?;
         let best = &search.trials[search.best];
         let floor = self.metric.merit(best.score()) - best.standard_error();
-        let close = |trial: &Trial| {
+        let is_close = |trial: &Trial| {
             trial.skipped.is_none() && trial.converged && self.metric.merit(trial.score()) >= floor
         };
-        let sparsest = (0..search.trials.len()).filter(|&at| close(&search.trials[at])).min_by(
-            |&left, &right| {
-                search.trials[left]
-                    .support_vectors()
-                    .total_cmp(&search.trials[right].support_vectors())
-            },
-        );
-        search.chosen = sparsest.unwrap_or(search.best);
-        if cfg!(feature = "linear") && !base.algorithm.is_linear() && !base.is_precomputed() {
-            let algorithm = if base.algorithm.is_classifier() {
-                Algorithm::LinearSvc
-            } else {
-                Algorithm::LinearSvr
-            };
-            let linear = Params {
-                class_weight: base.class_weight.clone(),
-                tolerance: Some(1e-3),
-                cache_bytes: base.cache_bytes,
-                ..Params::new(algorithm)
-            };
-            let mut trials =
-                [0.01, 0.1, 1.0, 10.0].map(|c| Trial::new(Params { c, ..linear.clone() }));
-            self.run(&mut trials.each_mut(), 0..self.folds(), control)?;
-            search.baseline = leader(&trials, self.metric).map(|at| trials[at].clone());
+        let close = search.trials.iter().enumerate().filter(|(_, trial)| is_close(trial));
+        let sparsest = close.min_by(|(_, left), (_, right)| {
+            left.support_vectors().total_cmp(&right.support_vectors())
+        });
+        search.chosen = sparsest.map_or(search.best, |(place, _)| place);
+        let base = estimator.params();
+        if cfg!(feature = "linear") && !base.is_linear() && !base.is_precomputed() {
+            search.baseline = self.linear_baseline(base, control)?;
         }
         Ok(search)
     }
 
-    fn climb(&self, base: &Params, control: &Control) -> Result<Vec<Trial>> {
+    fn linear_baseline(&self, base: &Params, control: &Control) -> Result<Option<Trial>> {
+        let classifier = base.formulation.is_classifier();
+        let mut linear =
+            Params::new(if classifier { Algorithm::LinearSvc } else { Algorithm::LinearSvr });
+        linear.class_weight = base.class_weight.clone();
+        linear.solver.tolerance = BASELINE_TOLERANCE;
+        linear.solver.cache_mb = base.solver.cache_mb;
+        let mut trials = BASELINE_COSTS.map(|c| {
+            Trial::new(Params { formulation: linear.formulation.with_c(c), ..linear.clone() })
+        });
+        self.run(&linear, &mut trials.each_mut(), 0..self.folds(), control)?;
+        Ok(leader(&trials, self.metric).map(|at| trials[at].clone()))
+    }
+
+    fn climb(&self, estimator: &dyn Estimator, control: &Control) -> Result<Vec<Trial>> {
+        let base = estimator.params();
         base.check()?;
-        let gamma = has_gamma(base).then(|| self.natural_gamma(base, control)).transpose()?;
+        let gamma = base.has("gamma").then(|| self.natural_gamma(base, control)).transpose()?;
         let mut lattice =
-            Lattice { study: self, base, gamma, places: Vec::new(), trials: Vec::new() };
+            Lattice { study: self, estimator, gamma, points: Vec::new(), trials: Vec::new() };
         // The centre goes first, so that even a short time limit has something to return.
         lattice.visit([[0; 3]], control)?;
-        lattice.visit(
-            GAMMA_STEPS.iter().flat_map(|&gamma| COST_STEPS.map(|cost| [gamma, cost, 0])),
-            control,
-        )?;
-        for stride in [2, 1] {
-            for _ in 0..if stride == 1 { 1 } else { MOST_ROUNDS } {
-                let Some([gamma, cost, tube]) =
-                    leader(&lattice.trials, self.metric).map(|at| lattice.places[at])
-                else {
-                    break;
-                };
-                let around = [-stride, 0, stride];
-                let plane = around.iter().flat_map(|by_gamma| {
-                    around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube])
-                });
-                if lattice.visit(
-                    plane.chain(around.map(|by_tube| [gamma, cost, tube + by_tube])),
-                    control,
-                )? == 0
-                {
-                    break;
-                }
+        let patch = GAMMA_STEPS.iter().flat_map(|&gamma| COST_STEPS.map(|cost| [gamma, cost, 0]));
+        lattice.visit(patch, control)?;
+        for _ in 0..MOST_ROUNDS {
+            if lattice.visit(lattice.around_leader(2), control)? == 0 {
+                break;
             }
         }
+        lattice.visit(lattice.around_leader(1), control)?;
         Ok(lattice.trials)
     }
 }
 
 impl Lattice<'_, '_> {
-    fn params(&self, [gamma, cost, tube]: Place) -> Params {
-        let (mut params, algorithm) = (self.base.clone(), self.base.algorithm);
+    fn params(&self, point: Point) -> Params {
+        let [gamma, cost, tube] = point.map(f64::from);
+        let mut params = self.estimator.params().clone();
         // Nu moves along its odds, so that it stays between 0 and 1.
-        let shifted = |nu: f64, steps: f64| 1.0 / (1.0 + (1.0 / nu.min(0.9) - 1.0) * steps.exp2());
+        let shifted = |nu: f64, steps: f64| {
+            1.0 / (1.0 + (1.0 / nu.min(MOST_NU) - 1.0) * (steps / 2.0).exp2())
+        };
         if let Some(natural) = self.gamma {
-            params.kernel.gamma = Gamma::Value(natural * f64::from(gamma).exp2());
+            params.kernel.gamma = Gamma::Value(natural * gamma.exp2());
         }
-        match algorithm.has_c() {
-            true => params.c = f64::from(cost).exp2(),
-            false => params.nu = shifted(0.3, f64::from(cost) / 2.0),
-        }
-        match algorithm {
-            Algorithm::NuSvr => params.nu = shifted(params.nu, f64::from(tube) / 2.0),
-            _ => params.epsilon *= f64::from(tube).exp2(),
-        }
+        let c = cost.exp2();
+        params.formulation = match params.formulation {
+            Formulation::Svc { .. } => Formulation::Svc { c },
+            Formulation::Svr { epsilon, .. } => {
+                Formulation::Svr { c, epsilon: epsilon * tube.exp2() }
+            }
+            Formulation::NuSvr { nu, .. } => Formulation::NuSvr { c, nu: shifted(nu, tube) },
+            other => other.with_nu(shifted(CENTRAL_NU, cost)),
+        };
         params
     }
 
-    /// Tries those of `places` that are new, and returns their number.
+    /// The points that are `stride` steps from the best one.
+    fn around_leader(&self, stride: i32) -> Vec<Point> {
+        let Some(best) = leader(&self.trials, self.study.metric) else { return Vec::new() };
+        let [gamma, cost, tube] = self.points[best];
+        let around = [-stride, 0, stride];
+        let plane = around
+            .iter()
+            .flat_map(|by_gamma| around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube]));
+        plane.chain(around.map(|by_tube| [gamma, cost, tube + by_tube])).collect()
+    }
+
+    /// Tries those of `points` that are new, and returns their number.
     fn visit(
         &mut self,
-        places: impl IntoIterator<Item = Place>,
+        points: impl IntoIterator<Item = Point>,
         control: &Control,
     ) -> Result<usize> {
-        let (first, algorithm) = (self.trials.len(), self.base.algorithm);
-        let has_tube =
-            algorithm == Algorithm::NuSvr || algorithm.has_epsilon() && self.base.epsilon > 0.0;
-        for [gamma, cost, tube] in places {
-            let place = [
+        let first = self.trials.len();
+        let formulation = self.estimator.params().formulation;
+        let has_tube = formulation.is_regressor() && formulation.epsilon() != Some(0.0);
+        for [gamma, cost, tube] in points {
+            let point = [
                 if self.gamma.is_some() { gamma } else { 0 },
                 cost,
                 if has_tube { tube } else { 0 },
             ];
-            if place.iter().all(|step| step.abs() <= REACH) && !self.places.contains(&place) {
-                self.trials.push(Trial::new(self.params(place)));
-                self.places.push(place);
+            if point.iter().all(|step| step.abs() <= REACH) && !self.points.contains(&point) {
+                self.trials.push(Trial::new(self.params(point)));
+                self.points.push(point);
             }
         }
-        let (folds, screening) = (self.study.folds(), SCREENING_FOLDS.min(self.study.folds()));
+        let folds = self.study.folds();
+        let screening = SCREENING_FOLDS.min(self.study.folds());
         self.study.run(
+            self.estimator,
             &mut self.trials[first..].iter_mut().collect::<Vec<_>>(),
             0..screening,
             control,
@@ -154,7 +168,7 @@ impl Lattice<'_, '_> {
             self.drop_hopeless(first);
             let mut kept: Vec<_> =
                 self.trials[first..].iter_mut().filter(|trial| trial.skipped.is_none()).collect();
-            self.study.run(&mut kept, screening..folds, control)?;
+            self.study.run(self.estimator, &mut kept, screening..folds, control)?;
         }
         Ok(self.trials.len() - first)
     }
@@ -164,7 +178,7 @@ impl Lattice<'_, '_> {
         let metric = self.study.metric;
         let early = |trial: &Trial| {
             Some(metric.merit(
-                trial.scores.get(..SCREENING_FOLDS)?.iter().sum::<f64>() / SCREENING_FOLDS as f64,
+                trial.by_fold.get(..SCREENING_FOLDS)?.iter().sum::<f64>() / SCREENING_FOLDS as f64,
             ))
         };
         let front = self.trials.iter().filter_map(early).fold(f64::NEG_INFINITY, f64::max);
@@ -174,11 +188,10 @@ impl Lattice<'_, '_> {
             Metric::R2 => 2.0 * (1.0 - front) / rows.sqrt(),
             _ => ((front * (1.0 - front)).max(1.0 / rows) / rows).sqrt(),
         };
-        for trial in self.trials[first..]
-            .iter_mut()
-            .filter(|trial| early(trial).is_some_and(|score| score < front - 2.5 * noise))
-        {
-            trial.skipped = Some(format!("dropped after {SCREENING_FOLDS} folds"));
+        for trial in self.trials[first..].iter_mut().filter(|trial| {
+            early(trial).is_some_and(|merit| merit < front - HOPELESS_ERRORS * noise)
+        }) {
+            trial.skipped = Some(Skip::Dropped(SCREENING_FOLDS));
         }
     }
 }

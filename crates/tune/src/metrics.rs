@@ -1,6 +1,13 @@
 //! How good predictions are. Every measure counts a row by its weight.
 
 use widemargin_core::{Error, Result, name_of};
+use widemargin_data::{Classes, Matrix};
+use widemargin_models::Predictor;
+
+use crate::TuneError;
+
+/// Log loss counts no probability as less than this, so that it stays finite.
+const LEAST_PROBABILITY: f64 = 1e-15;
 
 /// A measure to tune for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,15 +47,12 @@ impl Metric {
 
     /// Fails unless the metric suits this kind of model.
     pub fn check(self, classifier: bool) -> Result<()> {
-        let kind = if classifier { "a regression" } else { "a classifier" };
-        match classifier == matches!(self, Self::Rmse | Self::Mae | Self::R2) {
-            true => Err(Error::parameter(
-                "metric",
-                name_of(&Self::NAMES, self),
-                format!("is for {kind}"),
-            )),
-            false => Ok(()),
+        if classifier != matches!(self, Self::Rmse | Self::Mae | Self::R2) {
+            return Ok(());
         }
+        let cause =
+            if classifier { TuneError::RegressionMetric } else { TuneError::ClassifierMetric };
+        Err(Error::parameter("metric", name_of(&Self::NAMES, self), cause))
     }
 }
 
@@ -68,6 +72,53 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
+    /// The predictions, class scores and probabilities of some rows. The caller adds the truth and
+    /// the weights.
+    pub fn predict(predictor: Predictor<'_>, rows: &Matrix<'_>) -> Result<Self> {
+        let model = predictor.model;
+        let classes = model.task().classes().map_or(0, Classes::count);
+        let probabilities = model.probability_columns().filter(|_| classes > 0).unwrap_or(0);
+        let all = predictor.map_scores(rows, |scores, tally, out| {
+            if classes > 0 {
+                model.task().class_scores(scores, tally);
+                out.extend_from_slice(tally);
+            }
+            if probabilities > 0 {
+                model.probabilities_of(&mut scores.to_vec(), tally);
+                out.extend_from_slice(tally);
+            }
+            out.push(model.answer(scores, tally));
+        })?;
+        let columns = |first: usize, count: usize| {
+            let rows = all.chunks(classes + probabilities + 1);
+            rows.flat_map(|row| &row[first..first + count]).copied().collect()
+        };
+        Ok(Self {
+            predicted: if model.gate().is_some() {
+                predictor.predict(rows)?
+            } else {
+                columns(classes + probabilities, 1)
+            },
+            class_scores: columns(0, classes),
+            probabilities: columns(classes, probabilities),
+            ..Self::default()
+        })
+    }
+
+    /// Renumbers the predicted classes: class `i` becomes `numbers[i]`, of `classes` in all.
+    pub fn renumber(&mut self, numbers: &[u32], classes: usize) {
+        let spread = |values: &[f64], absent: f64| {
+            let mut wide = vec![absent; values.len() / numbers.len() * classes];
+            for (wide, own) in wide.chunks_mut(classes).zip(values.chunks(numbers.len())) {
+                numbers.iter().zip(own).for_each(|(&class, &value)| wide[class as usize] = value);
+            }
+            wide
+        };
+        self.predicted.iter_mut().for_each(|class| *class = numbers[*class as usize].into());
+        self.class_scores = spread(&self.class_scores, f64::MIN);
+        self.probabilities = spread(&self.probabilities, 0.0);
+    }
+
     /// Adds other rows.
     pub fn append(&mut self, mut other: Outcomes) {
         self.truth.append(&mut other.truth);
@@ -89,7 +140,7 @@ impl Outcomes {
     }
 
     /// The value of a metric. It is NaN where undefined, as AUC is for one class.
-    pub fn score(&self, metric: Metric) -> f64 {
+    pub fn measure(&self, metric: Metric) -> f64 {
         let squared_error = || self.mean(|truth, predicted| (truth - predicted).powi(2));
         let confusion = || self.confusion(0);
         match metric {
@@ -113,7 +164,7 @@ impl Outcomes {
                         .sum()
                 };
                 mean_defined(
-                    (usize::from(classes == 2)..classes).map(|class| area(roc_curve(self, class))),
+                    (usize::from(classes == 2)..classes).map(|class| area(self.roc_curve(class))),
                 )
             }
             Metric::Rmse => squared_error().sqrt(),
@@ -131,7 +182,61 @@ impl Outcomes {
         let of_truth = |row: usize| {
             self.probabilities[row * classes..][..classes].get(self.truth[row] as usize).copied()
         };
-        (classes > 0).then(|| self.mean_by_row(|row| -of_truth(row).unwrap_or(0.0).max(1e-15).ln()))
+        (classes > 0).then(|| {
+            self.mean_by_row(|row| -of_truth(row).unwrap_or(0.0).max(LEAST_PROBABILITY).ln())
+        })
+    }
+
+    /// The square of the correlation between the predictions and the truth.
+    pub fn squared_correlation(&self) -> f64 {
+        let mean_truth = self.mean(|truth, _| truth);
+        let mean_predicted = self.mean(|_, predicted| predicted);
+        let covariance =
+            self.mean(|truth, predicted| (truth - mean_truth) * (predicted - mean_predicted));
+        let variances = self.mean(|truth, _| (truth - mean_truth).powi(2))
+            * self.mean(|_, predicted| (predicted - mean_predicted).powi(2));
+        covariance * covariance / variances
+    }
+
+    /// Each row's value for one class, from `all` that have one for every class.
+    fn of_class(&self, all: &[f64], class: usize) -> impl Iterator<Item = f64> {
+        let classes = all.len() / self.truth.len().max(1);
+        all.iter().skip(class).step_by(classes.max(1)).copied()
+    }
+
+    /// The false and true positive rates of one class against the rest, as its threshold falls.
+    pub fn roc_curve(&self, class: usize) -> Vec<(f64, f64)> {
+        let mut rows: Vec<(f64, usize)> =
+            self.of_class(&self.class_scores, class).zip(0..).collect();
+        rows.sort_unstable_by(|left, right| right.0.total_cmp(&left.0));
+        let mut curve = vec![(0.0, 0.0)];
+        let [mut negatives, mut positives] = [0.0; 2];
+        for tied in rows.chunk_by(|left, right| left.0 == right.0) {
+            for &(_, row) in tied {
+                let total =
+                    if self.truth[row] == class as f64 { &mut positives } else { &mut negatives };
+                *total += self.weights[row];
+            }
+            curve.push((negatives, positives));
+        }
+        curve.into_iter().map(|(wrong, right)| (wrong / negatives, right / positives)).collect()
+    }
+
+    /// In each of `bins` bins of a class's probability: its mean, and the share of rows that have
+    /// that class. Both are NaN for an empty bin.
+    pub fn calibration_curve(&self, class: usize, bins: usize) -> Vec<(f64, f64)> {
+        let mut totals = vec![[0.0; 3]; bins];
+        for (row, probability) in self.of_class(&self.probabilities, class).enumerate() {
+            let [weight, stated, observed] =
+                &mut totals[((probability * bins as f64) as usize).min(bins - 1)];
+            *weight += self.weights[row];
+            *stated += self.weights[row] * probability;
+            *observed += self.weights[row] * f64::from(self.truth[row] == class as f64);
+        }
+        totals
+            .iter()
+            .map(|[weight, stated, observed]| (stated / weight, observed / weight))
+            .collect()
     }
 
     /// The confusion matrix, with at least `classes` classes.
@@ -154,23 +259,6 @@ impl Outcomes {
 fn mean_defined(values: impl Iterator<Item = f64>) -> f64 {
     let defined: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
     defined.iter().sum::<f64>() / defined.len() as f64
-}
-
-/// The false and true positive rates of one class against the rest, as its threshold falls.
-pub fn roc_curve(outcomes: &Outcomes, class: usize) -> Vec<(f64, f64)> {
-    let classes = outcomes.class_scores.len() / outcomes.truth.len().max(1);
-    let scores = outcomes.class_scores.iter().skip(class).step_by(classes.max(1));
-    let mut rows: Vec<(f64, usize)> = scores.copied().zip(0..).collect();
-    rows.sort_unstable_by(|left, right| right.0.total_cmp(&left.0));
-    let (mut curve, mut reached) = (vec![(0.0, 0.0)], (0.0, 0.0));
-    for tied in rows.chunk_by(|left, right| left.0 == right.0) {
-        for &(_, row) in tied {
-            *if outcomes.truth[row] == class as f64 { &mut reached.1 } else { &mut reached.0 } +=
-                outcomes.weights[row];
-        }
-        curve.push(reached);
-    }
-    curve.into_iter().map(|(wrong, right)| (wrong / reached.0, right / reached.1)).collect()
 }
 
 /// The weight of the rows with each true class (outer) and each predicted class (inner).

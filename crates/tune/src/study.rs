@@ -1,17 +1,18 @@
-//! Scoring many settings on the same folds, with as much shared between the fits as is sound.
+//! Measuring many settings on the same folds, with as much shared between the fits as is sound.
 //!
 //! A fold is the whole problem with zero weight on its held-out rows. So all folds use one kernel
 //! operator and its cache, and the solver scores the held-out rows as it goes.
 
+use std::cmp::Ordering;
 use std::ops::Range;
-use std::sync::Arc;
 
-use widemargin_core::{Control, Error, Gamma, Result, Status, parallel};
+use widemargin_core::{Control, Error, Gamma, Result, parallel};
 use widemargin_data::{Folds, Matrix, Split};
-use widemargin_models::Params;
-use widemargin_models::train::{Budget, Data, Fitted, Plan, Target, Trainer, resolve_gamma};
+use widemargin_models::train::{Budget, Data, Estimator, Plan, Target};
+use widemargin_models::{Method, Params};
 
-use crate::{Metric, Outcomes, Trial};
+use crate::path::{Fold, Path, PlannedFolds};
+use crate::{Metric, Trial, TuneError};
 
 /// Up to this many rows, several gammas run at once, as far as the memory budget allows.
 const SMALL_DATA: usize = 10_000;
@@ -22,45 +23,44 @@ const KEPT_VALUES: usize = 2 << 20;
 /// Stratified folds for a classifier, plain ones otherwise, or folds that keep `groups` together.
 pub fn splits(data: Data<'_>, folds: Folds, groups: Option<&[u32]>) -> Result<Vec<Split>> {
     let count = data.features.rows();
-    let rows: Vec<u32> = (0..count as u32)
-        .filter(|&row| data.weights.is_none_or(|all| all.get(row as usize) > Some(&0.0)))
-        .collect();
-    let pick = |values: &[u32]| match values.len() == count {
-        true => Ok(rows.iter().map(|&row| values[row as usize]).collect::<Vec<u32>>()),
-        false => Err(Error::Data(format!(
-            "there are {count} rows but {} labels or groups",
-            values.len()
-        ))),
-    };
-    let mut splits = match (groups, data.target) {
-        (Some(groups), _) => folds.grouped(&pick(groups)?),
-        (None, Target::Classes(labels)) => {
-            let (strata, mut sizes) = (pick(&labels.codes)?, vec![0; labels.classes.count()]);
-            strata.iter().for_each(|&class| sizes[class as usize] += 1);
-            let smallest = (0..sizes.len())
-                .filter(|&class| sizes[class] > 0)
-                .min_by_key(|&class| sizes[class]);
-            if let Some(class) = smallest.filter(|&class| sizes[class] < folds.count) {
-                let (size, name) = (sizes[class], labels.classes.name(class));
-                let advice = if size > 1 {
-                    format!("use at most {size} folds")
-                } else {
-                    "drop or merge that class".into()
-                };
-                return Err(Error::parameter(
-                    "folds",
-                    folds.count,
-                    format!("is more than the {size} rows of class {name:?}; {advice}"),
-                ));
-            }
+    data.check(count)?;
+    let rows: Vec<u32> = (0..count as u32).filter(|&row| data.weight(row as usize) > 0.0).collect();
+    let pick = |values: &[u32]| rows.iter().map(|&row| values[row as usize]).collect::<Vec<u32>>();
+    let mut splits = match (groups, data.target.labels()) {
+        (Some(groups), _) if groups.len() != count => {
+            Err(Error::data(TuneError::GroupCount { rows: count, groups: groups.len() }))
+        }
+        (Some(groups), _) => folds.grouped(&pick(groups)),
+        (None, Some(labels)) => {
+            let strata = pick(&labels.codes);
+            folds.check_classes(&labels.classes, &strata)?;
             folds.stratified(&strata)
         }
-        (None, _) => folds.stratified(&vec![0; rows.len()]),
+        (None, None) => folds.stratified(&vec![0; rows.len()]),
     }?;
     for place in splits.iter_mut().flat_map(|split| split.train.iter_mut().chain(&mut split.test)) {
         *place = rows[*place as usize];
     }
     Ok(splits)
+}
+
+/// Like [`splits`] with no groups, but over every row, and a class may have fewer rows than folds.
+pub fn lenient_splits(data: Data<'_>, folds: Folds) -> Result<Vec<Split>> {
+    folds.stratified(
+        data.target.labels().map_or(&vec![0; data.features.rows()], |labels| &labels.codes),
+    )
+}
+
+/// Checks the data, and that there are splits, each with rows of it on both sides.
+pub fn check_splits(data: Data<'_>, splits: &[Split]) -> Result<()> {
+    let rows = data.features.rows();
+    data.check(rows)?;
+    let usable = |part: &[u32]| !part.is_empty() && part.iter().all(|&row| (row as usize) < rows);
+    if splits.is_empty() || !splits.iter().all(|split| usable(&split.train) && usable(&split.test))
+    {
+        return Err(Error::data(TuneError::Splits));
+    }
+    Ok(())
 }
 
 /// All rows, after steps that were fitted to some of them.
@@ -75,15 +75,6 @@ pub struct Prepared<'a> {
 /// Prepares all rows, given weights that are zero on the held-out ones.
 type Prepare<'a> = dyn Fn(&[f64]) -> Result<Prepared<'a>> + Sync + 'a;
 
-/// Data that one or more folds share, with their rows in its plan.
-struct Arena<'a> {
-    data: Data<'a>,
-    /// What turns a scaled target back into the caller's unit.
-    unit: f64,
-    plan: Plan,
-    folds: Vec<Fold>,
-}
-
 /// Data and folds on which settings are compared.
 pub struct Study<'a> {
     data: Data<'a>,
@@ -96,40 +87,14 @@ pub struct Study<'a> {
     pub metric: Metric,
 }
 
-/// One fold's rows in a plan.
-struct Fold {
-    weights: Arc<[f64]>,
-    /// The held-out plan rows, with their weights.
-    test: (Vec<u32>, Vec<f64>),
-}
-
-/// One setting on one fold: its score, support vectors and status, or why it has none.
-type Cell = Result<(f64, usize, Status), String>;
-
 impl<'a> Study<'a> {
     /// A study of features that need no fitted preparation.
     pub fn new(data: Data<'a>, splits: &'a [Split], metric: Metric) -> Result<Self> {
-        let rows = data.features.rows() as u32;
-        if splits.is_empty()
-            || splits.iter().any(|split| {
-                [&split.train, &split.test]
-                    .iter()
-                    .any(|part| part.is_empty() || part.iter().any(|&row| row >= rows))
-            })
-        {
-            return Err(Error::Data(
-                "each of one or more splits needs rows of the data to train on and to test on"
-                    .into(),
-            ));
+        check_splits(data, splits)?;
+        if let Target::None = data.target {
+            return Err(Error::impossible(TuneError::Unlabelled));
         }
-        match data.target {
-            Target::None => {
-                return Err(Error::Impossible(
-                    "a one-class model has no labels to be tuned on".into(),
-                ));
-            }
-            target => metric.check(matches!(target, Target::Classes(_)))?,
-        }
+        metric.check(data.target.labels().is_some())?;
         Ok(Self { data, splits, prepare: None, kept: Vec::new(), metric })
     }
 
@@ -166,42 +131,43 @@ impl<'a> Study<'a> {
         }
     }
 
-    /// Calls `work` with the arenas of `folds`, as many at a time as are held in memory anyway.
-    fn each_arena_group(
+    /// Calls `work` with the plans of `folds`, as many at a time as are held in memory anyway.
+    fn each_planned(
         &self,
         folds: Range<usize>,
         params: &Params,
         control: &Control,
-        mut work: impl FnMut(&[Arena<'_>]) -> Result<()>,
+        mut work: impl FnMut(&[PlannedFolds<'_>]) -> Result<()>,
     ) -> Result<()> {
         if self.prepare.is_none() {
-            return work(&[self.arena(&self.prepare_fold(0)?, folds, params, control)?]);
+            return work(&[self.plan(&self.prepare_fold(0)?, folds, params, control)?]);
         }
         if !self.kept.is_empty() {
-            let arena = |fold: usize| self.arena(&self.kept[fold], fold..fold + 1, params, control);
-            return work(&parallel::try_map(folds, arena)?);
+            let plan = |fold: usize| self.plan(&self.kept[fold], fold..fold + 1, params, control);
+            return work(&parallel::try_map(folds, plan)?);
         }
         for fold in folds {
-            work(&[self.arena(&self.prepare_fold(fold)?, fold..fold + 1, params, control)?])?;
+            work(&[self.plan(&self.prepare_fold(fold)?, fold..fold + 1, params, control)?])?;
         }
         Ok(())
     }
 
-    fn arena<'b>(
+    fn plan<'b>(
         &'b self,
         prepared: &'b Prepared<'_>,
         folds: Range<usize>,
         params: &Params,
         control: &Control,
-    ) -> Result<Arena<'b>> {
+    ) -> Result<PlannedFolds<'b>> {
         let (target, unit) = match &prepared.values {
             Some((values, factor)) => (Target::Values(values), 1.0 / factor),
             None => (self.data.target, 1.0),
         };
         let data = Data { features: &prepared.features, target, weights: self.data.weights };
         let plan = Plan::new(data, params, control)?;
-        let folds = control.try_map(folds, |fold| Ok(self.fold(&plan, fold)))?;
-        Ok(Arena { data, unit, plan, folds })
+        let folds =
+            control.try_map(folds, |fold| Ok(Fold::new(data, &plan, &self.splits[fold])))?;
+        Ok(PlannedFolds { data, unit, plan, folds })
     }
 
     /// The gamma that the rule "scale" gives on the first fold.
@@ -209,84 +175,59 @@ impl<'a> Study<'a> {
         let mut params = params.clone();
         params.kernel.gamma = Gamma::Scale;
         let prepared = self.prepare_fold(0)?;
-        let Arena { data, plan, folds, .. } = self.arena(&prepared, 0..1, &params, control)?;
-        resolve_gamma(data, &plan, &folds[0].weights, &params, control)?.kernel.gamma_value()
-    }
-
-    fn fold(&self, plan: &Plan, fold: usize) -> Fold {
-        let (split, places, mut weights) =
-            (&self.splits[fold], plan.places(), vec![0.0; plan.rows.len()]);
-        let weighted = |&row: &u32| {
-            Some((places[row as usize]?, self.data.weights.map_or(1.0, |all| all[row as usize])))
-        };
-        split
-            .train
-            .iter()
-            .filter_map(weighted)
-            .for_each(|(row, weight)| weights[row as usize] += weight);
-        Fold { weights: weights.into(), test: split.test.iter().filter_map(weighted).unzip() }
+        let PlannedFolds { data, plan, folds, .. } =
+            self.plan(&prepared, 0..1, &params, control)?;
+        plan.resolve_gamma(data.features, &folds[0].weights, &params, control)?.kernel.gamma_value()
     }
 
     /// Adds to each trial its results on `folds`. Trials differ only in gamma, C, nu and epsilon.
     pub(crate) fn run(
         &self,
+        estimator: &dyn Estimator,
         trials: &mut [&mut Trial],
         folds: Range<usize>,
         control: &Control,
     ) -> Result<()> {
-        let Some(base) =
-            trials.first().filter(|_| !folds.is_empty()).map(|trial| trial.params.clone())
-        else {
+        if trials.is_empty() || folds.is_empty() {
             return Ok(());
-        };
-        let key = |trial: &Trial| {
-            [
-                trial.params.kernel.gamma_value().unwrap_or(0.0),
-                -trial.params.epsilon,
-                trial.params.nu,
-                trial.params.c,
-            ]
-        };
-        trials.sort_by(|left, right| {
-            key(left).partial_cmp(&key(right)).unwrap_or(std::cmp::Ordering::Equal)
-        });
+        }
+        let base = trials[0].params.clone();
         control.expect(trials.len() * folds.len());
-        let paths: Vec<Vec<Params>> = (trials
-            .chunk_by(|left, right| key(left)[0] == key(right)[0]))
-        .map(|path| {
-            path.iter().map(|trial| Params { probability: false, ..trial.params.clone() }).collect()
-        })
-        .collect();
-        self.each_arena_group(folds, &base, control, |arenas| {
-            let mut walks = Vec::new();
+        let by_gamma = sort_into_paths(trials);
+        self.each_planned(folds, &base, control, |all| {
+            let mut paths = Vec::new();
             let mut first_trial = 0;
-            for points in &paths {
-                for arena in arenas {
-                    // Where gamma or the landmarks come from the training rows, no two folds share
-                    // a kernel.
-                    let shared = base.landmarks.is_none() && points[0].kernel.gamma_value().is_ok();
-                    let runs = arena.folds.chunks(if shared { arena.folds.len() } else { 1 });
-                    walks.extend(runs.map(|folds| Walk {
-                        metric: self.metric,
-                        arena,
-                        folds,
-                        first_trial,
-                        points,
-                        control,
-                    }));
+            for points in &by_gamma {
+                // Where gamma or the landmarks come from the training rows, no two folds share a
+                // kernel.
+                let shared = !matches!(base.method, Method::Landmarks(..))
+                    && points[0].kernel.gamma_value().is_ok();
+                for planned in all {
+                    for folds in planned.folds.chunks(if shared { planned.folds.len() } else { 1 })
+                    {
+                        let metric = self.metric;
+                        paths.push(Path {
+                            estimator,
+                            metric,
+                            planned,
+                            folds,
+                            points,
+                            first_trial,
+                            control,
+                        });
+                    }
                 }
                 first_trial += points.len();
             }
-            let features = arenas[0].data.features;
-            let fits = if features.rows() <= SMALL_DATA { walks.len() } else { 1 };
+            let features = all[0].data.features;
+            let fits = if features.rows() <= SMALL_DATA { paths.len() } else { 1 };
             let budget = Budget::share(&base, fits, features.rows(), features.stored());
-            let results = parallel::try_map_at_most(budget.at_once, &walks, |walk| {
-                walk.run(budget.cache_bytes)
-            })?;
-            for (walk, by_fold) in walks.iter().zip(results) {
-                for cells in by_fold {
-                    let path = trials[walk.first_trial..].iter_mut();
-                    path.zip(&cells).for_each(|(trial, cell)| trial.record(cell));
+            let results =
+                parallel::try_map_at_most(budget.at_once, &paths, |path| path.run(&budget))?;
+            for (path, by_fold) in paths.iter().zip(results) {
+                for by_point in by_fold {
+                    let own = trials[path.first_trial..].iter_mut();
+                    own.zip(by_point).for_each(|(trial, result)| trial.record(result));
                 }
             }
             Ok(())
@@ -294,91 +235,15 @@ impl<'a> Study<'a> {
     }
 }
 
-/// The settings that share one gamma, in the order in which each starts from the last.
-struct Walk<'a> {
-    metric: Metric,
-    arena: &'a Arena<'a>,
-    folds: &'a [Fold],
-    /// The place of the first point among the trials.
-    first_trial: usize,
-    points: &'a [Params],
-    control: &'a Control,
-}
-
-impl Walk<'_> {
-    /// For each fold, a cell for each point.
-    fn run(&self, cache_bytes: usize) -> Result<Vec<Vec<Cell>>> {
-        let (Arena { data, plan, .. }, folds) = (self.arena, self.folds);
-        let first = &Params { cache_bytes: Some(cache_bytes), ..self.points[0].clone() };
-        let kernel = resolve_gamma(*data, plan, &folds[0].weights, first, self.control)?;
-        let trainer = match Trainer::new(*data, plan, &folds[0].weights, &kernel, self.control) {
-            Err(Error::Data(cause)) => {
-                return Ok(vec![vec![Err(cause); self.points.len()]; folds.len()]);
-            }
-            trainer => trainer?,
-        };
-        let mut seed = Vec::new();
-        let opening = self.step(&trainer, &folds[0], first, &mut seed)?;
-        parallel::try_map_at_most(
-            trainer.problems_at_once(),
-            folds.iter().enumerate(),
-            |(place, fold)| {
-                let (mut fits, done) = (seed.clone(), usize::from(place == 0));
-                let later = self.points[done..]
-                    .iter()
-                    .map(|point| self.step(&trainer, fold, point, &mut fits));
-                std::iter::repeat_n(opening.clone(), done).map(Ok).chain(later).collect()
-            },
-        )
-    }
-
-    /// Fits and scores one point, starting from `fits` and replacing them.
-    fn step(
-        &self,
-        trainer: &Trainer<'_>,
-        fold: &Fold,
-        point: &Params,
-        fits: &mut Vec<Fitted>,
-    ) -> Result<Cell> {
-        let late = || Ok(Err("the time limit passed".into()));
-        self.control.solved(1);
-        if self.control.out_of_time() {
-            return late();
-        }
-        *fits = match trainer.fit(&fold.weights, fits, point, self.control) {
-            Err(error @ (Error::Parameter { .. } | Error::Impossible(_))) => {
-                return Ok(Err(error.to_string()));
-            }
-            fits => fits?,
-        };
-        let status =
-            widemargin_core::Report::total(fits.iter().map(|fitted| &fitted.report)).status;
-        if status == Status::TimeLimit {
-            return late();
-        }
-        let (task, (rows, weights), metric) = (&self.arena.plan.task, &fold.test, self.metric);
-        let unit = self.arena.unit;
-        let (mut outcomes, mut tally) =
-            (Outcomes { weights: weights.clone(), ..Outcomes::default() }, Vec::new());
-        for (scores, &row) in trainer.scores(fits, rows, self.control)?.chunks(fits.len()).zip(rows)
-        {
-            outcomes.truth.push(unit * self.arena.plan.targets[row as usize]);
-            outcomes.predicted.push(unit * task.answer(scores, point.rules, &mut tally));
-            if metric == Metric::Auc {
-                task.class_scores(scores, &mut tally);
-                outcomes.class_scores.extend_from_slice(&tally);
-            }
-        }
-        let mut support: Vec<u32> =
-            fits.iter().flat_map(|fitted| fitted.terms.iter().map(|term| term.row)).collect();
-        support.sort_unstable();
-        support.dedup();
-        let counted =
-            fits.iter().map(|fitted| fitted.report.free + fitted.report.bound).max().unwrap_or(0);
-        Ok(Ok((
-            outcomes.score(metric),
-            if point.is_primal() { counted } else { support.len() },
-            status,
-        )))
-    }
+/// Sorts trials by gamma, and then from the most regularised. Returns each gamma's settings.
+fn sort_into_paths(trials: &mut [&mut Trial]) -> Vec<Vec<Params>> {
+    let gamma = |trial: &Trial| trial.params.kernel.gamma_value().unwrap_or(0.0);
+    let key = |trial: &Trial| {
+        let formulation = trial.params.formulation;
+        (gamma(trial), formulation.epsilon().map(|width| -width), formulation.nu(), formulation.c())
+    };
+    trials.sort_by(|left, right| key(left).partial_cmp(&key(right)).unwrap_or(Ordering::Equal));
+    let point = |trial: &&mut Trial| Params { probability: false, ..trial.params.clone() };
+    let paths = trials.chunk_by(|left, right| gamma(left) == gamma(right));
+    paths.map(|path| path.iter().map(point).collect()).collect()
 }

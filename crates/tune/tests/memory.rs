@@ -21,7 +21,7 @@ fn a_search_does_not_keep_a_copy_of_the_table_for_each_fold() {
         let grid = Grid { c: Some(vec![1.0, 2.0]), ..Grid::default() };
         let search =
             study.search(&Params::new(Algorithm::Svc), &grid, &Control::default()).unwrap();
-        assert!(search.trials.iter().all(|trial| trial.scores == [1.0; 20]));
+        assert!(search.trials.iter().all(|trial| trial.by_fold == [1.0; 20]));
     });
     let tables = memory.bytes_max as usize / (8 * rows * columns);
     assert!(tables < 7, "{tables}");

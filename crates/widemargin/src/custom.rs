@@ -1,12 +1,13 @@
 //! Models with a kernel of the caller's own, over any item type.
 
-use widemargin_core::{Result, parallel};
+use widemargin_core::{Error, Result};
 use widemargin_data::{Label, Labels, Matrix, MatrixBuilder};
 use widemargin_kernel::{Cached, Similarity};
-use widemargin_models::train::{Target, fit_operator};
+use widemargin_models::train::{Context, Data, Plan, Target, fit_operator};
+use widemargin_pipeline::Recipe;
 
-use crate::estimators::Setup;
-use crate::{Model, NuSvc, NuSvr, OneClassSvm, Svc, Svr};
+use crate::estimators::{NuSvc, NuSvr, OneClassSvm, Svc, Svr};
+use crate::{AnyTask, ByRow, Model, Regression, UsageError};
 
 /// Kernel values that prediction holds at once.
 const BATCH_VALUES: usize = 1 << 20;
@@ -15,77 +16,70 @@ const VALUE_CYCLES: f64 = 200.0;
 
 /// A fitted model with its kernel and the items that are its support vectors.
 #[derive(Clone, Debug)]
-pub struct CustomModel<Item, Kernel, Output> {
+pub struct CustomModel<Item, Measure, Output, Kind = AnyTask> {
     /// The model, which takes rows of kernel values against the training items.
-    pub model: Model<Output>,
-    kernel: Kernel,
+    pub model: Model<Output, Kind>,
+    kernel: Measure,
     /// The support items, each with its place in the training data, in that order.
     support: Vec<(u32, Item)>,
 }
 
-impl Setup {
-    fn fit_items<Item: Clone + Sync, Kernel: Similarity<Item>, Output: Label<Owned = Output>>(
-        &self,
-        kernel: Kernel,
+impl<Item: Clone + Sync, Measure: Similarity<Item>, Output: Label<Owned = Output>, Kind>
+    CustomModel<Item, Measure, Output, Kind>
+{
+    fn fit(
+        recipe: &Recipe,
+        kernel: Measure,
         items: &[Item],
         target: Target<'_>,
-    ) -> Result<CustomModel<Item, Kernel, Output>> {
-        let params = &self.recipe.params;
-        let model =
-            self.resources.train(VALUE_CYCLES * (items.len() as f64).powi(2), |context| {
-                let bind = |rows, groups: &[usize]| {
-                    Ok(Cached::wrap(
-                        widemargin_kernel::custom(&kernel, items, rows)?,
-                        groups,
-                        params.cache_bytes,
-                    ))
-                };
-                fit_operator(items.len(), bind, (target, self.weights.as_deref()), params, context)
-            })?;
-        let mut rows = model.support.as_ref().map_or(Vec::new(), |support| support.rows.clone());
+        weights: Option<&[f64]>,
+    ) -> Result<Self> {
+        if recipe.has_steps() {
+            return Err(Error::impossible(UsageError::StepsOnItems));
+        }
+        let Recipe { params, execution, .. } = recipe;
+        let bind = |plan: &Plan| {
+            let values = widemargin_kernel::custom(&kernel, items, plan.rows.clone())?;
+            Ok(Cached::wrap(values, &plan.groups(), params.solver.cache_bytes()))
+        };
+        let data = Data { features: &items.len(), target, weights };
+        let cycles = VALUE_CYCLES * (items.len() as f64).powi(2);
+        let fitted = execution
+            .run(cycles, |control| fit_operator(data, bind, params, Context::new(control)))?;
+        let model = Model::new(fitted.into(), execution.clone())?;
+        let mut rows = model.support().unwrap_or_default().to_vec();
         rows.sort_unstable();
         let support = rows.into_iter().map(|row| (row, items[row as usize].clone())).collect();
-        Ok(CustomModel {
-            model: Model::new(model.into(), self.resources.clone())?,
-            kernel,
-            support,
-        })
+        Ok(Self { model, kernel, support })
     }
-}
 
-impl<Item: Sync, Kernel: Similarity<Item>, Output: Label<Owned = Output>>
-    CustomModel<Item, Kernel, Output>
-{
-    /// Calls `ask` with the kernel values of runs of items against the support items.
+    /// The kernel values of some items against the support items.
+    fn kernel_rows(&self, items: &[Item]) -> Result<Matrix<'static>> {
+        let Self { kernel, support, model } = self;
+        let row = |item| {
+            Ok(support.iter().map(|(_, other)| kernel.evaluate(other, item)).collect::<Vec<f64>>())
+        };
+        let cycles = VALUE_CYCLES * (items.len() * support.len()) as f64;
+        let mut builder = MatrixBuilder::new(model.pipeline().model.features, true);
+        for values in model.execution.run(cycles, |control| control.try_map(items, row))? {
+            support
+                .iter()
+                .zip(values)
+                .for_each(|(&(row, _), value)| builder.push(row as usize, value));
+            builder.end_row();
+        }
+        builder.finish()
+    }
+
+    /// Joins what `ask` gives for the kernel values of runs of items.
     fn in_batches<T>(
         &self,
         items: &[Item],
         ask: impl Fn(&Matrix<'_>) -> Result<Vec<T>>,
     ) -> Result<Vec<T>> {
-        let (kernel, support, mut answers) = (&self.kernel, &self.support, Vec::new());
-        for batch in items.chunks(BATCH_VALUES / support.len().max(1) + 1) {
-            let rows = self.model.resources.execution.run(
-                VALUE_CYCLES * (batch.len() * support.len()) as f64,
-                |control| {
-                    parallel::try_map(batch, |item| {
-                        control.check().map(|()| {
-                            support
-                                .iter()
-                                .map(|(_, other)| kernel.evaluate(other, item))
-                                .collect::<Vec<f64>>()
-                        })
-                    })
-                },
-            )?;
-            let mut builder = MatrixBuilder::new(self.model.pipeline().model.features, true);
-            for values in rows {
-                support
-                    .iter()
-                    .zip(values)
-                    .for_each(|((row, _), value)| builder.push(*row as usize, value));
-                builder.end_row();
-            }
-            answers.extend(ask(&builder.finish()?)?);
+        let mut answers = Vec::new();
+        for batch in items.chunks(BATCH_VALUES / self.support.len().max(1) + 1) {
+            answers.extend(ask(&self.kernel_rows(batch)?)?);
         }
         Ok(answers)
     }
@@ -96,34 +90,43 @@ impl<Item: Sync, Kernel: Similarity<Item>, Output: Label<Owned = Output>>
     }
 
     /// As [`Model::decision_function`].
-    pub fn decision_function(&self, items: &[Item]) -> Result<Vec<f64>> {
-        self.in_batches(items, |rows| self.model.decision_function(rows))
+    pub fn decision_function(&self, items: &[Item]) -> Result<ByRow> {
+        let values =
+            self.in_batches(items, |rows| Ok(self.model.decision_function(rows)?.values))?;
+        Ok(ByRow { values, rows: items.len() })
     }
+}
 
+impl<Item: Clone + Sync, Measure: Similarity<Item>, Output: Label<Owned = Output>>
+    CustomModel<Item, Measure, Output>
+{
     /// As [`Model::predict_proba`].
-    pub fn predict_proba(&self, items: &[Item]) -> Result<Vec<f64>> {
-        self.in_batches(items, |rows| self.model.predict_proba(rows))
+    pub fn predict_proba(&self, items: &[Item]) -> Result<ByRow> {
+        let values = self.in_batches(items, |rows| Ok(self.model.predict_proba(rows)?.values))?;
+        Ok(ByRow { values, rows: items.len() })
     }
 }
 
 macro_rules! fit_items {
-    ($($name:ident)+: <$($label:ident)?> ($($y:ident: $kind:ty)?) -> $output:ty = $target:expr) => {
-        fit_items!(@ [$($name)+] [$(, $label: Label)?] [$(, $y: $kind)?] $output = $target);
-    };
-    (@ [$name:ident $($rest:ident)*] [$($generics:tt)*] [$($arguments:tt)*] $output:ty = $target:expr) => {
+    ($($name:ident<$($label:ident)?>($($y:ident: $kind:ty)?) -> $($output:ty),+ = $target:expr;)*) => {$(
         impl $name {
             /// Like `fit`, with a kernel of your own over any item type.
-            pub fn fit_items<Item: Clone + Sync, Kernel: Similarity<Item> $($generics)*>(
-                &self, kernel: Kernel, items: &[Item] $($arguments)*
-            ) -> Result<CustomModel<Item, Kernel, $output>> {
-                self.0.fit_items(kernel, items, $target)
+            pub fn fit_items<Item: Clone + Sync, Measure: Similarity<Item> $(, $label: Label)?>(
+                &self,
+                kernel: Measure,
+                items: &[Item],
+                $($y: $kind)?
+            ) -> Result<CustomModel<Item, Measure, $($output),+>> {
+                CustomModel::fit(&self.recipe, kernel, items, $target, self.weights.as_deref())
             }
         }
-        fit_items!(@ [$($rest)*] [$($generics)*] [$($arguments)*] $output = $target);
-    };
-    (@ [] $($rest:tt)*) => {};
+    )*};
 }
 
-fit_items!(Svc NuSvc: <L> (y: &[L]) -> L::Owned = Target::Classes(&Labels::new(y)?));
-fit_items!(Svr NuSvr: <> (y: &[f64]) -> f64 = Target::Values(y));
-fit_items!(OneClassSvm: <> () -> i32 = Target::None);
+fit_items! {
+    Svc<L>(y: &[L]) -> L::Owned = Target::Classes(&Labels::new(y)?);
+    NuSvc<L>(y: &[L]) -> L::Owned = Target::Classes(&Labels::new(y)?);
+    Svr<>(y: &[f64]) -> f64, Regression = Target::Values(y);
+    NuSvr<>(y: &[f64]) -> f64, Regression = Target::Values(y);
+    OneClassSvm<>() -> i32 = Target::None;
+}

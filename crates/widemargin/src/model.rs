@@ -1,55 +1,41 @@
 //! A fitted model that answers in the caller's own labels.
 
+use std::marker::PhantomData;
 use std::path::Path;
 
-use widemargin_core::{Control, Error, Execution, Report, Result};
-use widemargin_data::{Classes, Element, Features, Label, Matrix};
-use widemargin_io::Source;
-use widemargin_models::{Predictor, RowPredictor, Task};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use widemargin_core::{Error, Execution, Report, Result};
+use widemargin_data::{Classes, Features, Label, Matrix};
+use widemargin_models::{Params, Predictor, Support, Task};
+use widemargin_pipeline::{Pipeline, ReadOptions, Reading, Supply};
 
-use crate::{Pipeline, ReadOptions, Reading};
-
-/// What a fit or a prediction may use.
-#[derive(Clone, Debug, Default)]
-pub struct Resources {
-    /// Threads, a time limit and a monitor.
-    pub execution: Execution,
-}
-
-impl Resources {
-    /// Runs a training job of about `cycles`.
-    #[cfg(feature = "train")]
-    pub fn train<R: Send>(
-        &self,
-        cycles: f64,
-        job: impl FnOnce(widemargin_models::train::Context<'_>) -> Result<R> + Send,
-    ) -> Result<R> {
-        self.execution.run(cycles, |control| job(widemargin_models::train::Context::new(control)))
-    }
-
-    /// Runs `job` on a pipeline's predictor and the prepared rows.
-    pub fn predict(
-        &self,
-        pipeline: &Pipeline,
-        rows: &Matrix<'_>,
-        job: impl FnOnce(Predictor<'_>, &Matrix<'_>) -> Result<Vec<f64>> + Send,
-    ) -> Result<Vec<f64>> {
-        let run = |control: &Control| job(pipeline.predictor(control), &pipeline.prepare(rows)?);
-        self.execution
-            .run(pipeline.model.prediction_cycles(rows), run)
-            .map(|outputs| pipeline.restore(outputs))
-    }
-}
+use crate::{ByRow, UsageError};
 
 /// A fitted model whose predictions have type `Output`: a classifier's labels, `f64` for a
 /// regression, or `i32` for one class, with +1 for an inlier and -1 for an outlier.
+///
+/// With serde, it is the bytes of its model file.
 #[derive(Clone, Debug)]
-pub struct Model<Output> {
+pub struct Model<Output, Kind = AnyTask> {
     pipeline: Pipeline,
     answers: Answers<Output>,
+    kind: PhantomData<Kind>,
     /// What predictions may use.
-    pub resources: Resources,
+    pub execution: Execution,
 }
+
+/// The kind of a [`Model`] that may have classes. Any model file opens as this kind.
+#[derive(Clone, Copy, Debug)]
+pub enum AnyTask {}
+
+/// The kind of a [`Model`] that is known to be a regression, and so has no probabilities.
+///
+/// ```compile_fail
+/// let model = widemargin::Svr::new().fit(&[[0.0], [1.0]], &[0.0, 1.0]).unwrap();
+/// model.predict_proba(&[[0.5]]);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub enum Regression {}
 
 #[derive(Clone, Debug)]
 enum Answers<Output> {
@@ -60,42 +46,7 @@ enum Answers<Output> {
 impl<Output: Label<Owned = Output>> Model<Output> {
     /// Opens our model file, a LIBSVM model or a LIBLINEAR model. Any label can be a `String`.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::new(Pipeline::load(path)?, Resources::default())
-    }
-
-    /// Fails if `Output` cannot hold the pipeline's predictions.
-    pub fn new(pipeline: Pipeline, resources: Resources) -> Result<Self> {
-        let labels = |classes: &Classes| {
-            (0..classes.count()).map(|class| Output::restore(classes, class)).collect::<Option<_>>()
-        };
-        let answers = match &pipeline.model.task {
-            Task::Classification(classes, _) => labels(classes).map(Answers::Labels),
-            Task::Novelty => labels(&Classes::Integers(vec![-1, 1])).map(Answers::Labels),
-            Task::Regression => Output::FROM_VALUE.map(Answers::Values),
-        };
-        let mismatch = || {
-            let fitting = if pipeline.model.task == Task::Regression { "f64" } else { "String" };
-            Error::Data(format!(
-                "this model's predictions do not fit {}; ask for {fitting}",
-                std::any::type_name::<Output>()
-            ))
-        };
-        Ok(Self { answers: answers.ok_or_else(mismatch)?, pipeline, resources })
-    }
-
-    /// Writes our model file. It appears whole or not at all.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.pipeline.save(path)
-    }
-
-    /// The support vectors, weights, preparation and all else inside.
-    pub fn pipeline(&self) -> &Pipeline {
-        &self.pipeline
-    }
-
-    /// How the fit went. Check [`Report::converged`].
-    pub fn report(&self) -> Report {
-        self.pipeline.model.report()
+        Pipeline::load(path)?.try_into()
     }
 
     /// The labels in the order of the probabilities. Empty for a regression.
@@ -103,86 +54,166 @@ impl<Output: Label<Owned = Output>> Model<Output> {
         if let Answers::Labels(labels) = &self.answers { labels } else { &[] }
     }
 
-    fn output(&self, answer: f64) -> Output {
+    /// Each row's probability of each of the [`classes`](Self::classes).
+    pub fn predict_proba(&self, rows: &(impl Features + ?Sized)) -> Result<ByRow> {
+        self.ask(rows, |model, rows| model.probabilities(rows))
+    }
+}
+
+impl<Output: Label<Owned = Output>, Kind> Model<Output, Kind> {
+    /// Fails if `Output` cannot hold the pipeline's predictions. The caller vouches for `Kind`.
+    pub(crate) fn new(pipeline: Pipeline, execution: Execution) -> Result<Self> {
+        let labels = |classes: &Classes| {
+            let all = (0..classes.count()).map(|class| Output::restore(classes, class));
+            all.collect::<Option<_>>().map(Answers::Labels)
+        };
+        let (answers, fitting) = match pipeline.model.task() {
+            Task::Classification(classes, _) => (labels(classes), "String"),
+            Task::Novelty => (labels(&Classes::Integers(vec![-1, 1])), "i32"),
+            Task::Regression => (Output::FROM_VALUE.map(Answers::Values), "f64"),
+        };
+        let asked = std::any::type_name::<Output>();
+        let answers =
+            answers.ok_or_else(|| Error::data(UsageError::OutputType { asked, fitting }))?;
+        Ok(Self { pipeline, answers, kind: PhantomData, execution })
+    }
+
+    /// Writes our model file. It appears whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.pipeline.save(path)
+    }
+
+    /// The model in another program's format.
+    #[cfg(feature = "export")]
+    pub fn export(
+        &self,
+        format: widemargin_format::ExportFormat,
+    ) -> Result<widemargin_format::Export> {
+        self.pipeline.export(format, None)
+    }
+
+    /// How the fit went. Check [`Report::converged`].
+    pub fn report(&self) -> Report {
+        self.pipeline.model.report()
+    }
+
+    /// What it was fitted with. Gamma is a number.
+    pub fn params(&self) -> &Params {
+        self.pipeline.model.params()
+    }
+
+    /// The weights of a linear model or a linear kernel, with a row for each decision value.
+    ///
+    /// Like the support vectors, they are in the units that any scaling or PCA gives.
+    pub fn coef(&self) -> Option<Matrix<'static>> {
+        self.pipeline.model.weights()?.to_matrix(self.pipeline.model.features).ok()
+    }
+
+    /// The constant of each decision value.
+    pub fn intercept(&self) -> &[f64] {
+        self.pipeline.model.intercepts()
+    }
+
+    /// The support vectors of a kernel model. A classifier's are grouped by class.
+    pub fn support_vectors(&self) -> Option<&Matrix<'static>> {
+        self.pipeline.model.support().map(Support::vectors)
+    }
+
+    /// The training row of each support vector.
+    pub fn support(&self) -> Option<&[u32]> {
+        self.pipeline.model.support().map(|support| &support.training().rows[..])
+    }
+
+    /// Each support vector's signed coefficient, with a column for each decision value.
+    pub fn dual_coef(&self) -> Option<&Matrix<'static>> {
+        self.pipeline.model.support().map(Support::coefficients)
+    }
+
+    /// The preparation, the history and all else inside.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// A prediction for each row.
+    pub fn predict(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<Output>> {
+        let answers = self.ask(rows, |model, rows| model.predict(rows))?.values;
+        Ok(answers.into_iter().map(|answer| self.output(answer)).collect())
+    }
+
+    /// Each row's decision values.
+    ///
+    /// Two classes have one, positive for the second class. More have one for each pair, positive
+    /// for its first class, or under one-vs-rest one for each class.
+    pub fn decision_function(&self, rows: &(impl Features + ?Sized)) -> Result<ByRow> {
+        self.ask(rows, |model, rows| model.scores(rows))
+    }
+
+    /// A prediction for each row of a table or a LIBSVM-format file, and what reading it showed.
+    pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<(Vec<Output>, Reading)> {
+        let mut answers = Vec::new();
+        let supply = Supply::File(path.as_ref());
+        let reading = self.pipeline.stream(
+            supply,
+            &ReadOptions::default(),
+            false,
+            &self.execution,
+            &mut |chunk| chunk.predictor.predict(&chunk.features).map(|more| answers.extend(more)),
+        )?;
+        let answers = self.pipeline.preparation.restore(answers);
+        Ok((answers.into_iter().map(|answer| self.output(answer)).collect(), reading))
+    }
+
+    fn ask(
+        &self,
+        rows: &(impl Features + ?Sized),
+        question: fn(Predictor<'_>, &Matrix<'_>) -> Result<Vec<f64>>,
+    ) -> Result<ByRow> {
+        let rows = rows.matrix()?;
+        Ok(ByRow {
+            values: self.pipeline.ask(&rows, &self.execution, question)?,
+            rows: rows.rows(),
+        })
+    }
+
+    pub(crate) fn output(&self, answer: f64) -> Output {
         match &self.answers {
             Answers::Labels(labels) => labels[answer.max(0.0) as usize].clone(),
             Answers::Values(convert) => convert(answer),
         }
     }
+}
 
-    /// A prediction for each row.
-    pub fn predict(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<Output>> {
-        let answers = self
-            .resources
-            .predict(&self.pipeline, &rows.matrix()?, |model, rows| model.predict(rows))?;
-        Ok(answers.into_iter().map(|answer| self.output(answer)).collect())
-    }
+impl<Output: Label<Owned = Output>> TryFrom<Pipeline> for Model<Output> {
+    type Error = Error;
 
-    /// The decision values, row after row.
-    ///
-    /// Two classes have one, positive for the second class. More have one for each pair, positive
-    /// for its first class, or under one-vs-rest one for each class.
-    pub fn decision_function(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<f64>> {
-        self.resources.predict(&self.pipeline, &rows.matrix()?, |model, rows| model.scores(rows))
-    }
-
-    /// The probability of each of the [`classes`](Self::classes), row after row.
-    pub fn predict_proba(&self, rows: &(impl Features + ?Sized)) -> Result<Vec<f64>> {
-        self.resources
-            .predict(&self.pipeline, &rows.matrix()?, |model, rows| model.probabilities(rows))
-    }
-
-    /// A prediction for each row of a table or a LIBSVM-format file, and what reading it showed.
-    pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<(Vec<Output>, Reading)> {
-        let (path, mut answers) = (path.as_ref(), Vec::new());
-        let reading = self.resources.execution.run(f64::INFINITY, |control| {
-            let predictor = self.pipeline.predictor(control);
-            self.pipeline.stream(
-                Source::open(path)?,
-                &ReadOptions::default(),
-                false,
-                control,
-                &mut |chunk| {
-                    predictor
-                        .predict(&chunk.features)
-                        .map(|more| answers.extend(self.pipeline.restore(more)))
-                },
-            )
-        })?;
-        Ok((answers.into_iter().map(|answer| self.output(answer)).collect(), reading))
-    }
-
-    /// Prepares the model to predict one dense row at a time.
-    pub fn row_predictor(&self) -> Result<RowModel<'_, Output>> {
-        let steps = widemargin_prep::RowSteps::new(&self.pipeline.preparation)?;
-        Ok(RowModel { model: self, predictor: RowPredictor::new(&self.pipeline.model)?, steps })
+    fn try_from(pipeline: Pipeline) -> Result<Self> {
+        Self::new(pipeline, Execution::default())
     }
 }
 
-/// Predicts one dense row at a time on the calling thread, with no allocation.
-pub struct RowModel<'a, Output> {
-    model: &'a Model<Output>,
-    predictor: RowPredictor<'a>,
-    steps: widemargin_prep::RowSteps<'a>,
+impl TryFrom<Pipeline> for Model<f64, Regression> {
+    type Error = Error;
+
+    fn try_from(pipeline: Pipeline) -> Result<Self> {
+        match pipeline.model.task() {
+            Task::Regression => Self::new(pipeline, Execution::default()),
+            _ => Err(Error::data(UsageError::NotRegression)),
+        }
+    }
 }
 
-impl<Output: Label<Owned = Output>> RowModel<'_, Output> {
-    /// The row's prediction as a number: its place among [`Model::classes`], or its value.
-    pub fn answer<T: Element>(&mut self, row: &[T]) -> Result<f64> {
-        let answer = match self.steps.apply(row)? {
-            Some(prepared) => self.predictor.predict(prepared),
-            None => self.predictor.predict(row),
-        }?;
-        Ok(match self.model.pipeline.model.task {
-            Task::Regression => {
-                self.model.pipeline.preparation.target.map_or(answer, |map| map.invert(answer))
-            }
-            _ => answer.max(0.0),
-        })
+impl<Output, Kind> Serialize for Model<Output, Kind> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.pipeline.to_bytes().map_err(serde::ser::Error::custom)?)
     }
+}
 
-    /// The row's prediction. A `String` label is cloned, which [`answer`](Self::answer) avoids.
-    pub fn predict<T: Element>(&mut self, row: &[T]) -> Result<Output> {
-        self.answer(row).map(|answer| self.model.output(answer))
+impl<'de, Output, Kind> Deserialize<'de> for Model<Output, Kind>
+where
+    Self: TryFrom<Pipeline, Error = Error>,
+{
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes = serde_bytes::ByteBuf::deserialize(deserializer)?;
+        Pipeline::from_bytes(&bytes).and_then(Self::try_from).map_err(serde::de::Error::custom)
     }
 }

@@ -2,17 +2,18 @@
 
 use std::fmt::Write;
 
-use widemargin::data::Split;
-use widemargin::format::{General, Target, solver_params};
-use widemargin::models::Model;
-use widemargin::tune::{Grid, Metric};
-use widemargin::{
-    Dataset, Error, Intercept, LinearLoss, Params, Recipe, Resources, Result, Samples, Tuning,
-};
+use widemargin_core::{Intercept, Result, check};
+use widemargin_data::Split;
+use widemargin_format::{ExportFormat, General, solver_params};
+use widemargin_models::train::Data;
+use widemargin_models::{Params, Svm};
+use widemargin_pipeline::{Recipe, Samples, Tuning};
+use widemargin_tune::{Grid, Trial};
 
 use super::options::Options;
 use super::training;
 use crate::console;
+use crate::failure::refuse;
 
 pub const USAGE: &str = "[options] training_set_file [model_file]
 -s type : the problem (default 1)
@@ -32,6 +33,13 @@ pub const USAGE: &str = "[options] training_set_file [model_file]
 -q : prints nothing
 ";
 
+/// The original's defaults for `-p`, and for `-v` in a search.
+const USUAL_EPSILON: f64 = 0.1;
+const SEARCH_FOLDS: usize = 5;
+/// The duality gaps that `-e` can stand for: those that f64 can reach, and that give a usable model.
+const LEAST_GAP: f64 = 1e-12;
+const MOST_GAP: f64 = 1e-2;
+
 /// The original's default for `-e`.
 fn usual_tolerance(solver: u32) -> f64 {
     match solver {
@@ -42,32 +50,22 @@ fn usual_tolerance(solver: u32) -> f64 {
 }
 
 fn params(options: &Options, solver: u32) -> Result<Params> {
-    let refuse = |cause: &str| Err(Error::Data(cause.into()));
-    let Some(defaults) = solver_params(solver) else { return refuse("unknown solver type") };
-    let (bias, tolerance) = (
-        options.value('B')?.unwrap_or(-1.0),
-        options.value('e')?.unwrap_or(usual_tolerance(solver)),
-    );
-    widemargin::core::check::positive("eps", tolerance)?;
-    let intercept = match (options.has('R'), solver) {
+    let bias = options.value('B')?.unwrap_or(-1.0);
+    let mut params = solver_params(solver, bias).ok_or_else(|| refuse("unknown solver type"))?;
+    let tolerance = options.value('e')?.unwrap_or(usual_tolerance(solver));
+    check::positive("eps", tolerance)?;
+    let gap = params.solver.tolerance * tolerance / usual_tolerance(solver);
+    params.solver.tolerance = gap.clamp(LEAST_GAP, MOST_GAP);
+    params.formulation = params.formulation.with_epsilon(USUAL_EPSILON);
+    match (options.has('R'), solver) {
         (_, 21) if bias >= 0.0 => {
-            return refuse("-B cannot be used with type 21, which has its own offset");
+            return Err(refuse("-B cannot be used with type 21, which has its own offset"));
         }
-        (true, 0 | 2 | 5 | 6 | 11) if bias == 1.0 => Intercept::Free,
-        (true, _) => return refuse("-R needs -B 1 and type 0, 2, 5, 6 or 11"),
-        _ if bias > 0.0 => Intercept::Penalised(bias),
-        _ => defaults.intercept,
-    };
-    let params = Params {
-        c: options.value('c')?.unwrap_or(1.0),
-        epsilon: options.value('p')?.unwrap_or(0.1),
-        nu: options.value('n')?.unwrap_or(0.5),
-        tolerance: Some(
-            (defaults.tolerance() * tolerance / usual_tolerance(solver)).clamp(1e-12, 1e-2),
-        ),
-        intercept,
-        ..defaults
-    };
+        (true, 0 | 2 | 5 | 6 | 11) if bias == 1.0 => params = params.with("intercept", "free")?,
+        (true, _) => return Err(refuse("-R needs -B 1 and type 0, 2, 5, 6 or 11")),
+        (false, _) => {}
+    }
+    let params = options.with_numbers(params, &[('c', "C"), ('p', "epsilon"), ('n', "nu")])?;
     params.check().map(|()| params)
 }
 
@@ -76,37 +74,39 @@ pub fn run(options: &Options) -> Result<()> {
     let searching = options.has('C');
     let solver = options.value('s')?.unwrap_or(if searching { 2 } else { 1 });
     if searching && ![0, 2, 11].contains(&solver) {
-        return Err(Error::Data("-C needs type 0, 2 or 11".into()));
+        return Err(refuse("-C needs type 0, 2 or 11"));
     }
     let mut params = params(options, solver)?;
     let dataset = training::read(options, &mut params)?;
-    match training::splits(options, &dataset, searching.then_some(5))? {
-        Some(splits) if searching => search(options, &dataset, params, splits),
-        Some(splits) => training::cross_validate(&dataset, params, &splits),
-        None => options.say(&result_lines(
-            &training::train(options, &dataset, params, Target::Liblinear, Some(solver))?.model,
-            solver,
-        )),
+    let data = dataset.data();
+    match training::splits(options, data, searching.then_some(SEARCH_FOLDS))? {
+        Some(splits) if searching => search(options, data, params, splits),
+        Some(splits) => training::cross_validate(data, params, splits),
+        None => {
+            let pipeline =
+                training::train(options, data, params, ExportFormat::Liblinear, Some(solver))?;
+            options.say(&result_lines(&pipeline.model, solver))
+        }
     }
 }
 
-fn result_lines(model: &Model, solver: u32) -> String {
-    let (mut text, total) = (String::new(), [model.report()]);
+fn result_lines(model: &Svm, solver: u32) -> String {
+    let mut text = String::new();
+    let total = [model.report()];
     let scientific = |value: f64| {
         let exponent = if value == 0.0 { 0.0 } else { (value.abs() * 1.00005).log10().floor() };
         format!("{:.3}e{exponent:+03}", value / 10f64.powf(exponent))
     };
-    for (output, report) in if solver == 4 { &total[..] } else { &model.reports }.iter().enumerate()
+    for (output, report) in
+        if solver == 4 { &total[..] } else { model.reports() }.iter().enumerate()
     {
         if [0, 2, 11].contains(&solver) {
-            // For a smooth loss, the duality gap is half the squared gradient.
-            let gradient = (2.0 * report.violation * report.objective).sqrt();
             _ = writeln!(
                 text,
                 "iter {:2} f {} |g| {}",
                 report.iterations,
                 scientific(report.objective),
-                scientific(gradient)
+                scientific(report.gradient_norm())
             );
             continue;
         }
@@ -117,12 +117,12 @@ fn result_lines(model: &Model, solver: u32) -> String {
             "\noptimization finished, #iter = {}\nObjective value = {objective:.6}",
             report.iterations
         );
-        let bias = usize::from(model.params.intercept != Intercept::None);
+        let bias = usize::from(model.params().method.primal().intercept != Intercept::None);
         let non_zero = model
-            .weights
-            .iter()
+            .weights()
+            .into_iter()
             .flat_map(|weights| &weights.vectors[output])
-            .chain(&model.intercepts[output..=output])
+            .chain(&model.intercepts()[output..=output])
             .filter(|&&weight| weight != 0.0);
         _ = match solver {
             5 | 6 => writeln!(
@@ -136,7 +136,7 @@ fn result_lines(model: &Model, solver: u32) -> String {
                 text,
                 "nSV = {}\nrho = {:.6}",
                 report.free + report.bound,
-                -model.intercepts[0]
+                -model.intercepts()[0]
             ),
             _ => writeln!(text, "nSV = {}", report.free + report.bound),
         };
@@ -144,65 +144,32 @@ fn result_lines(model: &Model, solver: u32) -> String {
     text
 }
 
-/// A C so small that every row is still inside the margin (Chu, Ho, Tsai, Lin and Lin, 2015).
-fn least_cost(dataset: &Dataset<'_>, params: &Params) -> f64 {
-    let mut longest = f64::MIN_POSITIVE;
-    if let Samples::Matrix(matrix, _) = &dataset.samples {
-        for row in 0..matrix.rows() {
-            let mut length = 0.0;
-            matrix.for_each(row, |_, value| length += value * value);
-            longest = longest.max(length);
-        }
-    }
-    let factor = if params.loss() == LinearLoss::Logistic { 1.0 } else { 2.0 };
-    (1.0 / (factor * dataset.rows() as f64 * longest)).log2().floor().clamp(-200.0, 10.0).exp2()
-}
-
 fn search(
     options: &Options,
-    dataset: &Dataset<'_>,
+    data: Data<'_, Samples<'_>>,
     params: Params,
     splits: Vec<Split>,
 ) -> Result<()> {
-    let (first, last) = (
-        options.value('c')?.unwrap_or_else(|| least_cost(dataset, &params)),
-        if dataset.values.is_some() { 1048576.0 } else { 1024.0 },
-    );
-    let costs =
-        std::iter::successors(Some(first), |cost| Some(2.0 * cost).filter(|&next| next <= last));
-    let largest = dataset
-        .values
-        .as_ref()
-        .map(|values| values.iter().fold(0.0f64, |most, value| most.max(value.abs())));
-    let widths =
-        largest.map(|largest| (0..20).rev().map(|step| f64::from(step) * largest / 20.0).collect());
-    let grid = Some(Grid { c: Some(costs.collect()), epsilon: widths, ..Grid::default() });
+    let grid =
+        Grid::doubling(data.with_features(&data.features.outline()?), &params, options.value('c')?);
     options
         .say(&format!("Doing parameter search with {}-fold cross validation.\n", splits.len()))?;
-    let (recipe, tuning) =
-        (Recipe::from(params), Tuning { grid, splits: Some(splits), ..Tuning::default() });
-    let search = Resources::default()
-        .train(f64::INFINITY, |context| recipe.search(dataset, &tuning, context))?;
-    let (best, regression) = (&search.trials[search.best], search.metric == Metric::Rmse);
-    let shown = |trial: &widemargin::tune::Trial| {
-        let squares =
-            trial.scores.iter().map(|score| score * score).sum::<f64>() / trial.scores.len() as f64;
-        General(if regression { squares } else { 100.0 * trial.score() }, 6)
-    };
+    let tuning = Tuning { grid: Some(grid), splits: Some(splits), ..Tuning::default() };
+    let search = Recipe::from(params).search(data, &tuning)?;
+    let cost = |trial: &Trial| trial.params.formulation.c().unwrap_or(1.0);
+    let rate = |trial: &Trial| General(100.0 * trial.score(), 6);
+    let error = |trial: &Trial| General(trial.mean_square(), 6);
     for trial in &search.trials {
-        options.say(&match (regression, trial.params.c.log2()) {
-            (true, cost) => format!(
-                "log2c={cost:7.2}\tp={:7.2}\tMean squared error={}\n",
-                trial.params.epsilon,
-                shown(trial)
-            ),
-            (false, cost) => format!("log2c={cost:7.2}\trate={}\n", shown(trial)),
-        })?;
+        let result = match trial.params.formulation.epsilon() {
+            Some(width) => format!("p={width:7.2}\tMean squared error={}", error(trial)),
+            None => format!("rate={}", rate(trial)),
+        };
+        options.say(&format!("log2c={:7.2}\t{result}\n", cost(trial).log2()))?;
     }
-    let (cost, width) = (General(best.params.c, 6), General(best.params.epsilon, 6));
-    let verdict = match regression {
-        true => format!("Best C = {cost} Best p = {width}  CV MSE = {}\n", shown(best)),
-        false => format!("Best C = {cost}  CV accuracy = {}%\n", shown(best)),
+    let best = &search.trials[search.best];
+    let result = match best.params.formulation.epsilon() {
+        Some(width) => format!("Best p = {}  CV MSE = {}", General(width, 6), error(best)),
+        None => format!(" CV accuracy = {}%", rate(best)),
     };
-    console::print(verdict.as_bytes())
+    console::print(format!("Best C = {} {result}\n", General(cost(best), 6)).as_bytes())
 }

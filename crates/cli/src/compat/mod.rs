@@ -12,8 +12,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use options::Options;
-use widemargin::{Error, Result};
+use options::{Misuse, Options};
+use widemargin_core::{Error, Place, Result};
+use widemargin_models::ParamError;
 
 use crate::console;
 
@@ -37,25 +38,20 @@ pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
         TOOLS.iter().find(|tool| name == tool.0).map(|tool| (tool, &arguments[place + 1..]))
     };
     let ((name, usage, work), rest) = named(0).or_else(|| named(1))?;
-    let show_usage = || _ = console::print(format!("Usage: {name} {usage}").as_bytes());
-    let outcome = Options::parse(rest, usage).and_then(|options| work(&options));
-    match &outcome {
-        Ok(()) => return Some(ExitCode::SUCCESS),
-        Err(Error::Parameter { name: options::USAGE_ERROR, problem, .. }) => {
-            (!problem.is_empty()).then(|| console::note(problem));
-            show_usage();
-        }
-        Err(error) => {
-            let text = error.to_string();
-            if let Error::Input { place, .. } = error
-                && let Some((_, line)) = place.rsplit_once(", line ")
-            {
-                console::note(format_args!("Wrong input format at line {line}"));
-            }
-            let known =
-                if text.contains("is infeasible") { "specified nu is infeasible: " } else { "" };
-            console::note(format_args!("ERROR: {known}{text}"));
-        }
+    let Err(error) = Options::parse(rest, usage).and_then(|options| work(&options)) else {
+        return Some(ExitCode::SUCCESS);
+    };
+    if let Some(Misuse(problem)) = error.cause() {
+        (!problem.is_empty()).then(|| console::note(problem));
+        _ = console::print(format!("Usage: {name} {usage}").as_bytes());
+        return Some(ExitCode::FAILURE);
     }
+    // Scripts look for the originals' words.
+    if let Error::Input { place: Place { line: Some(line), .. }, .. } = error {
+        console::note(format_args!("Wrong input format at line {line}"));
+    }
+    let infeasible = matches!(error.cause(), Some(ParamError::InfeasibleNu { .. }));
+    let known = if infeasible { "specified nu is infeasible: " } else { "" };
+    console::note(format_args!("ERROR: {known}{error}"));
     Some(ExitCode::FAILURE)
 }

@@ -4,13 +4,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use widemargin::{Error, Result};
+use widemargin_core::{Error, Result};
+use widemargin_models::Params;
 
-/// The parameter name of an error that calls for the usage text.
-pub const USAGE_ERROR: &str = "usage";
+use crate::failure::refuse;
 
-pub fn misuse(problem: impl std::fmt::Display) -> Error {
-    Error::parameter(USAGE_ERROR, "", problem)
+/// A mistake that calls for the usage text. Its message may be empty.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Misuse(pub String);
+
+pub fn misuse(problem: impl Into<String>) -> Error {
+    Error::data(Misuse(problem.into()))
 }
 
 pub struct Options {
@@ -55,7 +60,7 @@ impl Options {
     /// The values of the last `-letter`.
     pub fn values<T: FromStr>(&self, letter: char) -> Result<Option<Vec<T>>> {
         let parse = |value: &String| {
-            value.parse().map_err(|_| Error::Data(format!("-{letter} cannot be {value:?}")))
+            value.parse().map_err(|_| refuse(format!("-{letter} cannot be {value:?}")))
         };
         self.given
             .iter()
@@ -68,6 +73,20 @@ impl Options {
         Ok(self.values(letter)?.and_then(|mut values| values.pop()))
     }
 
+    /// `params` with each number that is given, by its letter and its key, and that the model has.
+    pub fn with_numbers(
+        &self,
+        mut params: Params,
+        numbers: &[(char, &'static str)],
+    ) -> Result<Params> {
+        for &(letter, key) in numbers {
+            if let Some(number) = self.value::<f64>(letter)?.filter(|_| params.has(key)) {
+                params = params.with(key, number)?;
+            }
+        }
+        Ok(params)
+    }
+
     pub fn has(&self, letter: char) -> bool {
         self.given.iter().any(|(name, _)| name.starts_with(letter))
     }
@@ -77,7 +96,7 @@ impl Options {
         match self.value::<i64>(letter)? {
             None | Some(0) => Ok(false),
             Some(1) => Ok(true),
-            Some(other) => Err(Error::Data(format!("-{letter} must be 0 or 1, not {other}"))),
+            Some(other) => Err(refuse(format!("-{letter} must be 0 or 1, not {other}"))),
         }
     }
 

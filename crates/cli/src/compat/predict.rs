@@ -2,14 +2,16 @@
 
 use std::fmt::Write;
 
-use widemargin::format::General;
-use widemargin::io::Source;
-use widemargin::models::{Calibration, Predictor, Scheme, Task};
-use widemargin::tune::Outcomes;
-use widemargin::{Error, Execution, Matrix, Pipeline, ReadOptions, Result};
+use widemargin_core::{Execution, Result};
+use widemargin_data::Matrix;
+use widemargin_format::General;
+use widemargin_models::{Predictor, Scheme, Task};
+use widemargin_pipeline::{Chunk, Pipeline, ReadOptions, Supply};
+use widemargin_tune::Outcomes;
 
 use super::options::Options;
-use super::training::regression_scores;
+use super::training::regression_metrics;
+use crate::failure::refuse;
 use crate::files::Output;
 
 pub const USAGE: &str = "[options] test_file model_file output_file
@@ -18,52 +20,60 @@ pub const USAGE: &str = "[options] test_file model_file output_file
 ";
 
 pub fn run(options: &Options, linear: bool) -> Result<()> {
-    let (data, model_path, path) = (options.file(0)?, options.file(1)?, options.file(2)?);
-    let (pipeline, wanted) = (Pipeline::load(model_path)?, options.switch('b')?);
+    let data = options.file(0)?;
+    let model_path = options.file(1)?;
+    let path = options.file(2)?;
+    let pipeline = Pipeline::load(model_path)?;
+    let wanted = options.switch('b')?;
     let model = &pipeline.model;
-    match (&model.calibration, wanted) {
-        (None, true) if linear => {
- let cause = "probability output is only supported for logistic regression";
- return Err(Error::Data(cause.into()));
-}
-        (None, true) => return Err(Error::Data("Model does not support probability estimates".into())),
-        (Some(_), false) if !linear => options.say("Model supports probability estimates, but disabled in prediction.\n")?,
-        (Some(Calibration::ErrorScale(scale)), true) => options.say(&format!(
-            "Prob. model for test data: target value = predicted value + z,\nz: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={}\n",
-            General(scale / pipeline.preparation.target.map_or(1.0, |map| map.factor), 6)
-        ))?,
+    match (model.calibration().is_some(), wanted) {
+        (false, true) if linear => {
+            return Err(refuse("probability output is only supported for logistic regression"));
+        }
+        (false, true) => return Err(refuse("Model does not support probability estimates")),
+        (true, false) if !linear => {
+            options.say("Model supports probability estimates, but disabled in prediction.\n")?
+        }
         _ => {}
     }
-    let writer = Writer::new(&pipeline, wanted);
-    let (mut output, mut outcomes) =
-        (Output::create(Some(path), &[data, model_path])?, Outcomes::default());
-    output.write(writer.header().as_bytes())?;
-    Execution::default().run(crate::predict::cycles(&pipeline, data), |control| {
-        pipeline.stream(Source::open(data)?, &ReadOptions::default(), true, control, &mut |chunk| {
-            let (predicted, text) = writer.rows(pipeline.predictor(control), &chunk.features)?;
-            outcomes.append(Outcomes {
-                truth: chunk.truth,
-                predicted,
-                weights: chunk.weights,
-                ..Outcomes::default()
-            });
-            output.write(text.as_bytes())
-        })
-    })?;
-    output.finish()?;
-    if model.task == Task::Regression {
-        let [error, correlation] = regression_scores(&outcomes);
-        return options.say(&format!("Mean squared error = {error} (regression)\nSquared correlation coefficient = {correlation} (regression)\n"));
+    if let Some(scale) = pipeline.error_scale().filter(|_| wanted) {
+        options.say(&format!(
+            "Prob. model for test data: target value = predicted value + z,\n\
+             z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={}\n",
+            General(scale, 6)
+        ))?;
     }
-    let (right, total) = (
-        outcomes
-            .truth
-            .iter()
-            .zip(&outcomes.predicted)
-            .filter(|(truth, predicted)| truth == predicted)
-            .count(),
-        outcomes.truth.len(),
-    );
+    let writer = Writer::new(&pipeline, wanted);
+    let mut output = Output::create(Some(path), &[data, model_path])?;
+    let mut outcomes = Outcomes::default();
+    output.write(writer.header().as_bytes())?;
+    pipeline.stream(
+        Supply::File(data),
+        &ReadOptions::default(),
+        true,
+        &Execution::default(),
+        &mut |chunk| {
+            let Chunk { predictor, features, truth, weights, .. } = chunk;
+            let (predicted, text) = writer.rows(predictor, &features)?;
+            outcomes.append(Outcomes { truth, predicted, weights, ..Outcomes::default() });
+            output.write(text.as_bytes())
+        },
+    )?;
+    output.finish()?;
+    if *model.task() == Task::Regression {
+        let [error, correlation] = regression_metrics(&outcomes);
+        return options.say(&format!(
+            "Mean squared error = {error} (regression)\n\
+             Squared correlation coefficient = {correlation} (regression)\n"
+        ));
+    }
+    let right = outcomes
+        .truth
+        .iter()
+        .zip(&outcomes.predicted)
+        .filter(|(truth, predicted)| truth == predicted)
+        .count();
+    let total = outcomes.truth.len();
     let suffix = if linear { "" } else { " (classification)" };
     options.say(&format!(
         "Accuracy = {}% ({right}/{total}){suffix}\n",
@@ -83,12 +93,13 @@ impl<'a> Writer<'a> {
         let mut order: Vec<usize> =
             (0..pipeline.model.probability_columns().filter(|_| probabilities).unwrap_or(0))
                 .collect();
-        if matches!(pipeline.model.task, Task::Novelty | Task::Classification(_, Scheme::Binary)) {
+        if matches!(pipeline.model.task(), Task::Novelty | Task::Classification(_, Scheme::Binary))
+        {
             order.reverse();
         }
         Self {
             pipeline,
-            names: pipeline.model.task.classes().map_or(Vec::new(), |classes| classes.names()),
+            names: pipeline.model.task().classes().map_or(Vec::new(), |classes| classes.names()),
             order,
         }
     }
@@ -105,8 +116,8 @@ impl<'a> Writer<'a> {
     }
 
     fn rows(&self, predictor: Predictor<'_>, features: &Matrix<'_>) -> Result<(Vec<f64>, String)> {
-        let (mut predicted, mut text) =
-            (self.pipeline.restore(predictor.predict(features)?), String::new());
+        let mut predicted = self.pipeline.preparation.restore(predictor.predict(features)?);
+        let mut text = String::new();
         let all =
             if self.order.is_empty() { Vec::new() } else { predictor.probabilities(features)? };
         for (row, prediction) in predicted.iter_mut().enumerate() {
@@ -114,7 +125,7 @@ impl<'a> Writer<'a> {
             // With probabilities, LIBSVM answers with the first of the most probable classes.
             let likeliest = self.order.iter().rev().max_by(|&&a, &&b| own[a].total_cmp(&own[b]));
             if let Some(&class) = likeliest
-                .filter(|_| !self.names.is_empty() && !predictor.model.params.algorithm.is_linear())
+                .filter(|_| !self.names.is_empty() && !predictor.model.params().is_linear())
             {
                 *prediction = class as f64;
             }

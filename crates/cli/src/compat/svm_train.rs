@@ -2,14 +2,16 @@
 
 use std::fmt::Write;
 
-use widemargin::format::{KERNEL_TYPES, SVM_TYPES, Target};
-use widemargin::models::{Model, Rules, Scheme, Task, pairs};
-use widemargin::{
-    Algorithm, ClassWeight, Control, Dataset, Error, Gamma, Kernel, Params, Result, Samples,
-};
+use widemargin_core::{Control, Gamma, Kernel, Result, check};
+use widemargin_format::{ExportFormat, KERNEL_TYPES, SVM_TYPES};
+use widemargin_models::train::Data;
+use widemargin_models::{Algorithm, ClassWeight, Compatibility, Equivalent, Params, Svm};
+use widemargin_pipeline::Samples;
+use widemargin_prep::Input;
 
 use super::options::Options;
 use super::training;
+use crate::failure::refuse;
 
 pub const USAGE: &str = "[options] training_set_file [model_file]
 -s type : 0 C-SVC (default), 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR
@@ -29,6 +31,9 @@ pub const USAGE: &str = "[options] training_set_file [model_file]
 -q : prints nothing
 ";
 
+/// LIBSVM's megabyte, in ours.
+const MEBIBYTE: f64 = 1.048_576;
+
 fn numbered<T: Copy>(
     options: &Options,
     letter: char,
@@ -40,32 +45,27 @@ fn numbered<T: Copy>(
     choices
         .get(number as usize)
         .map(|entry| entry.1)
-        .ok_or_else(|| Error::Data(format!("unknown {what} {number}")))
+        .ok_or_else(|| refuse(format!("unknown {what} {number}")))
 }
 
 fn params(options: &Options) -> Result<Params> {
     let algorithm = numbered(options, 's', 0, &SVM_TYPES, "svm type")?;
     let gamma = options.value('g')?.filter(|&gamma| gamma != 0.0).map_or(Gamma::Auto, Gamma::Value);
-    let (degree, coef0) = (options.value('d')?.unwrap_or(3), options.value('r')?.unwrap_or(0.0));
+    let degree = options.value('d')?.unwrap_or(3);
+    let coef0 = options.value('r')?.unwrap_or(0.0);
     let megabytes: Option<f64> = options.value('m')?;
-    megabytes.iter().try_for_each(|&size| widemargin::core::check::positive("cache_size", size))?;
+    megabytes.iter().try_for_each(|&size| check::positive("cache_size", size))?;
     options.switch('h')?;
-    let params = Params {
-        kernel: Kernel {
-            kind: numbered(options, 't', 2, &KERNEL_TYPES, "kernel type")?,
-            gamma,
-            degree,
-            coef0,
-        },
-        c: options.value('c')?.unwrap_or(1.0),
-        nu: options.value('n')?.unwrap_or(0.5),
-        epsilon: options.value('p')?.filter(|_| algorithm == Algorithm::Svr).unwrap_or(0.1),
-        tolerance: options.value('e')?,
+    let kind = numbered(options, 't', 2, &KERNEL_TYPES, "kernel type")?;
+    let mut params = Params {
+        kernel: Kernel { kind, gamma, degree, coef0 },
         probability: options.switch('b')?,
-        cache_bytes: megabytes.map(|size| (size * f64::from(1 << 20)) as usize),
-        rules: Rules::Original,
+        compatibility: Compatibility::Libsvm,
         ..Params::new(algorithm)
     };
+    params.solver.cache_mb = megabytes.map(|size| size * MEBIBYTE);
+    let params =
+        options.with_numbers(params, &[('c', "C"), ('n', "nu"), ('p', "epsilon"), ('e', "tol")])?;
     params.check().map(|()| params)
 }
 
@@ -73,73 +73,46 @@ pub fn run(options: &Options) -> Result<()> {
     options.file(0)?;
     let mut params = params(options)?;
     let dataset = training::read(options, &mut params)?;
-    if params.algorithm != Algorithm::Svc {
+    let data = dataset.data();
+    if params.algorithm() != Algorithm::Svc {
         params.class_weight = ClassWeight::Uniform;
     }
-    if let (Gamma::Auto, Samples::Matrix(matrix, widemargin::prep::Input::Indexed(0))) =
-        (params.kernel.gamma, &dataset.samples)
+    if let (Gamma::Auto, Samples::Matrix(matrix, Input::Indexed(0))) =
+        (params.kernel.gamma, data.features)
     {
-        params.kernel.gamma = Gamma::Value(1.0 / (matrix.columns().max(2) - 1) as f64);
+        // LIBSVM counts the features by their highest index.
+        params.kernel = params.kernel.resolved(matrix.columns().max(2) - 1, || Ok(1.0))?;
     }
-    if let Some(splits) = training::splits(options, &dataset, None)? {
-        return training::cross_validate(&dataset, params, &splits);
+    if let Some(splits) = training::splits(options, data, None)? {
+        return training::cross_validate(data, params, splits);
     }
-    let pipeline = training::train(options, &dataset, params, Target::Libsvm, None)?;
-    if options.has('q') { Ok(()) } else { options.say(&result_lines(&pipeline.model, &dataset)?) }
+    let pipeline = training::train(options, data, params, ExportFormat::Libsvm, None)?;
+    if options.has('q') { Ok(()) } else { options.say(&result_lines(&pipeline.model, data)?) }
 }
 
-fn result_lines(model: &Model, dataset: &Dataset<'_>) -> Result<String> {
-    let (Some(support), params, mut text) = (&model.support, &model.params, String::new()) else {
-        return Ok(String::new());
-    };
-    let mut sizes = vec![0.0; model.history.class_weights.len()];
-    dataset
-        .labels
-        .iter()
-        .flat_map(|labels| &labels.codes)
-        .for_each(|&class| sizes[class as usize] += 1.0);
-    let sides: Vec<(usize, usize)> = match model.task {
-        Task::Classification(_, Scheme::Pairs | Scheme::Binary) => pairs(sizes.len()).collect(),
-        _ => Vec::new(),
-    };
-    for (output, (report, (_, coefficients))) in
-        model.reports.iter().zip(support.by_output()).enumerate()
+fn result_lines(model: &Svm, data: Data<'_, Samples<'_>>) -> Result<String> {
+    let labels = data.target.labels();
+    let mut sizes = vec![0.0; labels.map_or(1, |labels| labels.classes.count())];
+    (0..data.features.rows()).for_each(|row| {
+        sizes[labels.map_or(0, |labels| labels.codes[row] as usize)] += data.weight(row)
+    });
+    let equivalents = model.equivalents(&sizes, &Control::default())?;
+    let mut text = String::new();
+    for ((report, intercept), equivalent) in
+        model.reports().iter().zip(model.intercepts()).zip(equivalents)
     {
-        let factors = sides.get(output).map_or([1.0; 2], |&(first, second)| {
-            [first, second].map(|class| model.history.class_weights[class])
-        });
-        let rows = sides
-            .get(output)
-            .map_or(dataset.rows() as f64, |&(first, second)| sizes[first] + sizes[second]);
-        let mass = coefficients.iter().fold(0.0, |sum, coefficient| sum + coefficient.abs()) / rows;
         _ = writeln!(text, "*\noptimization finished, #iter = {}", report.iterations);
-        _ = match params.algorithm {
-            Algorithm::Svc | Algorithm::Svr if factors[0] == factors[1] => {
-                writeln!(text, "nu = {:.6}", mass / (params.c * factors[0]))
-            }
-            Algorithm::NuSvc => writeln!(text, "C = {:.6}", mass / params.nu),
-            Algorithm::NuSvr => writeln!(text, "epsilon = {:.6}", tube(model)?),
-            _ => Ok(()),
+        _ = match equivalent {
+            Some(Equivalent::Nu(nu)) => writeln!(text, "nu = {nu:.6}"),
+            Some(Equivalent::C(c)) => writeln!(text, "C = {c:.6}"),
+            Some(Equivalent::Epsilon(epsilon)) => writeln!(text, "epsilon = {epsilon:.6}"),
+            None => Ok(()),
         };
-        _ = writeln!(text, "obj = {:.6}, rho = {:.6}", report.objective, -model.intercepts[output]);
+        _ = writeln!(text, "obj = {:.6}, rho = {:.6}", report.objective, -intercept);
         _ = writeln!(text, "nSV = {}, nBSV = {}", report.free + report.bound, report.bound);
     }
-    if model.task.classes().is_some() {
-        _ = writeln!(text, "Total nSV = {}", support.count());
+    if labels.is_some() {
+        _ = writeln!(text, "Total nSV = {}", model.support_size());
     }
     Ok(text)
-}
-
-/// The half-width that nu-SVR found: no support vector lies inside the tube, and some lie on it.
-fn tube(model: &Model) -> Result<f64> {
-    let Some(support) = model.support.as_ref().filter(|_| !model.params.is_precomputed()) else {
-        return Ok(f64::NAN);
-    };
-    let fitted = model.predictor(&Control::default()).scores(support.expansion.vectors())?;
-    Ok(fitted
-        .iter()
-        .zip(&support.targets)
-        .map(|(fitted, target)| (fitted - target).abs())
-        .reduce(f64::min)
-        .unwrap_or(0.0))
 }

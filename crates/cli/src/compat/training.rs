@@ -2,32 +2,35 @@
 
 use std::path::PathBuf;
 
-use widemargin::data::{Folds, Labels, Split};
-use widemargin::format::{General, Target};
-use widemargin::io::{Source, read_libsvm};
-use widemargin::tune::{Metric, Outcomes};
-use widemargin::{
-    ClassWeight, Dataset, Error, Execution, Multiclass, Params, Pipeline, Recipe, Resources, Result,
-};
+use widemargin_core::{Execution, Result};
+use widemargin_data::{Folds, Labels, Split};
+use widemargin_format::{ExportFormat, General};
+use widemargin_io::{LibsvmError, Source, read_libsvm, reading_cycles};
+use widemargin_models::train::{Data, Dataset, Targets};
+use widemargin_models::{ClassWeight, Multiclass, Params};
+use widemargin_pipeline::{CrossValidation, Pipeline, Recipe, Samples, Tuning, libsvm_dataset};
+use widemargin_tune::{Metric, Outcomes, lenient_splits};
 
 use super::options::{Options, misuse};
 use crate::console;
-use crate::files::{Output, reading_cycles};
+use crate::failure::refuse;
+use crate::files::Output;
 
 /// Reads the training file, orders its classes as the originals do, and sets the `-w` weights.
-pub fn read(options: &Options, params: &mut Params) -> Result<Dataset<'static>> {
-    let (path, classifier) = (options.file(0)?, params.algorithm.is_classifier());
+pub fn read(options: &Options, params: &mut Params) -> Result<Dataset<Samples<'static>>> {
+    let path = options.file(0)?;
+    let classifier = params.formulation.is_classifier();
     let mut rows = Execution::default()
         .run(reading_cycles(path), |control| read_libsvm(Source::open(path)?, control))?;
     rows.labels.values()?;
-    if let Some(place) = rows.zero_index_place.as_ref().filter(|_| params.algorithm.is_linear()) {
-        return Err(Error::input(place, "feature indices must start at 1"));
+    if let Some(place) = rows.zero_index_place.as_ref().filter(|_| params.is_linear()) {
+        return Err(place.clone().error(LibsvmError::IndexZero));
     }
     if classifier {
         rows.labels.numbers.iter_mut().for_each(|label| *label = label.trunc());
     }
-    let mut dataset = Dataset::of_libsvm(rows, Some(params.algorithm), params.is_precomputed())?;
-    if let Some(labels) = &mut dataset.labels {
+    let mut dataset = libsvm_dataset(rows, Some(params.formulation), params.is_precomputed())?;
+    if let Targets::Classes(labels) = &mut dataset.targets {
         *labels = in_original_order(labels, params.multiclass() == Multiclass::CrammerSinger);
         params.class_weight = class_weights(options, labels)?;
     }
@@ -36,7 +39,8 @@ pub fn read(options: &Options, params: &mut Params) -> Result<Dataset<'static>> 
 
 /// First appearance, but +1 before -1. Two classes with one output are then stored in reverse.
 fn in_original_order(labels: &Labels, per_class: bool) -> Labels {
-    let (mut order, mut seen) = (Vec::new(), vec![false; labels.classes.count()]);
+    let mut order = Vec::new();
+    let mut seen = vec![false; labels.classes.count()];
     order.extend(
         labels
             .codes
@@ -61,7 +65,7 @@ fn class_weights(options: &Options, labels: &Labels) -> Result<ClassWeight> {
     {
         let weight = values[0].parse().ok().filter(|weight: &f64| *weight > 0.0);
         let weight = weight.ok_or_else(|| {
-            Error::Data(format!("-w{label} must be a number above 0, not {:?}", values[0]))
+            refuse(format!("-w{label} must be a number above 0, not {:?}", values[0]))
         })?;
         match labels.classes.find(label) {
             Some(class) => factors[class].1 *= weight,
@@ -76,7 +80,7 @@ fn class_weights(options: &Options, labels: &Labels) -> Result<ClassWeight> {
 /// The folds of `-v`, or `default` of them.
 pub fn splits(
     options: &Options,
-    dataset: &Dataset<'_>,
+    data: Data<'_, Samples<'_>>,
     default: Option<usize>,
 ) -> Result<Option<Vec<Split>>> {
     let Some(count) = options.value::<i64>('v')?.map(|count| count.max(0) as usize).or(default)
@@ -86,44 +90,40 @@ pub fn splits(
     if count < 2 {
         return Err(misuse("n-fold cross validation: n must be 2 or more"));
     }
-    if count > dataset.rows() {
+    if count > data.features.rows() {
         console::note("WARNING: there are more folds than rows, so each row is a fold of its own");
     }
-    let strata = dataset
-        .labels
-        .as_ref()
-        .map_or_else(|| vec![0; dataset.rows()], |labels| labels.codes.clone());
-    Folds { count: count.min(dataset.rows()), seed: 0 }.stratified(&strata).map(Some)
+    let folds = Folds { count: count.min(data.features.rows()), seed: 0 };
+    lenient_splits(data.with_features(&data.features.outline()?), folds).map(Some)
 }
 
 /// The mean squared error, and the squared correlation of predictions and targets.
-pub fn regression_scores(outcomes: &Outcomes) -> [General; 2] {
-    let (mean_truth, mean_predicted) =
-        (outcomes.mean(|truth, _| truth), outcomes.mean(|_, predicted| predicted));
-    let covariance =
-        outcomes.mean(|truth, predicted| (truth - mean_truth) * (predicted - mean_predicted));
-    let variances = outcomes.mean(|truth, _| (truth - mean_truth).powi(2))
-        * outcomes.mean(|_, predicted| (predicted - mean_predicted).powi(2));
-    [outcomes.score(Metric::Rmse).powi(2), covariance * covariance / variances]
-        .map(|score| General(score, 6))
+pub fn regression_metrics(outcomes: &Outcomes) -> [General; 2] {
+    [outcomes.measure(Metric::Rmse).powi(2), outcomes.squared_correlation()]
+        .map(|value| General(value, 6))
 }
 
-pub fn cross_validate(dataset: &Dataset<'_>, params: Params, splits: &[Split]) -> Result<()> {
+pub fn cross_validate(
+    data: Data<'_, Samples<'_>>,
+    params: Params,
+    splits: Vec<Split>,
+) -> Result<()> {
     let recipe = Recipe::from(params);
-    let (outcomes, converged) = Resources::default()
-        .train(recipe.cycles(dataset), |context| recipe.cross_validate(dataset, splits, context))?;
+    let tuning = Tuning { splits: Some(splits), ..Tuning::default() };
+    let CrossValidation { outcomes, converged } = recipe.cross_validate(data, &tuning)?;
     if !converged {
         console::note("WARNING: not converged on every fold; train without -v to see why");
     }
-    let text = if recipe.params.algorithm.is_regressor() {
-        let [error, correlation] = regression_scores(&outcomes);
+    let text = if recipe.params.formulation.is_regressor() {
+        let [error, correlation] = regression_metrics(&outcomes);
         format!(
-            "Cross Validation Mean squared error = {error}\nCross Validation Squared correlation coefficient = {correlation}\n"
+            "Cross Validation Mean squared error = {error}\n\
+             Cross Validation Squared correlation coefficient = {correlation}\n"
         )
     } else {
         format!(
             "Cross Validation Accuracy = {}%\n",
-            General(100.0 * outcomes.score(Metric::Accuracy), 6)
+            General(100.0 * outcomes.measure(Metric::Accuracy), 6)
         )
     };
     console::print(text.as_bytes())
@@ -132,28 +132,22 @@ pub fn cross_validate(dataset: &Dataset<'_>, params: Params, splits: &[Split]) -
 /// Fits a model, and writes it in an original's format.
 pub fn train(
     options: &Options,
-    dataset: &Dataset<'_>,
+    data: Data<'_, Samples<'_>>,
     params: Params,
-    target: Target,
+    format: ExportFormat,
     solver: Option<u32>,
 ) -> Result<Pipeline> {
-    let data = options.file(0)?;
+    let source = options.file(0)?;
     let default =
-        || PathBuf::from(data.file_name().unwrap_or_default()).with_added_extension("model");
-    let (path, recipe) =
-        (options.file(1).map_or_else(|_| default(), PathBuf::from), Recipe::from(params));
-    Output::check(&path, &[data])?;
-    let (pipeline, export) = Resources::default().train(recipe.cycles(dataset), |context| {
-        let pipeline = recipe.fit(dataset, context)?;
-        let export =
-            widemargin::format::export(&pipeline.preparation, &pipeline.model, target, solver)?;
-        Ok((pipeline, export))
-    })?;
-    Output::put(&path, &[data], &export.bytes)?;
+        || PathBuf::from(source.file_name().unwrap_or_default()).with_added_extension("model");
+    let path = options.file(1).map_or_else(|_| default(), PathBuf::from);
+    Output::check(&path, &[source])?;
+    let pipeline = Recipe::from(params).fit(data)?;
+    Output::put(&path, &[source], &pipeline.export(format, solver)?.bytes)?;
     if !pipeline.model.report().converged() {
         console::note(format_args!("WARNING: not converged: {}", pipeline.model.report().status));
     }
-    if pipeline.model.task.classes().is_some_and(|classes| classes.count() == 1) {
+    if pipeline.model.task().classes().is_some_and(|classes| classes.count() == 1) {
         options.say("WARNING: training data in only one class. The model always predicts it.\n")?;
     }
     Ok(pipeline)

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use plotters::prelude::*;
-use widemargin::data::spaced_sample;
-use widemargin::models::{Scheme, Task, pair_output};
-use widemargin::prep::{Affine, Encoding, Pca};
-use widemargin::{Matrix, Result};
+use widemargin_core::Result;
+use widemargin_data::{Matrix, row_hashes, spaced_sample};
+use widemargin_models::Task;
+use widemargin_prep::{Affine, Encoding, Field, Pca};
 
 use super::chart::{Chart, Drawn, INK, blend, chart, class_colour, span};
-use super::{Subject, html};
+use super::html;
+use super::subject::Subject;
 use crate::summary::{percent, short};
 
 const SIZE: (u32, u32) = (960, 600);
@@ -34,10 +35,11 @@ struct Plane {
 
 impl Plane {
     fn new(subject: &Subject<'_>) -> Result<Self> {
-        let (preparation, features) = (&subject.pipeline.preparation, &subject.data.features);
+        let preparation = &subject.pipeline.preparation;
+        let features = subject.data.features;
         if features.columns() > 2 {
             let sample = features.select(&subject.sample(10 * MOST_POINTS));
-            let pca = Pca::fit(&sample, None, 2.min(sample.rows()), subject.context.control)?;
+            let pca = Pca::fit(&sample, None, 2.min(sample.rows()), subject.control)?;
             let name = |axis: usize| {
                 format!(
                     "principal component {} ({} of the variance)",
@@ -45,10 +47,9 @@ impl Plane {
                     percent(pca.explained.get(axis).copied().unwrap_or(0.0))
                 )
             };
-            let (names, mean) = (
-                [name(0), name(1)],
-                sample.summarise(&pca.columns, None).iter().map(|column| column.mean).collect(),
-            );
+            let names = [name(0), name(1)];
+            let mean =
+                sample.summarise(&pca.columns, None).iter().map(|column| column.mean).collect();
             return Ok(Self { names, maps: [Affine::IDENTITY; 2], projection: Some((pca, mean)) });
         }
         let name =
@@ -66,9 +67,7 @@ impl Plane {
             &preparation.scaler,
         ) {
             _ if preparation.pca.is_some() => Affine::IDENTITY,
-            (Some(widemargin::prep::Field { encoding: Encoding::Figure { map, .. }, .. }), _) => {
-                *map
-            }
+            (Some(Field { encoding: Encoding::Numeric { map, .. }, .. }), _) => *map,
             (_, scaler) => scaler.as_ref().map_or(Affine::IDENTITY, |scaler| scaler.map(axis)),
         };
         Ok(Self { names: [name(0), name(1)], maps: [map(0), map(1)], projection: None })
@@ -87,14 +86,7 @@ impl Plane {
     /// The rows of `width` features at these points.
     fn lift(&self, points: &[Point], width: usize) -> Result<Matrix<'static>> {
         let value = |&(x, y): &Point, column: usize| match &self.projection {
-            Some((pca, mean)) => {
-                mean[column]
-                    + pca.loadings[column * pca.components()..][..pca.components()]
-                        .iter()
-                        .zip([x, y])
-                        .map(|(a, b)| a * b)
-                        .sum::<f64>()
-            }
+            Some((pca, mean)) => mean[column] + pca.unproject(&[x, y], column),
             None => self.maps[column].apply([x, y][column]),
         };
         Matrix::dense(
@@ -124,35 +116,21 @@ impl Surface {
     }
 
     fn new(subject: &Subject<'_>, plane: &Plane, ranges: [Range<f64>; 2]) -> Result<Self> {
-        let (mut surface, model) =
-            (Self { ranges, answers: Vec::new(), leads: Vec::new() }, &subject.pipeline.model);
+        let mut surface = Self { ranges, answers: Vec::new(), leads: Vec::new() };
+        let model = &subject.pipeline.model;
         for row in 0..GRID.1 {
             let points: Vec<Point> =
                 (0..GRID.0).map(|column| surface.at(column as f64, row as f64)).collect();
             let rows = plane.lift(&points, subject.data.features.columns())?;
-            let both = model.predictor(subject.context.control).map_scores(
-                &rows,
-                |scores, tally, out| {
-                    let class = model.task.answer(scores, model.params.rules, tally) as usize;
-                    let others = || {
-                        (0..model.task.classes().map_or(0, |all| all.count()))
-                            .filter(|&other| other != class)
-                    };
-                    let lead = match &model.task {
-                        Task::Classification(all, Scheme::Pairs) => others()
-                            .map(|other| scores[pair_output(class, other, all.count())].abs())
-                            .fold(f64::MAX, f64::min),
-                        Task::Classification(_, Scheme::PerClass) => others()
-                            .map(|other| (scores[class] - scores[other]) / 2.0)
-                            .fold(f64::MAX, f64::min),
-                        _ => scores[0].abs(),
-                    };
+            let both =
+                model.predictor(subject.control).map_scores(&rows, |scores, tally, out| {
+                    let class = model.task().answer(scores, model.params().compatibility, tally);
+                    let lead = model.task().margin(scores, class as usize);
                     out.extend([model.answer(scores, tally), lead]);
-                },
-            )?;
-            surface
-                .answers
-                .extend(subject.pipeline.restore(both.iter().step_by(2).copied().collect()));
+                })?;
+            surface.answers.extend(
+                subject.pipeline.preparation.restore(both.iter().step_by(2).copied().collect()),
+            );
             surface.leads.extend(both.iter().skip(1).step_by(2));
         }
         Ok(surface)
@@ -172,7 +150,8 @@ impl Surface {
             .map(|(&answer, &lead)| colour(answer, lead))
             .collect();
         for (row, line) in colours.chunks(GRID.0).enumerate() {
-            let (mut left, row) = (-0.5, row as f64);
+            let mut left = -0.5;
+            let row = row as f64;
             chart.draw_series(line.chunk_by(|a, b| a == b).map(|run| {
                 left += run.len() as f64;
                 Rectangle::new(
@@ -208,23 +187,24 @@ impl Surface {
 }
 
 pub fn section(subject: &Subject<'_>) -> Result<String> {
-    let (model, features) = (&subject.pipeline.model, &subject.data.features);
-    if model.params.is_precomputed() {
+    let model = &subject.pipeline.model;
+    let features = subject.data.features;
+    if model.params().is_precomputed() {
         return Ok(String::new());
     }
-    let (plane, rows) = (Plane::new(subject)?, subject.sample(MOST_POINTS));
-    let (points, mut vectors) = (plane.place(&features.select(&rows))?, Vec::new());
-    if let Some(support) = &model.support {
+    let plane = Plane::new(subject)?;
+    let rows = subject.sample(MOST_POINTS);
+    let points = plane.place(&features.select(&rows))?;
+    let mut vectors = Vec::new();
+    if let Some(support) = model.support() {
         // Vectors among the rows that are drawn get their rings first.
-        let (own, all) =
-            (support.expansion.vectors(), (0..support.count() as u32).collect::<Vec<_>>());
+        let own = support.vectors();
+        let all = (0..support.count() as u32).collect::<Vec<_>>();
         let drawn: std::collections::HashSet<u64> =
-            widemargin::data::row_hashes(features, &rows, subject.context.control)?
-                .into_iter()
-                .collect();
+            row_hashes(features, &rows, subject.control)?.into_iter().collect();
         let shown: Vec<u32> = all
             .iter()
-            .zip(widemargin::data::row_hashes(own, &all, subject.context.control)?)
+            .zip(row_hashes(own, &all, subject.control)?)
             .filter(|(_, hash)| drawn.contains(hash))
             .map(|(&at, _)| at)
             .collect();
@@ -242,13 +222,13 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         .then(|| Surface::new(subject, &plane, ranges.clone()))
         .transpose()?;
 
-    let values = if model.task == Task::Novelty {
+    let values = if *model.task() == Task::Novelty {
         &subject.outcomes.predicted
     } else {
         &subject.outcomes.truth
     };
     let scale = span(rows.iter().map(|&row| values[row as usize]));
-    let colour = |value: f64| match model.task {
+    let colour = |value: f64| match model.task() {
         Task::Regression => blend(
             RGBColor(250, 215, 90),
             RGBColor(40, 40, 150),
@@ -261,7 +241,7 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         blend(
             WHITE,
             colour(answer),
-            match model.task {
+            match model.task() {
                 Task::Regression => 0.6,
                 Task::Classification(..) if lead < 1.0 => 0.1,
                 _ => 0.27,
@@ -274,7 +254,7 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         (&plane.names[1], ranges[1].clone()),
         |chart| {
             surface.iter().try_for_each(|surface| {
-                surface.draw(chart, tint, model.task != Task::Regression)
+                surface.draw(chart, tint, *model.task() != Task::Regression)
             })?;
             chart.draw_series(points.iter().zip(&rows).map(|(&point, &row)| {
                 Circle::new(point, 3, colour(values[row as usize]).filled())
@@ -287,7 +267,7 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         },
     )?;
 
-    let (heading, reading, keys): (_, _, Vec<(String, f64)>) = match model.task {
+    let (heading, reading, keys): (_, _, Vec<(String, f64)>) = match model.task() {
         Task::Regression => (
             "Fitted surface",
             "Shading is the prediction, and a dot's colour is its target.",

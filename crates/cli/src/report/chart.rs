@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
-use widemargin::{Error, Result};
+use widemargin_core::Result;
 
+use crate::failure::refuse;
 use crate::summary::{plain, short};
 
 pub type Chart<'a, 'b> =
@@ -83,7 +84,5 @@ pub fn chart(
             .draw()?;
         root.present()
     })();
-    drawn
-        .map(|()| svg)
-        .map_err(|cause| Error::Backend(format!("a chart could not be drawn: {cause}")))
+    drawn.map(|()| svg).map_err(|cause| refuse(format!("a chart could not be drawn: {cause}")))
 }

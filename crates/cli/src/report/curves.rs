@@ -1,11 +1,11 @@
 //! ROC and calibration curves, and residuals.
 
 use plotters::prelude::*;
-use widemargin::Result;
-use widemargin::tune::roc_curve;
+use widemargin_core::Result;
 
 use super::chart::{FAINT, chart, class_colour, span};
-use super::{Subject, html};
+use super::html;
+use super::subject::Subject;
 
 const SIZE: (u32, u32) = (470, 400);
 const MOST_CURVES: usize = 12;
@@ -14,8 +14,9 @@ const CURVE_POINTS: usize = 300;
 const BINS: usize = 10;
 
 pub fn classifier(subject: &Subject<'_>) -> Result<String> {
-    let (outcomes, names) = (&subject.outcomes, subject.class_names());
-    let count = subject.pipeline.model.task.classes().map_or(0, |classes| classes.count());
+    let outcomes = &subject.outcomes;
+    let names = subject.class_names();
+    let count = subject.pipeline.model.task().classes().map_or(0, |classes| classes.count());
     let classes = usize::from(count == 2)..count.min(MOST_CURVES);
     let unit_square = |across: &str, up: &str, curves: Vec<(usize, Vec<(f64, f64)>)>, dots: u32| {
         chart(SIZE, (across, -0.01..1.01), (up, -0.01..1.01), |chart| {
@@ -35,7 +36,7 @@ pub fn classifier(subject: &Subject<'_>) -> Result<String> {
             Ok(())
         })
     };
-    let roc = classes.clone().map(|class| (class, roc_curve(outcomes, class))).collect();
+    let roc = classes.clone().map(|class| (class, outcomes.roc_curve(class))).collect();
     let mut parts = vec![unit_square("false positive rate", "true positive rate", roc, 0)?];
     let mut explanation =
         "ROC: each class against the rest as its threshold moves; nearer the top left is better. "
@@ -45,20 +46,7 @@ pub fn classifier(subject: &Subject<'_>) -> Result<String> {
     } else {
         explanation +=
             "Calibration: on the diagonal, a stated probability is how often it comes true.";
-        let curve = |class: usize| {
-            let mut bins = [[0.0; 3]; BINS];
-            for ((own, &truth), &weight) in
-                outcomes.probabilities.chunks(count).zip(&outcomes.truth).zip(&outcomes.weights)
-            {
-                let bin = &mut bins[((own[class] * BINS as f64) as usize).min(BINS - 1)];
-                *bin = [
-                    bin[0] + weight,
-                    bin[1] + weight * own[class],
-                    bin[2] + weight * f64::from(truth == class as f64),
-                ];
-            }
-            (class, bins.iter().map(|bin| (bin[1] / bin[0], bin[2] / bin[0])).collect())
-        };
+        let curve = |class| (class, outcomes.calibration_curve(class, BINS));
         parts.push(unit_square(
             "stated probability",
             "observed share",

@@ -1,16 +1,16 @@
 //! Heat maps: the confusion matrix, and score and size around the model's parameters.
 
 use plotters::style::WHITE;
-use widemargin::core::name_of;
-use widemargin::data::Labels;
-use widemargin::models::{Origin, Task};
-use widemargin::tune::{Grid, Metric, Trial};
-use widemargin::{Dataset, Error, Recipe, Result, Tuning};
+use widemargin_core::{Error, Result, name_of};
+use widemargin_data::Folds;
+use widemargin_models::Params;
+use widemargin_tune::{Grid, Metric, Search, Study, Trial, lenient_splits};
 
 use super::chart::{blend, class_colour};
-use super::{Subject, html};
+use super::html;
+use super::subject::Subject;
 use crate::summary::{percent, short};
-use crate::tuning::score_text;
+use crate::tuning::metric_text;
 
 const MOST_CLASSES: usize = 40;
 /// Rows that the parameter maps are cross-validated on.
@@ -18,6 +18,9 @@ const SEARCH_ROWS: usize = 2000;
 const FOLDS: usize = 3;
 /// The model's own value times each of these.
 const FACTORS: [f64; 5] = [1.0 / 16.0, 0.25, 1.0, 4.0, 16.0];
+
+/// Nu has far less room, so it gets the factors to this power.
+const NU_POWER: f64 = 0.25;
 
 /// A cell's text, its shade from 0 to 1, and whether it is outlined.
 type Cell = (String, f64, bool);
@@ -33,10 +36,8 @@ fn table(
     let line = |(row, name): (usize, &String)| {
         let cells = (0..columns.len()).map(|column| {
             let (text, shade, outlined) = cell(row, column);
-            let (colour, ink) = (
-                blend(WHITE, class_colour(0), shade),
-                if shade > 0.65 { ";color:#fff" } else { "" },
-            );
+            let colour = blend(WHITE, class_colour(0), shade);
+            let ink = if shade > 0.65 { ";color:#fff" } else { "" };
             format!(
                 "<td{} style=\"background:rgb({},{},{}){ink}\">{text}</td>",
                 if outlined { " class=\"own\"" } else { "" },
@@ -47,10 +48,8 @@ fn table(
         });
         format!("<tr>{}{}</tr>", heading(name), cells.collect::<String>())
     };
-    let (top, body): (String, String) = (
-        columns.iter().map(|name| heading(name)).collect(),
-        rows.iter().enumerate().map(line).collect(),
-    );
+    let top: String = columns.iter().map(|name| heading(name)).collect();
+    let body: String = rows.iter().enumerate().map(line).collect();
     format!(
         "<table class=\"heat\"><caption>{caption}</caption><tr>{}{top}</tr>{body}</table>",
         heading(corner)
@@ -89,66 +88,35 @@ pub fn confusion(subject: &Subject<'_>) -> String {
     )
 }
 
+/// The trials of a grid, on a sample of the rows.
+fn search(subject: &Subject<'_>, params: &Params, grid: &Grid, metric: Metric) -> Result<Search> {
+    let sample = subject.data.select(&subject.sample(SEARCH_ROWS));
+    let data = sample.data();
+    let splits = lenient_splits(data, Folds { count: FOLDS, seed: 0 })?;
+    Study::new(data, &splits, metric)?.search(params, grid, subject.control)
+}
+
 pub fn parameters(subject: &Subject<'_>) -> Result<String> {
-    let (model, heading) = (&subject.pipeline.model, "Parameters");
-    if model.task == Task::Novelty || model.params.is_precomputed() {
+    let heading = "Parameters";
+    let params = subject.pipeline.model.params_for_refit();
+    if !params.formulation.is_supervised() || params.is_precomputed() {
         return Ok(String::new());
     }
-    let mut params = model.params.clone();
-    if let Some(support) = model
-        .support
-        .as_ref()
-        .filter(|_| model.history.origin == Origin::Imported || !params.c.is_finite())
-    {
-        params.c = support.largest_coefficient();
-    }
-    let (cost_name, own_cost) =
-        if params.algorithm.has_c() { ("C", params.c) } else { ("nu", params.nu) };
-    let costs = FACTORS
-        .map(|factor| {
-            if params.algorithm.has_c() {
-                own_cost * factor
-            } else {
-                (own_cost * factor.powf(0.25)).min(1.0)
-            }
-        })
-        .to_vec();
-    let gammas = params
-        .kernel
-        .gamma_value()
-        .ok()
-        .filter(|_| params.kernel.kind.has_gamma())
-        .map(|own| FACTORS.map(|factor| own * factor).to_vec());
-    let (c, nu) = if params.algorithm.has_c() {
-        (Some(costs.clone()), None)
-    } else {
-        (None, Some(costs.clone()))
+    let (cost_name, costs) = match params.formulation.c() {
+        Some(c) => ("C", FACTORS.map(|factor| c * factor)),
+        None => {
+            let nu = params.formulation.nu().unwrap_or(1.0);
+            ("nu", FACTORS.map(|factor| (nu * factor.powf(NU_POWER)).min(1.0)))
+        }
     };
-    let grid = Some(Grid { c, nu, gamma: gammas.clone(), epsilon: None });
-
-    let (rows, data) = (subject.sample(SEARCH_ROWS), subject.data);
-    let pick = |values: &[f64]| rows.iter().map(|&row| values[row as usize]).collect::<Vec<f64>>();
-    let labels = data.labels.as_ref().map(|all| Labels {
-        classes: all.classes.clone(),
-        codes: rows.iter().map(|&row| all.codes[row as usize]).collect(),
-    });
-    let metric = if labels.is_some() { Metric::Accuracy } else { Metric::R2 };
-    let strata = labels.as_ref().map_or_else(|| vec![0; rows.len()], |labels| labels.codes.clone());
-    let dataset = Dataset {
-        values: labels.is_none().then(|| pick(&data.truth)),
-        labels,
-        weights: Some(pick(&data.weights)),
-        ..Dataset::new(data.features.select(&rows))
+    let gamma = params.kernel.gamma_value().ok().filter(|_| params.has("gamma"));
+    let gammas = gamma.map(|own| FACTORS.map(|factor| own * factor).to_vec());
+    let grid = Grid {
+        gamma: gammas.clone(),
+        ..Grid::from_entries(|key| (key == cost_name).then(|| costs.to_vec()))
     };
-    let search =
-        widemargin::data::Folds { count: FOLDS, seed: 0 }.stratified(&strata).and_then(|splits| {
-            Recipe::from(params).search(
-                &dataset,
-                &Tuning { grid, metric: Some(metric), splits: Some(splits), ..Tuning::default() },
-                subject.context,
-            )
-        });
-    let trials = match search {
+    let metric = if params.formulation.is_classifier() { Metric::Accuracy } else { Metric::R2 };
+    let trials = match search(subject, &params, &grid, metric) {
         Err(error @ (Error::Data(_) | Error::Parameter { .. } | Error::Impossible(_))) => {
             return Ok(html::section(heading, &format!("No map could be made: {error}."), &[]));
         }
@@ -156,7 +124,8 @@ pub fn parameters(subject: &Subject<'_>) -> Result<String> {
     };
 
     let names = |values: &[f64]| values.iter().map(|&value| short(value)).collect::<Vec<_>>();
-    let (lines, columns) = (names(&costs), gammas.as_deref().map_or(vec![String::new()], names));
+    let lines = names(&costs);
+    let columns = gammas.as_deref().map_or(vec![String::new()], names);
     let map = |caption: &str, value: fn(&Trial) -> f64, text: &dyn Fn(f64) -> String| {
         let (least, most) = trials
             .iter()
@@ -185,12 +154,12 @@ pub fn parameters(subject: &Subject<'_>) -> Result<String> {
         )
     };
     let parts = [
-        map(name_of(&Metric::NAMES, metric), Trial::score, &|score| score_text(metric, score)),
+        map(name_of(&Metric::NAMES, metric), Trial::score, &|score| metric_text(metric, score)),
         map("support vectors", Trial::support_vectors, &|count| format!("{count:.0}")),
     ];
     let explanation = format!(
         "Other settings, each scored by {FOLDS}-fold cross-validation on {} of these rows. The model's own is outlined.",
-        rows.len()
+        subject.sample(SEARCH_ROWS).len()
     );
     Ok(html::section(heading, &explanation, &parts))
 }

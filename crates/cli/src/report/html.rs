@@ -38,9 +38,9 @@ pub fn section(heading: &str, explanation: &str, parts: &[String]) -> String {
     )
 }
 
-/// The headline scores.
-pub fn figures(scores: &Summary) -> String {
-    let headline = scores.lines.iter().take_while(|line| line.0 != "classes");
+/// The headline metrics.
+pub fn headline(metrics: &Summary) -> String {
+    let headline = metrics.lines.iter().take_while(|line| line.0 != "classes");
     let figures: String = headline
         .map(|(name, value)| {
             format!("<div class=\"figure\">{}<b>{}</b></div>", escape(name), escape(value))
@@ -50,13 +50,13 @@ pub fn figures(scores: &Summary) -> String {
 }
 
 /// The model's description, and every note.
-pub fn facts(model: &Summary, scores: &Summary) -> String {
+pub fn facts(model: &Summary, metrics: &Summary) -> String {
     let lines = model
         .lines
         .iter()
         .filter(|line| !["", "columns"].contains(&&*line.0))
         .map(|(name, value)| (&**name, value));
-    let notes = model.notes.iter().chain(&scores.notes).map(|note| ("note", note));
+    let notes = model.notes.iter().chain(&metrics.notes).map(|note| ("note", note));
     let rows: String = lines
         .chain(notes)
         .map(|(name, value)| {

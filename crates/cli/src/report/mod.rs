@@ -5,77 +5,48 @@ mod chart;
 mod curves;
 mod heat;
 mod html;
+mod subject;
 
-use widemargin::io::Source;
-use widemargin::models::Task;
-use widemargin::models::train::Context;
-use widemargin::tune::Outcomes;
-use widemargin::{Labelled, Pipeline, Result};
+use subject::Subject;
+use widemargin_core::Result;
+use widemargin_models::Task;
+use widemargin_pipeline::{Pipeline, Supply};
+use widemargin_tune::Outcomes;
 
-use crate::args::ReportArgs;
+use crate::args::{Applied, ReportArgs};
 use crate::files::Output;
 use crate::{console, describe, evaluate};
 
-/// What every section draws from.
-struct Subject<'a> {
-    pipeline: &'a Pipeline,
-    data: &'a Labelled,
-    /// In the user's own units.
-    outcomes: Outcomes,
-    context: Context<'a>,
-}
-
-impl Subject<'_> {
-    /// At most `most` of the rows that have weight, evenly spaced.
-    fn sample(&self, most: usize) -> Vec<u32> {
-        let rows: Vec<u32> = (0..)
-            .zip(&self.data.weights)
-            .filter(|(_, weight)| **weight > 0.0)
-            .map(|(row, _)| row)
-            .collect();
-        widemargin::data::spaced_sample(&rows, most)
-    }
-
-    fn class_names(&self) -> Vec<String> {
-        self.data.reading.classes.as_ref().map_or(Vec::new(), |classes| classes.names())
-    }
-}
-
 pub fn run(args: &ReportArgs) -> Result<()> {
-    let applied = &args.applied;
-    let (pipeline, inputs) = (Pipeline::load(&applied.model)?, [&*applied.model, &applied.data]);
+    let Applied { model, data, table, resources } = &args.applied;
+    let pipeline = &Pipeline::load(model)?;
+    let inputs = [&**model, data];
     Output::check(&args.output, &inputs)?;
-    let page =
-        console::with_progress(&applied.resources.resources()?, f64::INFINITY, None, |context| {
-            let data = pipeline.read(
-                Source::open(&applied.data)?,
-                &applied.table.options(),
-                true,
-                context.control,
-            )?;
-            let answers = pipeline.outcomes(&data.features, context.control)?;
+    let [model_name, data_name] = inputs.map(|path| path.file_name().unwrap_or_default().display());
+    let title = format!("{model_name} on {data_name}");
+    let page = console::with_progress(resources.execution()?, None, |execution| {
+        let (dataset, reading) =
+            &pipeline.read(Supply::File(data), &table.options(), true, &execution)?;
+        let data = dataset.data();
+        let truth = (0..reading.rows).map(|row| data.target.truth(row)).collect();
+        execution.run_threaded(|control| {
             let outcomes = Outcomes {
-                truth: pipeline.restore(data.truth.clone()),
-                weights: data.weights.clone(),
-                ..answers
+                truth: pipeline.preparation.restore(truth),
+                weights: data.row_weights().collect(),
+                ..pipeline.outcomes(data.features, control)?
             };
-            let name = |path: &std::path::Path| {
-                path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-            };
-            page(
-                &Subject { pipeline: &pipeline, data: &data, outcomes, context },
-                &format!("{} on {}", name(&applied.model), name(&applied.data)),
-            )
-        })?;
+            page(&Subject { pipeline, data, reading, outcomes, control }, &title)
+        })
+    })?;
     Output::put(&args.output, &inputs, page.as_bytes())
 }
 
 fn page(subject: &Subject<'_>, title: &str) -> Result<String> {
-    let scores = evaluate::describe(&subject.outcomes, subject.pipeline, &subject.data.reading)?;
-    let mut body =
-        html::figures(&scores) + &html::facts(&describe::pipeline(subject.pipeline, None), &scores);
+    let metrics = evaluate::describe(&subject.outcomes, subject.pipeline, subject.reading)?;
+    let mut body = html::headline(&metrics)
+        + &html::facts(&describe::pipeline(subject.pipeline, None), &metrics);
     body += &boundary::section(subject)?;
-    body += &match subject.pipeline.model.task {
+    body += &match subject.pipeline.model.task() {
         Task::Classification(..) => heat::confusion(subject) + &curves::classifier(subject)?,
         Task::Regression => curves::residuals(subject)?,
         Task::Novelty => String::new(),

@@ -5,7 +5,7 @@ use widemargin_core::{Error, KernelKind, Result, name_of};
 use widemargin_data::{Classes, Matrix};
 use widemargin_models::{Algorithm, Calibration, Scheme, Task};
 
-use super::Subject;
+use super::subject::Subject;
 
 fn sparse_rows(matrix: &Matrix<'_>, scale: f64) -> Vec<Value> {
     let row = |row| {
@@ -20,13 +20,14 @@ fn sparse_rows(matrix: &Matrix<'_>, scale: f64) -> Vec<Value> {
 }
 
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
-    let (model, preparation, kernel) =
-        (subject.model, subject.preparation, subject.model.params.kernel);
+    let model = subject.model;
+    let preparation = subject.preparation;
+    let kernel = subject.model.params().kernel;
     let (scale, intercepts) = subject.output_scale();
     let mut file = json!({
         "format": "widemargin-json",
         "version": 1,
-        "model": name_of(&Algorithm::NAMES, model.params.algorithm),
+        "model": name_of(&Algorithm::NAMES, model.params().algorithm()),
         "inputs": preparation.columns,
         "input_names": preparation.input_names(),
         "fill": subject.fills()?,
@@ -40,7 +41,7 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         let loadings = subject.loadings(pca)?;
         file["pca"] = json!({ "loadings": loadings.chunks(pca.components()).collect::<Vec<_>>(), "offsets": pca.offsets });
     }
-    if let Task::Classification(classes, scheme) = &model.task {
+    if let Task::Classification(classes, scheme) = model.task() {
         file["classes"] = match classes {
             Classes::Numbers(labels) => json!(labels),
             Classes::Integers(labels) => json!(labels),
@@ -52,13 +53,13 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
             *scheme
         ));
     }
-    if let Some(weights) = &model.weights {
+    if let Some(weights) = model.weights() {
         let values = subject.dense(intercepts.len(), model.features, |output, column| {
             scale * weights.get(output, column)
         })?;
         file["weights"] = values.chunks(model.features.max(1)).collect();
     }
-    if let Some(support) = &model.support {
+    if let Some(support) = model.support() {
         let name = name_of(&KernelKind::NAMES, kernel.kind);
         file["kernel"] = json!({
             "name": name,
@@ -66,14 +67,14 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
             "degree": kernel.degree,
             "coef0": kernel.coef0,
         });
-        file["support_rows"] = json!(support.rows);
-        file["support_vectors"] = sparse_rows(support.expansion.vectors(), 1.0).into();
-        file["coefficients"] = sparse_rows(support.expansion.coefficients(), scale).into();
+        file["support_rows"] = json!(support.training().rows);
+        file["support_vectors"] = sparse_rows(support.vectors(), 1.0).into();
+        file["coefficients"] = sparse_rows(support.coefficients(), scale).into();
     }
-    if !model.costs.is_empty() {
-        file["costs"] = json!(model.costs);
+    if !model.costs().is_empty() {
+        file["costs"] = json!(model.costs());
     }
-    match &model.calibration {
+    match model.calibration() {
         Some(Calibration::Sigmoids(all)) => {
             file["sigmoids"] = all.iter().map(|one| json!({ "a": one.a, "b": one.b })).collect()
         }
@@ -81,5 +82,5 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         Some(Calibration::Density(marks)) => file["density_marks"] = json!(marks.0),
         None => {}
     }
-    serde_json::to_vec(&file).map_err(|cause| Error::Data(cause.to_string()))
+    serde_json::to_vec(&file).map_err(Error::data)
 }

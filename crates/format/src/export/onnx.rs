@@ -6,10 +6,11 @@
 use prost::Message;
 use widemargin_core::{KernelKind, Result, name_of};
 use widemargin_data::Classes;
-use widemargin_models::{Calibration, Rules, Scheme, Support, Task, pairs};
+use widemargin_models::{Calibration, Compatibility, Scheme, Support, Task, pairs};
 
-use super::Subject;
 use super::onnx_proto::{self as proto, DOUBLE, FLOAT, INT64, STRING, Tensor};
+use super::subject::Subject;
+use crate::Unexportable;
 
 const IR_VERSION: i64 = 8;
 const OPERATOR_SET: i64 = 17;
@@ -20,10 +21,8 @@ struct Graph(proto::Graph);
 
 impl Graph {
     fn tensor(&mut self, shape: &[usize], tensor: Tensor) -> String {
-        let (name, dims) = (
-            format!("c{}", self.0.initializer.len()),
-            shape.iter().map(|&size| size as i64).collect(),
-        );
+        let name = format!("c{}", self.0.initializer.len());
+        let dims = shape.iter().map(|&size| size as i64).collect();
         self.0.initializer.push(Tensor { name: name.clone(), dims, ..tensor });
         name
     }
@@ -94,10 +93,12 @@ fn value_info(name: &str, element: i32, columns: Option<usize>) -> proto::ValueI
 }
 
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
-    let (model, mut graph) = (subject.model, Graph::default());
-    let (outputs, (scale, intercepts)) = (model.intercepts.len(), subject.output_scale());
+    let model = subject.model;
+    let mut graph = Graph::default();
+    let outputs = model.intercepts().len();
+    let (scale, intercepts) = subject.output_scale();
     let features = prepare(subject, &mut graph)?;
-    let sums = match (&model.weights, &model.support) {
+    let sums = match (model.weights(), model.support()) {
         (Some(weights), _) => {
             let values = subject.dense(model.features, outputs, |column, output| {
                 scale * weights.get(output, column)
@@ -105,10 +106,8 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
             graph.times(&features, [model.features, outputs], values)
         }
         (None, Some(support)) if support.count() > 0 => {
-            let (kernel, coefficients) = (
-                kernel(subject, support, &features, &mut graph)?,
-                support.expansion.coefficients(),
-            );
+            let kernel = kernel(subject, support, &features, &mut graph)?;
+            let coefficients = support.coefficients();
             let values = subject.dense(support.count(), outputs, |vector, output| {
                 scale * coefficients.get(vector, output)
             })?;
@@ -121,7 +120,7 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         ),
     };
     let scores = graph.with("Add", &sums, intercepts);
-    let classes = match &model.task {
+    let classes = match model.task() {
         Task::Classification(classes, scheme) => Some((classes.clone(), *scheme)),
         Task::Novelty => Some((Classes::Integers(vec![-1, 1]), Scheme::Binary)),
         Task::Regression => None,
@@ -156,8 +155,8 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
 fn prepare(subject: &Subject<'_>, graph: &mut Graph) -> Result<String> {
     let mut rows = graph.cast("X", DOUBLE);
     if let Some(fills) = subject.fills()? {
-        let (blank, fills) =
-            (graph.node("IsNaN", &["X"], &[]), graph.doubles(&[fills.len()], fills));
+        let blank = graph.node("IsNaN", &["X"], &[]);
+        let fills = graph.doubles(&[fills.len()], fills);
         rows = graph.node("Where", &[&blank, &fills, &rows], &[]);
     }
     if let Some(maps) = subject.maps()? {
@@ -182,8 +181,10 @@ fn kernel(
     rows: &str,
     graph: &mut Graph,
 ) -> Result<String> {
-    let (kernel, vectors) = (subject.model.params.kernel, support.expansion.vectors());
-    let (gamma, shape) = (kernel.gamma_value()?, [subject.model.features, support.count()]);
+    let kernel = subject.model.params().kernel;
+    let vectors = support.vectors();
+    let gamma = kernel.gamma_value()?;
+    let shape = [subject.model.features, support.count()];
     let mut values =
         subject.dense(shape[0], shape[1], |column, vector| vectors.get(vector, column))?;
     if kernel.kind == KernelKind::Rbf {
@@ -192,12 +193,13 @@ fn kernel(
         let mut squares = vec![0.0; shape[1]];
         for (column, middle) in values.chunks_mut(shape[1]).zip(&centre) {
             for (value, square) in column.iter_mut().zip(&mut squares) {
-                (*square, *value) = (*square + (*value - middle).powi(2), -2.0 * (*value - middle));
+                *square += (*value - middle).powi(2);
+                *value = -2.0 * (*value - middle);
             }
         }
         let rows = graph.with("Sub", rows, centre);
-        let (cross, own) =
-            (graph.times(&rows, shape, values), graph.node("Mul", &[&rows, &rows], &[]));
+        let cross = graph.times(&rows, shape, values);
+        let own = graph.node("Mul", &[&rows, &rows], &[]);
         let own = graph.times(&own, [shape[0], 1], vec![1.0; shape[0]]);
         let partial = graph.node("Add", &[&cross, &own], &[]);
         let distances = graph.with("Add", &partial, squares);
@@ -213,7 +215,7 @@ fn kernel(
     match kernel.kind {
         KernelKind::Polynomial => Ok(graph.with("Pow", &argument, [kernel.degree.into()])),
         KernelKind::Sigmoid => Ok(graph.node("Tanh", &[&argument], &[])),
-        other => subject.refuse(format!("the {} kernel", name_of(&KernelKind::NAMES, other))),
+        other => subject.refuse(Unexportable::Kernel(name_of(&KernelKind::NAMES, other))),
     }
 }
 
@@ -225,15 +227,16 @@ fn ranks(
     scores: &str,
     graph: &mut Graph,
 ) -> Result<String> {
-    let (model, own) = (subject.model, subject.model.params.rules == Rules::Own);
+    let model = subject.model;
+    let own = subject.model.params().compatibility == Compatibility::Native;
     if scheme != Scheme::Pairs {
         let mut scores = scores.to_string();
         if let (Some(Calibration::Sigmoids(all)), true) =
-            (&model.calibration, model.predicts_by_probability())
+            (model.calibration(), model.predicts_by_probability())
         {
             scores = graph.with("Mul", &scores, all.iter().map(|one| -one.a));
             scores = graph.with("Sub", &scores, all.iter().map(|one| one.b));
-            scores = match (&model.costs[..], scheme) {
+            scores = match (model.costs(), scheme) {
                 ([], _) => scores,
                 ([first, second], Scheme::Binary) => {
                     graph.with("Add", &scores, [(second / first).ln()])

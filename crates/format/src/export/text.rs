@@ -6,10 +6,14 @@ use widemargin_core::{Intercept, KernelKind, Result, name_of, parallel};
 use widemargin_models::{Calibration, Scheme, Task};
 use widemargin_prep::Input;
 
-use super::Subject;
-use crate::General;
+use super::subject::Subject;
 use crate::foreign::liblinear::{SOLVERS, solver_number};
 use crate::foreign::libsvm::{KERNEL_TYPES, SVM_TYPES};
+use crate::{General, Unexportable};
+
+/// The support vectors, and the rows of weights, that one thread turns into text.
+const TASK_VECTORS: usize = 256;
+const TASK_FEATURES: usize = 4096;
 
 fn exact(value: f64) -> General {
     General(value, 17)
@@ -24,25 +28,22 @@ fn line<T: Display>(text: &mut String, keyword: &str, values: impl IntoIterator<
 impl Subject<'_> {
     fn refuse_tables_and_projections(&self) -> Result<()> {
         match (self.preparation.encoder(), &self.preparation.pca) {
-            (Some(_), _) => {
-                self.refuse("a table's encoding: its column names, fills, scales and categories")
-            }
-            (_, Some(_)) => self.refuse("the PCA step; export to onnx or json"),
+            (Some(_), _) => self.refuse(Unexportable::Table),
+            (_, Some(_)) => self.refuse(Unexportable::Pca),
             _ => Ok(()),
         }
     }
 
     /// The classes in the originals' order, each with its label.
     fn labels(&self) -> Result<Vec<(usize, i32)>> {
-        let Task::Classification(classes, scheme) = &self.model.task else { return Ok(Vec::new()) };
+        let Task::Classification(classes, scheme) = self.model.task() else {
+            return Ok(Vec::new());
+        };
         let label = |place: usize| {
             let class = if *scheme == Scheme::Binary { 1 - place } else { place };
             match classes.number(class).filter(|&number| f64::from(number as i32) == number) {
                 Some(number) => Ok((class, number as i32)),
-                None => self.refuse(format!(
-                    "the label {:?}: its labels are 32-bit whole numbers",
-                    classes.name(class)
-                )),
+                None => self.refuse(Unexportable::Label(classes.name(class))),
             }
         };
         (0..classes.count()).map(label).collect()
@@ -55,24 +56,24 @@ impl Subject<'_> {
 
 pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     subject.refuse_tables_and_projections()?;
-    let (model, kernel) = (subject.model, subject.model.params.kernel);
-    let Some(support) = &model.support else {
-        return subject.refuse("a model with no support vectors; export to liblinear");
+    let model = subject.model;
+    let kernel = subject.model.params().kernel;
+    let Some(support) = model.support() else {
+        return subject.refuse(Unexportable::LinearModel);
     };
     if subject.preparation.scaler.is_some() {
-        return subject.refuse(
-            "the scaling step; export to onnx or json, or train on scaled data with --scale none",
-        );
+        return subject.refuse(Unexportable::Scaling);
     }
     if name_of(&KERNEL_TYPES, kernel.kind).is_empty() {
-        return subject.refuse(format!("the {} kernel", name_of(&KernelKind::NAMES, kernel.kind)));
+        return subject.refuse(Unexportable::Kernel(name_of(&KernelKind::NAMES, kernel.kind)));
     }
-    let Some(coefficients) = support.paired_coefficients(&model.task) else {
-        return subject.refuse("one-vs-rest, or vectors that serve pairs of other classes");
+    let Some(coefficients) = support.paired_coefficients(model.task()) else {
+        return subject.refuse(Unexportable::OneVsRest);
     };
-    let (labels, (scale, intercepts), mut text) =
-        (subject.labels()?, subject.output_scale(), String::new());
-    line(&mut text, "svm_type", [name_of(&SVM_TYPES, model.params.algorithm)]);
+    let labels = subject.labels()?;
+    let (scale, intercepts) = subject.output_scale();
+    let mut text = String::new();
+    line(&mut text, "svm_type", [name_of(&SVM_TYPES, model.params().algorithm())]);
     line(&mut text, "kernel_type", [name_of(&KERNEL_TYPES, kernel.kind)]);
     let parameters = [
         ("degree", kernel.kind == KernelKind::Polynomial, kernel.degree.into()),
@@ -89,7 +90,7 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     if !labels.is_empty() {
         line(&mut text, "label", labels.iter().map(|label| label.1));
     }
-    match &model.calibration {
+    match model.calibration() {
         Some(Calibration::Sigmoids(all)) => {
             line(&mut text, "probA", all.iter().map(|one| exact(one.a)));
             line(&mut text, "probB", all.iter().map(|one| exact(one.b)));
@@ -103,23 +104,23 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     let mut order: Vec<usize> = (0..support.count()).collect();
     if !labels.is_empty() {
         let of_class = |class: usize| {
-            support.targets.partition_point(|&own| own < class as f64)
-                ..support.targets.partition_point(|&own| own <= class as f64)
+            support.training().targets.partition_point(|&own| own < class as f64)
+                ..support.training().targets.partition_point(|&own| own <= class as f64)
         };
         line(&mut text, "nr_sv", labels.iter().map(|label| of_class(label.0).len()));
         order = labels.iter().flat_map(|label| of_class(label.0)).collect();
     }
     text.push_str("SV\n");
     let first_index = subject.first_index();
-    let pieces = parallel::map(order.chunks(256), |vectors| {
+    let pieces = parallel::map(order.chunks(TASK_VECTORS), |vectors| {
         let mut text = String::new();
         for &vector in vectors {
             coefficients.iter().for_each(|row| _ = write!(text, "{} ", exact(scale * row[vector])));
-            if model.params.is_precomputed() {
-                _ = write!(text, "0:{} ", support.rows[vector] + 1);
+            if model.params().is_precomputed() {
+                _ = write!(text, "0:{} ", support.training().rows[vector] + 1);
             }
             // The shortest text that reads back exactly keeps the file small.
-            support.expansion.vectors().for_each(vector, |column, value| match value.abs() {
+            support.vectors().for_each(vector, |column, value| match value.abs() {
                 0.0 => {}
                 1e-5..1e15 => _ = write!(text, "{}:{value} ", column + first_index),
                 _ => _ = write!(text, "{}:{value:e} ", column + first_index),
@@ -134,17 +135,18 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
 pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<String> {
     subject.refuse_tables_and_projections()?;
     let model = subject.model;
-    let Some(weights) = &model.weights else {
-        return subject.refuse("a kernel model; export to libsvm");
+    let Some(weights) = model.weights() else {
+        return subject.refuse(Unexportable::KernelModel);
     };
-    if matches!(model.task, Task::Classification(_, Scheme::Pairs)) {
-        return subject.refuse("one-vs-one; train with --multiclass ovr");
+    if matches!(model.task(), Task::Classification(_, Scheme::Pairs)) {
+        return subject.refuse(Unexportable::OneVsOne);
     }
     if subject.first_index() == 0 {
-        return subject.refuse("features numbered from 0");
+        return subject.refuse(Unexportable::IndexZero);
     }
-    let (labels, (scale, mut intercepts), maps) =
-        (subject.labels()?, subject.output_scale(), subject.maps()?);
+    let labels = subject.labels()?;
+    let (scale, mut intercepts) = subject.output_scale();
+    let maps = subject.maps()?;
     // Scaling is linear, so it folds into the weights.
     let factor = |column: usize| scale * maps.as_ref().map_or(1.0, |maps| maps[column].factor);
     let rows = subject.dense(model.features, intercepts.len(), |column, output| {
@@ -156,17 +158,18 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
             .zip(row)
             .for_each(|(intercept, weight)| *intercept -= weight * map.shift);
     }
-    let bias = match model.params.intercept {
-        _ if model.task == Task::Novelty => -1.0,
+    let bias = match model.params().method.primal().intercept {
+        _ if *model.task() == Task::Novelty => -1.0,
         Intercept::Penalised(value) => value,
         Intercept::None if intercepts.iter().all(|&intercept| intercept == 0.0) => -1.0,
         _ => 1.0,
     };
-    let (number, mut text) = (solver.unwrap_or_else(|| solver_number(model)), String::new());
+    let number = solver.unwrap_or_else(|| solver_number(model));
+    let mut text = String::new();
     line(
         &mut text,
         "solver_type",
-        SOLVERS.iter().filter(|entry| entry.0 == number).map(|entry| entry.1),
+        SOLVERS.iter().filter(|solver| solver.number == number).map(|solver| solver.name),
     );
     line(&mut text, "nr_class", [if labels.is_empty() { 2 } else { labels.len() }]);
     if !labels.is_empty() {
@@ -174,20 +177,22 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
     }
     line(&mut text, "nr_feature", [model.features]);
     line(&mut text, "bias", [exact(bias)]);
-    if model.task == Task::Novelty {
+    if *model.task() == Task::Novelty {
         line(&mut text, "rho", [exact(-intercepts[0])]);
     }
     text.push_str("w\n");
     let constants: Vec<f64> =
         intercepts.iter().filter(|_| bias > 0.0).map(|intercept| intercept / bias).collect();
-    let pieces =
-        parallel::map(rows.chunks(4096 * intercepts.len()).chain([&constants[..]]), |rows| {
+    let pieces = parallel::map(
+        rows.chunks(TASK_FEATURES * intercepts.len()).chain([&constants[..]]),
+        |rows| {
             let mut text = String::new();
             for row in rows.chunks(intercepts.len()) {
                 row.iter().for_each(|&weight| _ = write!(text, "{} ", exact(weight)));
                 text.push('\n');
             }
             text
-        });
+        },
+    );
     Ok(text + &pieces.concat())
 }

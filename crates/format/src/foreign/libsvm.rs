@@ -2,13 +2,14 @@
 
 use widemargin_core::{Error, Kernel, KernelKind, Result};
 use widemargin_data::{Matrix, MatrixBuilder};
-use widemargin_kernel::Expansion;
 use widemargin_models::{
-    Algorithm, Calibration, Model, Origin, Params, Rules, Scheme, Support, Task, pair_output,
+    Algorithm, Calibration, Compatibility, Params, Scheme, Support, Svm, Task, TrainingRows,
+    pair_output,
 };
 use widemargin_platt::{DensityMarks, Sigmoid};
 
-use super::{Sections, at, numbers};
+use super::sections::{Sections, at, numbers};
+use crate::FileError;
 
 /// The names of the `-s` choices, in their order.
 pub const SVM_TYPES: [(&str, Algorithm); 5] = [
@@ -45,31 +46,29 @@ const KEYWORDS: [&str; 13] = [
 ];
 
 /// The model, and the index of its first feature.
-pub(crate) fn read(bytes: &[u8]) -> Result<(Model, u32)> {
+pub(crate) fn read(bytes: &[u8]) -> Result<(Svm, u32)> {
     let file = Sections::new(bytes, &KEYWORDS, "SV")?;
     let algorithm = SVM_TYPES[file.choice("svm_type", SVM_TYPES.iter().map(|entry| entry.0))?].1;
     let task = match algorithm {
         Algorithm::OneClass => Task::Novelty,
-        _ if algorithm.is_regressor() => Task::Regression,
+        _ if algorithm.formulation().is_regressor() => Task::Regression,
         _ => file.classification(true, Scheme::Pairs)?,
     };
     let intercepts = file.list::<f64>("rho", task.outputs())?.iter().map(|rho| -rho).collect();
     let calibration = calibration(&file, &task)?;
-    let (kernel, probability) = (kernel(&file)?, calibration.is_some());
-    let params = Params { kernel, probability, rules: Rules::Original, ..Params::new(algorithm) };
+    let kernel = kernel(&file)?;
+    let probability = calibration.is_some();
+    let params = Params {
+        kernel,
+        probability,
+        compatibility: Compatibility::Libsvm,
+        ..Params::new(algorithm)
+    };
     let (support, first_index) = support(&file, &task, kernel)?;
-    let serials =
-        support.rows.iter().filter(|_| params.is_precomputed()).map(|&row| row as usize + 1);
-    let mut model = Model::new(
-        params.clone(),
-        task,
-        serials.max().unwrap_or(support.expansion.vectors().columns()),
-        intercepts,
-    );
-    (model.support, model.calibration, model.history.origin) =
-        (Some(support), calibration, Origin::Imported);
-    model.collapse_linear_kernel(&[]);
-    Ok((model, first_index))
+    let serials = support.training().rows.iter().filter(|_| params.is_precomputed());
+    let features = serials.max().map_or(support.vectors().columns(), |&last| last as usize + 1);
+    let model = Svm::new(params, task, features, support.into(), intercepts)?;
+    Ok((model.with_calibration(calibration, Vec::new())?.imported(), first_index))
 }
 
 fn kernel(file: &Sections<'_>) -> Result<Kernel> {
@@ -107,7 +106,7 @@ fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support,
         .classes()
         .map_or(Ok(vec![lines.len()]), |classes| file.list("nr_sv", classes.count()))?;
     if counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count)) != Some(lines.len()) {
-        return Err(at(file.require("nr_sv")?.0, "nr_sv does not add up to total_sv"));
+        return Err(at(file.require("nr_sv")?.0, FileError::ClassSizes));
     }
     let paired = matches!(task, Task::Classification(_, Scheme::Pairs));
     let classes =
@@ -117,21 +116,17 @@ fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support,
         order.iter_mut().for_each(|entry| entry.0 = 1 - entry.0);
         order.rotate_left(counts[0]);
     }
-    let (mut offsets, mut indices, mut values) = (vec![0], Vec::new(), Vec::new());
-    let (mut coefficients, columns) =
-        (MatrixBuilder::new(task.outputs(), true), if paired { counts.len() - 1 } else { 1 });
+    let mut offsets = vec![0];
+    let mut indices = Vec::new();
+    let mut values = Vec::new();
+    let mut coefficients = MatrixBuilder::new(task.outputs(), true);
+    let columns = if paired { counts.len() - 1 } else { 1 };
     for &(class, place) in &order {
         let (line, text) = lines[place as usize];
         let split = text
             .find(':')
             .map_or(text.len(), |colon| text[..colon].rfind([' ', '\t']).unwrap_or(0));
-        let own: Vec<f64> = numbers(line, &text[..split])?;
-        if own.len() != columns {
-            return Err(at(
-                line,
-                format!("the support vector has {} coefficients, but needs {columns}", own.len()),
-            ));
-        }
+        let own: Vec<f64> = numbers(line, &text[..split], columns, "coefficients")?;
         for (column, coefficient) in own.into_iter().enumerate() {
             let other = column + usize::from(column >= class);
             coefficients.push(
@@ -150,19 +145,18 @@ fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support,
         let serial =
             |value: &f64| (1.0..=f64::from(u32::MAX)).contains(value) && value.fract() == 0.0;
         if !offsets.iter().copied().eq(0..=rows.len()) || !values.iter().all(serial) {
-            return Err(Error::Data(
-                "each precomputed support vector must be 0:serial, counted from 1".into(),
-            ));
+            return Err(Error::data(FileError::Serials));
         }
-        (rows, first_index) = (values.iter().map(|&serial| serial as u32 - 1).collect(), 1);
+        rows = values.iter().map(|&serial| serial as u32 - 1).collect();
+        first_index = 1;
         Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?
     } else {
         indices.iter_mut().for_each(|index| *index -= first_index);
         let columns = indices.iter().max().map_or(0, |&last| last as usize + 1);
         Matrix::sparse(offsets, indices, values, columns)?
     };
+    let targets = order.iter().map(|&(class, _)| class as f64).collect();
+    let training = TrainingRows { targets, weights: vec![1.0; rows.len()], rows };
     // The file does not say how exact the model is, and the original predicts in f64.
-    let expansion = Expansion::new(kernel, vectors, coefficients.finish()?, 0.0)?;
-    let targets = order.iter().map(|entry| entry.0 as f64).collect();
-    Ok((Support { expansion, targets, weights: vec![1.0; rows.len()], rows }, first_index))
+    Ok((Support::new(kernel, vectors, coefficients.finish()?, 0.0, training)?, first_index))
 }

@@ -11,6 +11,14 @@ pub(super) struct Array<'a, T>(
     PhantomData<T>,
 );
 
+/// A copy of `values` as an array.
+pub(super) fn array<'a, T>(values: &[T]) -> Array<'a, T>
+where
+    for<'b> Array<'a, T>: From<&'b [T]>,
+{
+    values.into()
+}
+
 macro_rules! arrays {
     ($($number:ty),*) => {$(
         impl From<&[$number]> for Array<'_, $number> {
@@ -21,8 +29,6 @@ macro_rules! arrays {
         }
 
         impl Array<'_, $number> {
-            // Only support vectors are stored as f32.
-            #[cfg_attr(not(feature = "kernel"), allow(dead_code))]
             pub fn values(&self) -> Vec<$number> {
                 self.0.as_chunks().0.iter().map(|&bytes| <$number>::from_le_bytes(bytes)).collect()
             }

@@ -1,30 +1,34 @@
 //! From a model to the schema.
 
-use widemargin_core::{Intercept, Report};
-use widemargin_data::Classes;
-use widemargin_models::{Calibration, ClassWeight, Model, Params, Task, Weights};
+use widemargin_core::Kernel;
+use widemargin_data::{Classes, Matrix, Values};
+use widemargin_models::{Calibration, Support, Svm, Task, Weights};
 use widemargin_prep::{Encoding, Input, Preparation};
 
-use super::array::Array;
-use super::schema::{self, Coded};
-
-fn code<T: Coded>(choice: T) -> u8 {
-    T::CODES.iter().position(|known| *known == choice).map_or(u8::MAX, |at| at as u8)
-}
-
-fn array<'a, T>(values: &[T]) -> Array<'a, T>
-where
-    for<'b> Array<'a, T>: From<&'b [T]>,
-{
-    values.into()
-}
+use super::array::array;
+use super::record;
+use super::schema::{self, code};
 
 fn texts(texts: &[String]) -> Vec<&str> {
     texts.iter().map(String::as_str).collect()
 }
 
-pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema::File<'a> {
-    let first = schema::FileV1 {
+pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Svm) -> schema::File<'a> {
+    let kernel @ Kernel { degree, coef0, .. } = model.params().kernel;
+    let gamma = kernel.gamma_value().unwrap_or(1.0);
+    let mut record = record::of_params(model.params());
+    record.extend(record::of_outcome(model.reports(), model.history()));
+    schema::File {
+        preparation: steps(preparation),
+        kernel: schema::Kernel { kind: code(kernel.kind), gamma, degree, coef0 },
+        model: svm(model),
+        costs: array(model.costs()),
+        record,
+    }
+}
+
+fn steps(preparation: &Preparation) -> schema::Preparation<'_> {
+    schema::Preparation {
         input: input(&preparation.input),
         columns: preparation.columns as u64,
         scaler: preparation.scaler.as_ref().map(|scaler| {
@@ -39,16 +43,18 @@ pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema
             explained: array(&pca.explained),
         }),
         target: preparation.target.map(|map| (map.shift, map.factor)),
-        params: params(&model.params),
-        task: task(&model.task),
+    }
+}
+
+fn svm(model: &Svm) -> schema::Svm<'_> {
+    schema::Svm {
+        task: task(model.task()),
         features: model.features as u64,
-        weights: model.weights.as_ref().map(weights),
-        #[cfg(feature = "kernel")]
-        support: model.support.as_ref().map(support),
-        #[cfg(not(feature = "kernel"))]
-        support: None,
-        intercepts: array(&model.intercepts),
-        calibration: model.calibration.as_ref().map(|calibration| match calibration {
+        weights: model.weights().map(weights),
+        support: model.support().map(support),
+
+        intercepts: array(model.intercepts()),
+        calibration: model.calibration().map(|calibration| match calibration {
             Calibration::Sigmoids(all) => schema::Calibration::Sigmoids(array(
                 &all.iter().flat_map(|one| [one.a, one.b]).collect::<Vec<_>>(),
             )),
@@ -56,16 +62,9 @@ pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Model) -> schema
             Calibration::Density(marks) => schema::Calibration::Density(marks.0),
         }),
         gate: model
-            .gate
-            .as_ref()
+            .gate()
             .map(|gate| (weights(&gate.weights), array(&gate.intercepts), array(&gate.thresholds))),
-        reports: model.reports.iter().map(report).collect(),
-        origin: code(model.history.origin),
-        rows: model.history.rows,
-        added_rows: model.history.added_rows,
-        class_weights: array(&model.history.class_weights),
-    };
-    schema::File { first, costs: array(&model.costs) }
+    }
 }
 
 fn input(input: &Input) -> schema::Input<'_> {
@@ -77,7 +76,7 @@ fn input(input: &Input) -> schema::Input<'_> {
     };
     let fields = encoder.fields.iter().map(|field| {
         let encoding = match &field.encoding {
-            Encoding::Figure { kind, fill, map } => schema::Encoding::Figure {
+            Encoding::Numeric { kind, fill, map } => schema::Encoding::Numeric {
                 kind: code(*kind),
                 fill: *fill,
                 map: (map.shift, map.factor),
@@ -96,40 +95,6 @@ fn input(input: &Input) -> schema::Input<'_> {
         weight: encoder.weight.map(|place| place as u32),
         decimal: encoder.conventions.decimal.map(code),
         dates: encoder.conventions.dates.map(code),
-    }
-}
-
-fn params(params: &Params) -> schema::Params<'_> {
-    schema::Params {
-        algorithm: code(params.algorithm),
-        kernel: code(params.kernel.kind),
-        gamma: params.kernel.gamma_value().unwrap_or(1.0),
-        degree: params.kernel.degree,
-        coef0: params.kernel.coef0,
-        c: params.c,
-        nu: params.nu,
-        epsilon: params.epsilon,
-        tolerance: params.tolerance,
-        max_iterations: params.max_iterations,
-        balanced: params.class_weight == ClassWeight::Balanced,
-        class_weights: match &params.class_weight {
-            ClassWeight::Given(all) => {
-                all.iter().map(|(name, weight)| (name.as_str(), *weight)).collect()
-            }
-            _ => Vec::new(),
-        },
-        multiclass: params.multiclass.map(code),
-        probability: params.probability,
-        seed: params.seed,
-        loss: params.loss.map(code),
-        penalty: code(params.penalty),
-        intercept: match params.intercept {
-            Intercept::Free => schema::Intercept::Free,
-            Intercept::Penalised(value) => schema::Intercept::Penalised(value),
-            Intercept::None => schema::Intercept::None,
-        },
-        landmarks: params.landmarks.map(|count| count as u64),
-        rules: code(params.rules),
     }
 }
 
@@ -153,9 +118,7 @@ fn weights<'a>(weights: &Weights) -> schema::Weights<'a> {
     schema::Weights { columns: weights.columns.as_ref().map(|kept| array(kept.columns())), vectors }
 }
 
-#[cfg(feature = "kernel")]
-fn support<'a>(support: &widemargin_models::Support) -> schema::Support<'a> {
-    use widemargin_data::{Matrix, Values};
+fn support<'a>(support: &Support) -> schema::Support<'a> {
     let matrix = |matrix: &Matrix<'_>| schema::Matrix {
         rows: matrix.rows() as u64,
         columns: matrix.columns() as u64,
@@ -171,23 +134,11 @@ fn support<'a>(support: &widemargin_models::Support) -> schema::Support<'a> {
         }),
     };
     schema::Support {
-        vectors: matrix(support.expansion.vectors()),
-        coefficients: matrix(support.expansion.coefficients()),
-        resolution: support.expansion.resolution(),
-        rows: array(&support.rows),
-        targets: array(&support.targets),
-        weights: array(&support.weights),
-    }
-}
-
-fn report(report: &Report) -> schema::Report {
-    let Report { status, objective, violation, iterations, free, bound } = *report;
-    schema::Report {
-        status: code(status),
-        objective,
-        violation,
-        iterations,
-        free: free as u64,
-        bound: bound as u64,
+        vectors: matrix(support.vectors()),
+        coefficients: matrix(support.coefficients()),
+        resolution: support.resolution(),
+        rows: array(&support.training().rows),
+        targets: array(&support.training().targets),
+        weights: array(&support.training().weights),
     }
 }

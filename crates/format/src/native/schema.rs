@@ -1,16 +1,28 @@
 //! The payload of the current format version. Field order, variant order and the code tables are the format.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
-use widemargin_core::{KernelKind, Penalty, Stall, Status};
+use widemargin_core::{Error, KernelKind, Result, Stall, Status};
 use widemargin_data::Decimal;
-use widemargin_models::{Algorithm, LinearLoss, Multiclass, Origin, Rules, Scheme};
+use widemargin_models::{Origin, Scheme};
 use widemargin_prep::{DateOrder, Kind, Scaling};
 
 use super::array::Array;
+use crate::FileError;
 
 /// A choice that is stored as one byte: its place in `CODES`. New choices go at the end.
 pub(super) trait Coded: Copy + PartialEq + 'static {
     const CODES: &[Self];
+}
+
+pub(super) fn code<T: Coded>(choice: T) -> u8 {
+    T::CODES.iter().position(|known| *known == choice).map_or(u8::MAX, |at| at as u8)
+}
+
+pub(super) fn choice<T: Coded>(code: u8) -> Result<T> {
+    let unknown = || Error::data(FileError::Unknown(std::any::type_name::<T>()));
+    T::CODES.get(usize::from(code)).copied().ok_or_else(unknown)
 }
 
 macro_rules! coded {
@@ -25,12 +37,7 @@ macro_rules! coded {
 }
 
 coded! {
-    Algorithm: Svc, NuSvc, Svr, NuSvr, OneClass, LinearSvc, LinearSvr, LinearOneClass;
     KernelKind: Linear, Polynomial, Rbf, Sigmoid, Laplacian, ChiSquared, Precomputed;
-    Multiclass: OneVsOne, OneVsRest, CrammerSinger;
-    LinearLoss: Plain, Squared, Logistic;
-    Penalty: L2, L1;
-    Rules: Own, Original;
     Scheme: Binary, Pairs, PerClass;
     Origin: Exact, Landmarks, Compressed, Updated, Imported;
     Status: Converged, TimeLimit, IterationLimit, Stalled(Stall::Rounding), Stalled(Stall::IllConditioned),
@@ -47,20 +54,33 @@ pub(super) type Affine = (f64, f64);
 #[derive(Serialize, Deserialize)]
 pub(super) struct File<'a> {
     #[serde(borrow)]
-    pub first: FileV1<'a>,
+    pub preparation: Preparation<'a>,
+    pub kernel: Kernel,
+    pub model: Svm<'a>,
     pub costs: Array<'a, f64>,
+    pub record: Record<'a>,
 }
 
-impl<'a> From<FileV1<'a>> for File<'a> {
-    /// Version 1 put the class weights into the sigmoids, so it picks the most probable class.
-    fn from(first: FileV1<'a>) -> Self {
-        Self { first, costs: (&[][..]).into() }
-    }
-}
+/// How the model was fitted. A reader passes over the keys that it does not know.
+pub(super) type Record<'a> = Vec<(&'a str, Entry<'a>)>;
 
-/// The whole payload of version 1.
 #[derive(Serialize, Deserialize)]
-pub(super) struct FileV1<'a> {
+pub(super) enum Entry<'a> {
+    Flag(bool),
+    Count(u64),
+    Number(f64),
+    Text(#[serde(borrow)] Cow<'a, str>),
+    ByLabel(#[serde(borrow)] Vec<(Label<'a>, f64)>),
+    Counts(Array<'a, u64>),
+    Numbers(Array<'a, f64>),
+}
+
+/// Serde borrows a `Cow` only where it is a field.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Label<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Preparation<'a> {
     #[serde(borrow)]
     pub input: Input<'a>,
     pub columns: u64,
@@ -68,7 +88,19 @@ pub(super) struct FileV1<'a> {
     pub scaler: Option<(u8, Array<'a, u32>, Array<'a, f64>)>,
     pub pca: Option<Pca<'a>>,
     pub target: Option<Affine>,
-    pub params: Params<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Kernel {
+    pub kind: u8,
+    pub gamma: f64,
+    pub degree: u32,
+    pub coef0: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Svm<'a> {
+    #[serde(borrow)]
     pub task: Task<'a>,
     pub features: u64,
     pub weights: Option<Weights<'a>>,
@@ -77,11 +109,6 @@ pub(super) struct FileV1<'a> {
     pub calibration: Option<Calibration<'a>>,
     /// Weights, intercepts and thresholds.
     pub gate: Option<(Weights<'a>, Array<'a, f64>, Array<'a, f64>)>,
-    pub reports: Vec<Report>,
-    pub origin: u8,
-    pub rows: u64,
-    pub added_rows: u64,
-    pub class_weights: Array<'a, f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -103,7 +130,7 @@ pub(super) enum Input<'a> {
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Encoding<'a> {
-    Figure {
+    Numeric {
         kind: u8,
         fill: f64,
         map: Affine,
@@ -122,38 +149,6 @@ pub(super) struct Pca<'a> {
     pub loadings: Array<'a, f64>,
     pub offsets: Array<'a, f64>,
     pub explained: Array<'a, f64>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Params<'a> {
-    pub algorithm: u8,
-    pub kernel: u8,
-    pub gamma: f64,
-    pub degree: u32,
-    pub coef0: f64,
-    pub c: f64,
-    pub nu: f64,
-    pub epsilon: f64,
-    pub tolerance: Option<f64>,
-    pub max_iterations: Option<u64>,
-    pub balanced: bool,
-    #[serde(borrow)]
-    pub class_weights: Vec<(&'a str, f64)>,
-    pub multiclass: Option<u8>,
-    pub probability: bool,
-    pub seed: u64,
-    pub loss: Option<u8>,
-    pub penalty: u8,
-    pub intercept: Intercept,
-    pub landmarks: Option<u64>,
-    pub rules: u8,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Intercept {
-    Free,
-    Penalised(f64),
-    None,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -211,14 +206,4 @@ pub(super) enum Calibration<'a> {
     Sigmoids(#[serde(borrow)] Array<'a, f64>),
     ErrorScale(f64),
     Density([f64; 10]),
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Report {
-    pub status: u8,
-    pub objective: f64,
-    pub violation: f64,
-    pub iterations: u64,
-    pub free: u64,
-    pub bound: u64,
 }

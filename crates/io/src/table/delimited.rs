@@ -4,10 +4,10 @@ use std::io::Read;
 
 use csv::StringRecord;
 use encoding_rs::{Encoding, UTF_8};
-use widemargin_core::{Error, Result};
+use widemargin_core::{Error, Place, Result};
 
-use super::Assembler;
-use crate::Source;
+use super::assembler::Assembler;
+use crate::{Source, TableError};
 
 /// The longest record.
 const MOST_RECORD_BYTES: u64 = 1 << 24;
@@ -22,10 +22,7 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
         Encoding::for_label(csv_nose::detect_encoding(head).name.as_bytes()).unwrap_or(UTF_8);
     let sample = encoding.decode(&head[..head.len().min(1 << 17)]).0;
     if sample.contains('\0') {
-        return Err(Error::input(
-            &source.name,
-            "this is not a text table, a workbook, Parquet or LIBSVM-format data",
-        ));
+        return Err(Place::new(&source.name).error(TableError::UnknownFormat));
     }
     let separator = assembler.options.separator.map_or_else(|| detect_separator(&sample), Ok)?;
     // The reader stops before the line feed of CRLF, and after a lone one.
@@ -46,7 +43,8 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
         .flexible(true)
         .buffer_capacity(1 << 16)
         .from_reader(text);
-    let (mut record, mut line) = (StringRecord::new(), 0);
+    let mut record = StringRecord::new();
+    let mut line = 0;
     loop {
         reader.get_mut().set_limit(MOST_RECORD_BYTES);
         let outcome = reader.read_record(&mut record);
@@ -61,17 +59,12 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             .max(line + 1);
         line = ended;
         if reader.get_ref().limit() == 0 {
-            return Err(
-                assembler.error(start, "the row is past the limit of 16 MB; is a quote left open?")
-            );
+            return Err(assembler.error(start, TableError::HugeRow));
         }
         match outcome.map_err(csv::Error::into_kind) {
             Ok(false) => return Ok(()),
             Ok(true) if spanned && swallows_rows(&record, separator) => {
-                return Err(assembler.error(
-                    start,
-                    "a quote opens here and runs on through the next rows; close or double it",
-                ));
+                return Err(assembler.error(start, TableError::OpenQuote));
             }
             Ok(true) if separator == b' ' => {
                 assembler.push(start, &record.iter().filter(|cell| !cell.is_empty()).collect())?
@@ -81,10 +74,7 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
                 return Err(Error::io(&assembler.header.source, cause));
             }
             Err(_) => {
-                return Err(assembler.error(
-                    start,
-                    "the text is not UTF-8, unlike the file's start; save it as UTF-8",
-                ));
+                return Err(assembler.error(start, TableError::Encoding));
             }
         }
     }
@@ -105,7 +95,7 @@ fn detect_separator(sample: &str) -> Result<u8> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(1)
         .build()
-        .map_err(|cause| Error::Backend(cause.to_string()))?;
+        .map_err(|cause| Error::Threads(cause.into()))?;
     let detected =
         pool.install(|| csv_nose::Sniffer::new().sniff_bytes(lines.join("\n").as_bytes()));
     let usual = |separator: &u8| b",;\t| ".contains(separator);

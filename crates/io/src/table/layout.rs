@@ -3,13 +3,24 @@
 use std::collections::HashSet;
 
 use csv::StringRecord;
-use widemargin_core::{Error, Result};
+use widemargin_core::{Place, Result};
 use widemargin_data::{Header, column_key};
 
-use super::TableOptions;
+use crate::TableError;
+
+/// What the caller knows of a table.
+#[derive(Clone, Debug, Default)]
+pub struct TableOptions {
+    /// Whether the first row names the columns. `None` decides from the cells.
+    pub header: Option<bool>,
+    /// The separator of a text table. `None` detects it.
+    pub separator: Option<u8>,
+    /// Names that the header probably has. A first row with one of them is the header.
+    pub expected: Vec<String>,
+}
 
 /// Whether a cell is written like a number, a date or a time.
-fn is_figure(cell: &str) -> bool {
+fn is_numeric(cell: &str) -> bool {
     let mut letters = cell.chars().filter(|letter| letter.is_alphabetic());
     cell.contains(|letter: char| letter.is_ascii_digit())
         && !cell.starts_with(char::is_alphabetic)
@@ -38,30 +49,26 @@ pub(super) fn decide(
     let usual = *widths.select_nth_unstable(3 * records.len() / 4).1;
     let expected: HashSet<String> = options.expected.iter().map(|name| column_key(name)).collect();
     let names_expected = |record: &StringRecord| {
-        record.iter().any(|cell| !is_figure(cell) && expected.contains(&column_key(cell)))
+        record.iter().any(|cell| !is_numeric(cell) && expected.contains(&column_key(cell)))
     };
     let is_title = |record: &StringRecord| {
         let mut cells = record.iter().map(str::trim).filter(|cell| !cell.is_empty());
-        let (count, first) = (cells.clone().count(), cells.next().unwrap_or(""));
+        let count = cells.clone().count();
+        let first = cells.next().unwrap_or("");
         first.starts_with("# ") && count < usual
             || first.starts_with("sep=")
             || usual > 1
                 && count <= (usual / 2).clamp(1, 2)
-                && !is_figure(first)
+                && !is_numeric(first)
                 && !names_expected(record)
     };
     let mut top = records.iter().position(|(_, record)| !is_title(record)).unwrap_or(0);
-    let is_header = |top: usize| {
-        match options.header {
-        Some(named) => Ok(named),
-        None if names_expected(&records[top].1) => Ok(true),
-        None => looks_like_header(&records[top].1, &records[top + 1..]).ok_or_else(|| {
-            let cause = "this line could be the header or a row of data; say which with --header or --no-header";
-            Error::input(format!("{}, line {}", header.source, records[top].0), cause)
-        }),
-    }
-    };
-    let named = is_header(top)?;
+    let (line, first) = &records[top];
+    let named = options.header.or(names_expected(first).then_some(true));
+    let named = named.or_else(|| looks_like_header(first, &records[top + 1..]));
+    let named = named.ok_or_else(|| {
+        Place::new(&header.source).at_line(*line).error(TableError::AmbiguousHeader)
+    })?;
     if !named {
         // With no header below it, a mostly blank row of full width is data.
         let full =
@@ -81,28 +88,28 @@ pub(super) fn decide(
         |at: usize| if named { format!("unnamed {}", at + 1) } else { (at + 1).to_string() };
     header.names =
         (0..width).map(|at| name(at).map_or_else(|| unnamed(at), String::from)).collect();
-    (header.named, header.title_lines) = (named, top);
+    header.named = named;
+    header.title_lines = top;
     let mut seen = HashSet::new();
     match header.names.iter().find(|name| !seen.insert(*name)) {
-        Some(name) => Err(Error::input(
-            format!("{}, line {}", header.source, records[top].0),
-            format!(
-                "two columns are named {name:?}; rename one, or give --no-header if this line is data"
-            ),
-        )),
+        Some(name) => Err(Place::new(&header.source)
+            .at_line(records[top].0)
+            .error(TableError::RepeatedName(name.clone()))),
         None => Ok(top + usize::from(named)),
     }
 }
 
 /// Whether `first` names the columns of `body`. `None` if the signs conflict.
 fn looks_like_header(first: &StringRecord, body: &[(u64, StringRecord)]) -> Option<bool> {
-    let (mut words_over_figures, mut like_the_rest, mut unlike_the_rest) = (0, 0, 0);
+    let mut words_over_numbers = 0;
+    let mut like_the_rest = 0;
+    let mut unlike_the_rest = 0;
     for (column, top) in first.iter().map(str::trim).enumerate().filter(|(_, top)| !is_vague(top)) {
         let cells = body.iter().filter_map(|(_, record)| record.get(column)).map(str::trim);
         let cells: Vec<&str> = cells.filter(|cell| !is_vague(cell)).collect();
-        let figures = 2 * cells.iter().filter(|cell| is_figure(cell)).count() > cells.len();
-        match (is_figure(top), figures) {
-            (false, true) => words_over_figures += 1,
+        let numeric = 2 * cells.iter().filter(|cell| is_numeric(cell)).count() > cells.len();
+        match (is_numeric(top), numeric) {
+            (false, true) => words_over_numbers += 1,
             (true, _) => like_the_rest += 1,
             (false, false) if cells.contains(&top) => like_the_rest += 1,
             (false, false) if 4 * cells.iter().collect::<HashSet<_>>().len() <= cells.len() => {
@@ -115,7 +122,7 @@ fn looks_like_header(first: &StringRecord, body: &[(u64, StringRecord)]) -> Opti
     // Data frames without names number their columns from 0.
     let numbered =
         cells().count() > 3 && cells().enumerate().all(|(at, cell)| cell == at.to_string());
-    match (words_over_figures, like_the_rest) {
+    match (words_over_numbers, like_the_rest) {
         _ if numbered => None,
         (_, 0) => Some(true),
         (0, _) => Some(false).filter(|_| unlike_the_rest == 0 || body.len() < 50),

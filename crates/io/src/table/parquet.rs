@@ -4,16 +4,14 @@ use std::fmt::Write;
 use std::fs::File;
 use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use csv::StringRecord;
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
-use widemargin_core::{Error, Result};
-use widemargin_data::Batch;
+use widemargin_core::{Error, Place, Result};
 
-use super::Assembler;
-use crate::Source;
+use super::assembler::Assembler;
+use crate::{Source, TableError};
 
 pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
     let name = source.name.clone();
@@ -27,24 +25,17 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             read_rows(bytes::Bytes::from(bytes), assembler)
         }
     }));
-    outcome.unwrap_or_else(|_| {
-        Err(Error::input(
-            &name,
-            "the Parquet file is damaged, or has a column type that cannot be read",
-        ))
-    })
+    outcome.unwrap_or_else(|_| Err(Place::new(&name).error(TableError::DamagedParquet)))
 }
 
 fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -> Result<()> {
     let name = assembler.header.source.clone();
-    let unreadable =
-        |cause| Error::input(&name, format!("this is not a readable Parquet file ({cause})"));
+    let unreadable = |cause| Place::new(&name).error(TableError::Parquet(Box::new(cause)));
     let reader = SerializedFileReader::new(input).map_err(unreadable)?;
     let columns = reader.metadata().file_metadata().schema().get_fields();
-    assembler.header.names = columns.iter().map(|column| column.name().to_string()).collect();
-    assembler.header.named = true;
-    assembler.batch = Some(Batch::new(Arc::new(assembler.header.clone())));
-    let (mut record, mut text) = (StringRecord::new(), String::new());
+    assembler.name_columns(columns.iter().map(|column| column.name().to_string()).collect());
+    let mut record = StringRecord::new();
+    let mut text = String::new();
     for (line, row) in (1..).zip(reader.get_row_iter(None).map_err(unreadable)?) {
         record.clear();
         for (column, field) in row.map_err(unreadable)?.get_column_iter() {
@@ -59,8 +50,7 @@ fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -
                     write!(text, "{}", Field::TimestampMicros(count / 1000))
                 }
                 Field::Group(_) | Field::ListInternal(_) | Field::MapInternal(_) => {
-                    return Err(assembler
-                        .error(line, format!("column {column:?} is nested; flatten or drop it")));
+                    return Err(assembler.error(line, TableError::Nested(column.clone())));
                 }
                 other => write!(text, "{other}"),
             };

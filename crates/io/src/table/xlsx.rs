@@ -4,26 +4,23 @@ use std::io::{Cursor, Read};
 
 use calamine::{DataRef, Reader, SheetVisible, Xlsx};
 use csv::StringRecord;
-use widemargin_core::{Error, Result};
+use widemargin_core::{Error, Place, Result};
 
-use super::Assembler;
-use crate::Source;
+use super::assembler::{Assembler, MOST_COLUMNS};
+use crate::{Source, TableError};
 
 pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
-    let (name, mut bytes) = (source.name.clone(), Vec::new());
-    let unreadable = |cause| {
-        Error::input(
-            &name,
-            format!("this is not a readable xlsx workbook ({cause}); save it as xlsx or CSV"),
-        )
-    };
+    let name = source.name.clone();
+    let mut bytes = Vec::new();
+    let unreadable = |cause| Place::new(&name).error(TableError::Workbook(Box::new(cause)));
     source.into_reader().read_to_end(&mut bytes).map_err(|cause| Error::io(&name, cause))?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
     let visible =
         workbook.sheets_metadata().iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
     for sheet in visible.map(|sheet| sheet.name.clone()).collect::<Vec<_>>() {
         let mut cells = workbook.worksheet_cells_reader(&sheet).map_err(unreadable)?;
-        let (mut record, mut current) = (StringRecord::new(), 0);
+        let mut record = StringRecord::new();
+        let mut current = 0;
         while let Some(cell) = cells.next_cell().map_err(unreadable)? {
             let (row, column) = cell.get_position();
             if row != current {
@@ -33,13 +30,13 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             }
             let text = text(cell.get_value());
             if !text.is_empty() {
-                (record.len()..(column as usize).min(super::MOST_COLUMNS))
+                (record.len()..(column as usize).min(MOST_COLUMNS))
                     .for_each(|_| record.push_field(""));
                 record.push_field(&text);
             }
         }
         assembler.push(u64::from(current) + 1, &record)?;
-        if !assembler.early.is_empty() || assembler.rows > 0 {
+        if assembler.has_records() {
             break;
         }
     }

@@ -1,11 +1,13 @@
 //! From the coefficients of merged rows to a model's support vectors.
 
-use widemargin_core::{Control, Result};
+use widemargin_core::{Control, Kernel, Result};
 use widemargin_data::Matrix;
-use widemargin_kernel::Expansion;
 
-use super::{Output, Plan, Term};
-use crate::{Model, Support, Task};
+use super::{Function, KernelSum, Outputs, Plan, Term};
+use crate::{Support, Task, TrainingRows};
+
+/// A share this near its bound, relative to it, counts as being there.
+const BOUND_ROUNDING: f64 = 1e-9;
 
 /// The part of a coefficient that one data row takes.
 struct Share {
@@ -24,19 +26,21 @@ struct Member {
     copy: u32,
 }
 
-/// Gives `model` the support vectors of `outputs`, copied from `features` if there are any.
-pub(super) fn attach_support(
-    model: &mut Model,
-    outputs: Vec<Output>,
+/// The support vectors of `outputs`, copied from `features` if there are any. It counts them into
+/// the reports.
+pub(super) fn support(
+    kernel: Kernel,
+    outputs: &mut Outputs,
     plan: &Plan,
     features: Option<&Matrix<'_>>,
     control: &Control,
-) -> Result<()> {
-    let class_weights = &model.history.class_weights;
+) -> Result<Support> {
+    let resolution = outputs.resolution();
+    let Outputs { functions, reports, class_weights, .. } = outputs;
     let mut counts = vec![0u32; plan.data_rows];
-    model.reports.iter_mut().for_each(|report| (report.free, report.bound) = (0, 0));
-    each_share(&outputs, plan, class_weights, control, |share| {
-        let report = &mut model.reports[share.output];
+    reports.iter_mut().for_each(|report| (report.free, report.bound) = (0, 0));
+    each_share(functions, plan, class_weights, control, |share| {
+        let report = &mut reports[share.output];
         *if share.at_bound { &mut report.bound } else { &mut report.free } += 1;
         counts[share.row] += 1;
     })?;
@@ -70,22 +74,21 @@ pub(super) fn attach_support(
         offsets[vector + 2] = offsets[vector + 1] + count as usize;
     }
     let stored = offsets.pop().unwrap_or(0);
-    let (mut indices, mut values) = (vec![0; stored], vec![0.0; stored]);
-    each_share(&outputs, plan, class_weights, control, |share| {
+    let mut indices = vec![0; stored];
+    let mut values = vec![0.0; stored];
+    each_share(functions, plan, class_weights, control, |share| {
         let next = &mut offsets[vector_of[share.row] as usize + 1];
-        (indices[*next], values[*next]) = (share.output as u32, share.coefficient);
+        indices[*next] = share.output as u32;
+        values[*next] = share.coefficient;
         *next += 1;
     })?;
-    let coefficients = Matrix::sparse(offsets, indices, values, outputs.len())?;
+    let coefficients = Matrix::sparse(offsets, indices, values, functions.len())?;
 
     let vectors = match features {
         Some(features) => features.select(&rows),
         None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
     };
-    let resolution = Output::least_resolution(&outputs);
-    let expansion = Expansion::new(model.params.kernel, vectors, coefficients, resolution)?;
-    model.support = Some(Support { expansion, rows, targets, weights });
-    Ok(())
+    Support::new(kernel, vectors, coefficients, resolution, TrainingRows { rows, targets, weights })
 }
 
 fn class(plan: &Plan, place: usize) -> u32 {
@@ -95,25 +98,28 @@ fn class(plan: &Plan, place: usize) -> u32 {
 /// Divides each coefficient among its row's copies. It fills one after another, so that few are
 /// needed. The shares sum to it within the roundings that the proof of convergence allows.
 fn each_share(
-    outputs: &[Output],
+    functions: &[Function],
     plan: &Plan,
     class_weights: &[f64],
     control: &Control,
     mut visit: impl FnMut(Share),
 ) -> Result<()> {
-    for (output, Output { terms, cap, .. }) in outputs.iter().enumerate() {
+    for (output, function) in functions.iter().enumerate() {
+        let Function::Kernel(KernelSum { terms, cap, .. }) = function else { continue };
         for (turn, &Term { row: place, coefficient }) in terms.iter().enumerate() {
             control.check_seldom(output + turn)?;
             let factor = class_weights.get(class(plan, place as usize) as usize).unwrap_or(&1.0);
-            let (mut copies, rounding) =
-                (plan.copies(place as usize), f64::EPSILON * coefficient.abs());
+            let mut copies = plan.copies(place as usize);
+            let rounding = f64::EPSILON * coefficient.abs();
             // What is left is `left + dropped`, exactly.
-            let (mut left, mut dropped) = (coefficient.abs(), 0.0);
+            let mut left = coefficient.abs();
+            let mut dropped = 0.0;
             while let Some((row, weight)) = copies.next().filter(|_| left + dropped > rounding) {
-                let (bound, rest) = (cap * (weight * factor), left + dropped);
+                let bound = cap * (weight * factor);
+                let rest = left + dropped;
                 let is_last = copies.len() == 0 || rest < bound;
                 let share = if is_last && (rest - bound).abs() > rounding { rest } else { bound };
-                let at_bound = share >= bound * (1.0 - 1e-9);
+                let at_bound = share >= bound * (1.0 - BOUND_ROUNDING);
                 visit(Share {
                     output,
                     row: row as usize,

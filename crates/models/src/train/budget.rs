@@ -1,6 +1,6 @@
 //! Sharing one call's memory budget among fits that run at once.
 
-use crate::Params;
+use crate::{Method, Params};
 
 /// What fits at once may take beyond the budget, so that small ones never wait for each other.
 const ALLOWANCE: usize = 24 << 20;
@@ -23,15 +23,23 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// `params` with the cache of one fit.
+    pub fn apply(&self, params: &Params) -> Params {
+        let mut params = params.clone();
+        params.solver.cache_mb = Some(self.cache_bytes as f64 / 1e6);
+        params
+    }
+
     /// For `fits` fits, each on `rows` rows with `stored` values in all.
     ///
     /// Several run at once only if the budget holds their copies of the data and all that they
     /// could cache, since a fit that has to evict loses more than it gains.
     pub fn share(params: &Params, fits: usize, rows: usize, stored: usize) -> Self {
-        let whole = params.cache_bytes.unwrap_or_else(default_bytes);
+        let whole = params.solver.cache_bytes().unwrap_or_else(default_bytes);
         let own = stored * VALUE_BYTES + rows * ROW_BYTES;
-        let cached =
-            !params.is_primal() && !params.is_precomputed() && stored >= CACHED_LENGTH * rows;
+        let cached = params.method == Method::Exact
+            && !params.is_precomputed()
+            && stored >= CACHED_LENGTH * rows;
         let cache = if cached { rows.saturating_mul(rows * size_of::<f32>()) } else { 0 };
         let all = whole.saturating_add(ALLOWANCE);
         let at_once = (all / own.saturating_add(cache).max(1)).clamp(1, fits.max(1));

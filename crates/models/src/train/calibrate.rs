@@ -7,26 +7,24 @@ use widemargin_core::{Control, Error, Result, Stall, Status, parallel};
 use widemargin_data::Folds;
 use widemargin_platt::{DensityMarks, Sample, Sigmoid, laplace_scale};
 
-use super::{Fitted, Part, Plan, Trainer, repeats};
-use crate::{Calibration, LinearLoss, Params, Task};
+use super::{BinaryProblem, Plan, Solution, Solver, repeats};
+use crate::{Calibration, LinearLoss, Method, Params, Task};
 
 const FOLDS: usize = 5;
-/// A sigmoid cannot tell scores apart more finely than this, so kernel folds stop here.
+/// A sigmoid cannot tell scores apart more finely than this, so kernel folds stop here ...
 const FOLD_TOLERANCE: f64 = 0.02;
+/// ... unless the caller asked for more than this, the default.
+const USUAL_TOLERANCE: f64 = 1e-3;
 
 /// The sample weights that each fold trains with. Empty if no folds are needed.
-pub(super) fn fold_weights(
-    plan: &Plan,
-    params: &Params,
-    control: &Control,
-) -> Result<Vec<Arc<[f64]>>> {
+fn fold_weights(plan: &Plan, params: &Params, control: &Control) -> Result<Vec<Arc<[f64]>>> {
     if !params.probability || plan.task == Task::Novelty {
         return Ok(Vec::new());
     }
     let (strata, keys): (Vec<u32>, Vec<u64>) =
         (0..plan.rows.len()).map(|row| identity(plan, row)).unzip();
     let shared = if plan.copies_are_observations { repeats::REPEATED } else { f64::INFINITY };
-    let dealt = Folds { count: FOLDS, seed: params.seed }.deal(
+    let dealt = Folds { count: FOLDS, seed: params.solver.seed }.deal(
         &strata,
         &keys,
         &plan.weights,
@@ -52,11 +50,12 @@ fn identity(plan: &Plan, row: usize) -> (u32, u64) {
     }
 }
 
-/// What a part's sample weights are multiplied by, so that they sum to its observations. A sigmoid
+/// What a problem's sample weights are multiplied by, so that they sum to its observations. A sigmoid
 /// takes that sum for its evidence: too little flattens it, and too much makes it overconfident.
-fn weight_factor(plan: &Plan, part: &Part, control: &Control) -> Result<f64> {
-    let total: f64 = part.rows.iter().map(|&row| plan.weights[row as usize]).sum();
-    let mut distinct: Vec<_> = part.rows.iter().map(|&row| identity(plan, row as usize)).collect();
+fn weight_factor(plan: &Plan, problem: &BinaryProblem, control: &Control) -> Result<f64> {
+    let total: f64 = problem.rows.iter().map(|&row| plan.weights[row as usize]).sum();
+    let mut distinct: Vec<_> =
+        problem.rows.iter().map(|&row| identity(plan, row as usize)).collect();
     control.sort(&mut distinct)?;
     distinct.dedup();
     let factor = distinct.len() as f64 / total;
@@ -71,138 +70,154 @@ pub(super) fn join(joined: &mut Option<Calibration>, next: Calibration) {
     }
 }
 
-/// Outputs that were fitted together.
-pub(super) struct Batch<'a> {
-    pub trainer: &'a Trainer<'a>,
-    pub outputs: Range<usize>,
-    pub parts: &'a [Part],
-    pub class_weights: &'a [f64],
+/// A row with the score that it got while held out.
+struct HeldOut {
+    score: f64,
+    target: f64,
+    weight: f64,
 }
 
-/// A row's score, its target and its sample weight.
-type Scored = (f64, f64, f64);
+/// Calibrates the outputs of one fit.
+pub(super) struct Calibrator<'a> {
+    plan: &'a Plan,
+    solver: &'a dyn Solver,
+    /// The parameters of the folds.
+    params: Params,
+    control: &'a Control,
+    /// The sample weights that each fold trains with.
+    folds: Vec<Arc<[f64]>>,
+    /// Those of the whole fit, which the folds keep.
+    class_weights: Vec<f64>,
+}
 
-impl Batch<'_> {
-    /// Each output's calibration, if they have any. A fold that runs out of time marks its output's report.
+impl<'a> Calibrator<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        solver: &'a dyn Solver,
+        params: &Params,
+        control: &'a Control,
+    ) -> Result<Self> {
+        let folds = fold_weights(plan, params, control)?;
+        let class_weights = plan.class_weights(&plan.weights, params);
+        let mut params = params.clone();
+        if params.method == Method::Exact && params.solver.tolerance >= USUAL_TOLERANCE {
+            params.solver.tolerance = FOLD_TOLERANCE.max(params.solver.tolerance);
+        }
+        Ok(Self { plan, solver, params, control, folds, class_weights })
+    }
+
+    pub fn folds(&self) -> usize {
+        self.folds.len()
+    }
+
+    /// The calibration of each of these outputs, if they have any. A fold that runs out of time
+    /// marks its output's report.
     pub fn calibrate(
         &self,
-        fits: &mut [Fitted],
-        folds: &[Arc<[f64]>],
-        params: &Params,
-        control: &Control,
+        outputs: Range<usize>,
+        problems: &[BinaryProblem],
+        solutions: &mut [Solution],
     ) -> Result<Vec<Calibration>> {
-        if !params.probability {
-            let outputs = if params.loss() == LinearLoss::Logistic { fits.len() } else { 0 };
-            return Ok(vec![Calibration::Sigmoids(vec![Sigmoid { a: -1.0, b: 0.0 }]); outputs]);
+        let Self { plan, control, .. } = *self;
+        if !self.params.probability {
+            let count =
+                if self.params.loss() == LinearLoss::Logistic { solutions.len() } else { 0 };
+            return Ok(vec![Calibration::Sigmoids(vec![Sigmoid::LOGISTIC]); count]);
         }
-        let plan = self.trainer.plan;
-        let task = &plan.task;
-        let by_fold = match task {
+        let by_fold = match plan.task {
             Task::Novelty => {
-                vec![vec![self.score(
-                    &self.parts[0],
-                    &fits[0],
-                    |row| plan.weights[row],
-                    control,
-                )?]]
+                vec![vec![self.score(&problems[0], &solutions[0], |row| plan.weights[row])?]]
             }
-            _ => parallel::try_map_at_most(self.trainer.problems_at_once(), folds, |weights| {
-                self.held_out(weights, fits, params, control)
+            _ => parallel::try_map_at_most(plan.problems_at_once(), &self.folds, |weights| {
+                self.hold_out(weights, outputs.clone(), problems, solutions)
             })?,
         };
-        let calibration = |(place, fitted): (usize, &mut Fitted)| {
-            if control.out_of_time() && fitted.report.converged() {
-                fitted.report.status = Status::TimeLimit;
+        let calibration = |(place, solution): (usize, &mut Solution)| {
+            if control.out_of_time() && solution.report.converged() {
+                solution.report.status = Status::TimeLimit;
             }
-            let factor = weight_factor(plan, &self.parts[place], control)?;
-            let rows = by_fold.iter().flat_map(|fold| &fold[place]);
-            let rows = rows.map(|&(score, target, weight)| (score, target, factor * weight));
-            Ok(match task {
-                Task::Novelty => Calibration::Density(DensityMarks::fit(
-                    &rows.map(|(score, _, weight)| (score, weight)).collect::<Vec<_>>(),
-                )?),
-                Task::Regression => {
-                    let residuals: Vec<_> =
-                        rows.map(|(score, target, weight)| (target - score, weight)).collect();
-                    Calibration::ErrorScale(laplace_scale(&residuals))
-                }
-                Task::Classification(..) => {
-                    let samples: Vec<_> = rows
-                        .map(|(score, target, weight)| Sample {
-                            score,
-                            positive: target > 0.0,
-                            weight,
-                        })
-                        .collect();
-                    Calibration::Sigmoids(vec![Sigmoid::fit_under(&samples, control)?])
-                }
-            })
+            let factor = weight_factor(plan, &problems[place], control)?;
+            self.fit(by_fold.iter().flat_map(|fold| &fold[place]), factor)
         };
-        fits.iter_mut().enumerate().map(calibration).collect()
+        solutions.iter_mut().enumerate().map(calibration).collect()
     }
 
-    /// For each output, the rows that one fold holds out.
-    fn held_out(
+    /// The calibration that suits these rows, once their weights are multiplied by `factor`.
+    fn fit<'r>(&self, rows: impl Iterator<Item = &'r HeldOut>, factor: f64) -> Result<Calibration> {
+        Ok(match self.plan.task {
+            Task::Novelty => {
+                let scores: Vec<_> = rows.map(|row| (row.score, factor * row.weight)).collect();
+                Calibration::Density(DensityMarks::fit(&scores)?)
+            }
+            Task::Regression => {
+                let residuals: Vec<_> =
+                    rows.map(|row| (row.target - row.score, factor * row.weight)).collect();
+                Calibration::ErrorScale(laplace_scale(&residuals))
+            }
+            Task::Classification(..) => {
+                let sample = |row: &HeldOut| Sample {
+                    score: row.score,
+                    positive: row.target > 0.0,
+                    weight: factor * row.weight,
+                };
+                let samples: Vec<_> = rows.map(sample).collect();
+                Calibration::Sigmoids(vec![Sigmoid::fit_under(&samples, self.control)?])
+            }
+        })
+    }
+
+    /// For each output, the rows that the fold with these `weights` holds out.
+    fn hold_out(
         &self,
         weights: &Arc<[f64]>,
-        full: &[Fitted],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<Vec<Scored>>> {
-        let parts =
-            self.trainer.plan.parts(self.outputs.clone(), weights, self.class_weights, params);
-        let mut params = params.clone();
-        if !params.is_primal() && params.tolerance.is_none_or(|tolerance| tolerance >= 1e-3) {
-            params.tolerance = Some(FOLD_TOLERANCE.max(params.tolerance()));
-        }
-        let fits = match parts.iter().all(|part| part.weights.iter().all(|&weight| weight == 0.0)) {
-            true => Vec::new(),
-            false => match self.trainer.engine.fit(&parts, full, &params, control) {
-                Err(Error::Parameter { .. } | Error::Impossible(_)) => Vec::new(),
-                fits => fits?,
-            },
+        outputs: Range<usize>,
+        whole: &[BinaryProblem],
+        full: &[Solution],
+    ) -> Result<Vec<Vec<HeldOut>>> {
+        let problems = self.plan.problems(outputs, weights, &self.class_weights, &self.params);
+        let has_rows =
+            |problem: &BinaryProblem| problem.weights.iter().any(|&weight| weight != 0.0);
+        let solve = || self.solver.solve(&problems, full, &self.params, self.control);
+        let solutions = match problems.iter().any(has_rows).then(solve) {
+            None | Some(Err(Error::Parameter { .. } | Error::Impossible(_))) => Vec::new(),
+            Some(solutions) => solutions?,
         };
-        control.solved(parts.len());
-        let scored = parts.iter().zip(self.parts).enumerate().map(|(place, (fold, whole))| {
+        self.control.solved(problems.len());
+        let held_out = |place: usize| {
             // A class can be too small to spare a row. Its scores then come from the full fit.
             // So do those of a fold whose nu leaves no margin, where the full fit has one.
-            let usable = fits.get(place).filter(|fitted| {
-                Fitted::one_sided(fold, &params).is_none()
-                    && fitted.report.status != Status::Stalled(Stall::NoMargin)
+            let usable = solutions.get(place).filter(|solution| {
+                problems[place].one_sided_solution(&self.params).is_none()
+                    && solution.report.status != Status::Stalled(Stall::NoMargin)
             });
-            self.score(
-                whole,
-                usable.unwrap_or(&full[place]),
-                |row| self.trainer.plan.weights[row] - weights[row],
-                control,
-            )
-        });
-        scored.collect()
+            self.score(&whole[place], usable.unwrap_or(&full[place]), |row| {
+                self.plan.weights[row] - weights[row]
+            })
+        };
+        (0..problems.len()).map(held_out).collect()
     }
 
-    /// The part's rows that `weight`, a function of the plan row, gives any, scored by `fitted`.
+    /// The problem's rows that `weight`, a function of the plan row, gives any, with their scores.
     fn score(
         &self,
-        part: &Part,
-        fitted: &Fitted,
+        problem: &BinaryProblem,
+        solution: &Solution,
         weight: impl Fn(usize) -> f64,
-        control: &Control,
-    ) -> Result<Vec<Scored>> {
-        let weight = |at: usize| weight(part.rows[at] as usize);
-        let places: Vec<usize> = (0..part.rows.len()).filter(|&at| weight(at) > 0.0).collect();
-        let scores = if fitted.warm.products.is_empty() {
-            self.trainer.engine.decide(
-                fitted,
-                &places.iter().map(|&at| part.rows[at]).collect::<Vec<_>>(),
-                control,
-            )?
-        } else {
-            places.iter().map(|&at| fitted.score_at(at)).collect()
+    ) -> Result<Vec<HeldOut>> {
+        let weight = |at: usize| weight(problem.rows[at] as usize);
+        let places: Vec<usize> = (0..problem.rows.len()).filter(|&at| weight(at) > 0.0).collect();
+        let scores = match solution.kept_scores() {
+            Some((_, score)) => places.iter().map(|&at| score(at)).collect(),
+            None => {
+                let rows: Vec<u32> = places.iter().map(|&at| problem.rows[at]).collect();
+                self.solver.scores(solution, &rows, self.control)?
+            }
         };
-        Ok(places
-            .iter()
-            .zip(scores)
-            .map(|(&at, score)| (score, part.targets[at], weight(at)))
-            .collect())
+        let row = |(&at, score): (&usize, f64)| HeldOut {
+            score,
+            target: problem.targets[at],
+            weight: weight(at),
+        };
+        Ok(places.iter().zip(scores).map(row).collect())
     }
 }

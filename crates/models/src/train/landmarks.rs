@@ -1,131 +1,139 @@
-//! The engine of kernel models whose vectors are chosen beforehand: a linear fit on their
+//! The solver of kernel models whose vectors are chosen beforehand: a linear fit on their
 //! Nystrom features.
 
-use widemargin_core::{Control, KernelOperator, Result};
+use widemargin_core::{Control, Kernel, Result};
 use widemargin_data::{Matrix, MatrixBuilder};
-use widemargin_kernel::{Expansion, TiledKernel};
+use widemargin_kernel::TiledKernel;
 use widemargin_simd::Level;
 
 use super::nystrom::{Basis, Nystrom};
-use super::{Data, Decision, Fit, Fitted, Output, Part, Plan, Term, Trainer, dual, primal};
-use crate::{Model, Origin, Params, Scheme, Support, Task};
+use super::{
+    BinaryProblem, Function, KernelSum, Outputs, Plan, Solution, Solver, Term, WarmStart, dual,
+    primal,
+};
+use crate::{Decision, Params, Scheme, Support, Task, TrainingRows};
 
-struct Landmarks<'a> {
+/// A row that a model's functions may have a term for.
+#[derive(Clone, Copy, Debug)]
+pub struct Landmark {
+    /// Its row in the data.
+    pub row: u32,
+    /// Its class number or target.
+    pub target: f64,
+    /// The training row that the model is to name for it.
+    pub training_row: u32,
+}
+
+pub(super) struct Landmarks<'a> {
+    kernel: Kernel,
     /// Its rows are the plan's, and then the landmarks.
-    kernel: Box<dyn KernelOperator + 'a>,
+    operator: TiledKernel<'a>,
     features: &'a Matrix<'a>,
     plan: &'a Plan,
-    /// Each landmark's data row, and its class number or target.
-    landmarks: Vec<(u32, f64)>,
+    landmarks: Vec<Landmark>,
 }
 
-/// `count` of the eligible plan rows at random, each as its data row and its target.
-pub(super) fn draw(plan: &Plan, eligible: &[f64], count: usize, seed: u64) -> Vec<(u32, f64)> {
-    let mut rows: Vec<usize> = (0..plan.rows.len()).filter(|&row| eligible[row] > 0.0).collect();
+/// `count` of the plan rows that have weight, at random.
+pub(super) fn draw(plan: &Plan, weights: &[f64], count: usize, seed: u64) -> Vec<Landmark> {
+    let mut rows: Vec<usize> = (0..plan.rows.len()).filter(|&row| weights[row] > 0.0).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut rows);
-    rows.into_iter().take(count).map(|row| (plan.rows[row], plan.targets[row])).collect()
+    let landmark = |at: usize| Landmark {
+        row: plan.rows[at],
+        target: plan.targets[at],
+        training_row: plan.rows[at],
+    };
+    rows.into_iter().take(count).map(landmark).collect()
 }
 
-impl<'a> Trainer<'a> {
-    /// Binds an engine whose models have these vectors, each a data row with its class number or
-    /// target. A pair of classes uses only its own. The rows may have zero weight.
-    pub fn on_landmarks(
-        data: Data<'a>,
+impl<'a> Landmarks<'a> {
+    pub fn new(
+        features: &'a Matrix<'a>,
         plan: &'a Plan,
-        mut landmarks: Vec<(u32, f64)>,
+        mut landmarks: Vec<Landmark>,
         params: &Params,
         control: &Control,
     ) -> Result<Self> {
-        landmarks.sort_by_key(|&(row, target)| {
-            (if plan.task == Task::Regression { 0 } else { target as u32 }, row)
-        });
-        let rows: Vec<u32> =
-            plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.0)).collect();
-        let kernel = Box::new(TiledKernel::build(
+        let class = |landmark: &Landmark| {
+            if plan.task == Task::Regression { 0 } else { landmark.target as u32 }
+        };
+        landmarks.sort_by_key(|landmark| (class(landmark), landmark.row));
+        let rows = plan.rows.iter().copied().chain(landmarks.iter().map(|landmark| landmark.row));
+        let operator = TiledKernel::build(
             &params.kernel,
-            data.features.view(),
-            rows,
+            features.view(),
+            rows.collect(),
             Level::new(),
             control,
-        )?);
-        let engine = Box::new(Landmarks { kernel, features: data.features, plan, landmarks });
-        Ok(Self { plan, engine, features: data.features.columns() })
+        )?;
+        Ok(Self { kernel: params.kernel, operator, features, plan, landmarks })
     }
-}
 
-impl Landmarks<'_> {
-    /// The kernel rows of the landmarks that a part may use.
-    fn usable(&self, part: &Part) -> Vec<u32> {
+    /// The kernel rows of the landmarks that a problem may use.
+    fn usable(&self, problem: &BinaryProblem) -> Vec<u32> {
         let class_of = |side: f64| {
-            part.targets
+            problem
+                .targets
                 .iter()
                 .position(|&target| target == side)
-                .map(|at| self.plan.targets[part.rows[at] as usize])
+                .map(|at| self.plan.targets[problem.rows[at] as usize])
         };
         let paired = matches!(self.plan.task, Task::Classification(_, Scheme::Pairs));
         let own = [class_of(1.0), class_of(-1.0)];
         let numbered = (self.plan.rows.len() as u32..).zip(&self.landmarks);
         numbered
-            .filter(|(_, landmark)| !paired || own.contains(&Some(landmark.1)))
+            .filter(|(_, landmark)| !paired || own.contains(&Some(landmark.target)))
             .map(|(row, _)| row)
             .collect()
     }
 }
 
-impl Fit for Landmarks<'_> {
-    fn batch(&self) -> usize {
-        // One-vs-rest shares its basis.
-        if matches!(self.plan.task, Task::Classification(_, Scheme::PerClass)) {
-            usize::MAX
-        } else {
-            1
-        }
-    }
-
-    fn fit(
+impl Solver for Landmarks<'_> {
+    fn solve(
         &self,
-        parts: &[Part],
-        starts: &[Fitted],
+        problems: &[BinaryProblem],
+        starts: &[Solution],
         params: &Params,
         control: &Control,
-    ) -> Result<Vec<Fitted>> {
-        if let [part] = parts
-            && let Some(constant) = Fitted::one_sided(part, params)
+    ) -> Result<Vec<Solution>> {
+        if let [problem] = problems
+            && let Some(constant) = problem.one_sided_solution(params)
         {
             return Ok(vec![constant]);
         }
-        let basis = Basis::new(&*self.kernel, self.usable(&parts[0]), control)?;
-        let mut fits = primal::fit_parts(parts, starts, params, |rows, problems| {
-            let features = Nystrom { kernel: &*self.kernel, basis: &basis, rows, control };
+        let basis = Basis::new(&self.operator, self.usable(&problems[0]), control)?;
+        let solved = primal::solve_together(problems, starts, params, |rows, problems| {
+            let features = Nystrom { kernel: &self.operator, basis: &basis, rows, control };
             widemargin_linear::solve_mapped(&features, problems, &primal::settings(params), control)
         })?;
-        for (fitted, part) in fits.iter_mut().zip(parts) {
-            let terms = basis.landmarks.iter().zip(basis.coefficients(&fitted.weights));
-            fitted.terms = terms.map(|(&row, coefficient)| Term { row, coefficient }).collect();
-            let (least, most) = part
-                .targets
-                .iter()
-                .fold((f64::MAX, f64::MIN), |(least, most), &at| (least.min(at), most.max(at)));
-            fitted.resolution = params.tolerance() * ((most - least) / 2.0).min(1.0);
-            primal::allow_boundary(self, part, fitted, params, control)?;
-        }
-        Ok(fits)
+        let solution = |(solved, problem): (widemargin_linear::Solution, &BinaryProblem)| {
+            let terms = basis.landmarks.iter().zip(basis.coefficients(&solved.weights));
+            let terms = terms.map(|(&row, coefficient)| Term { row, coefficient }).collect();
+            let least = problem.targets.iter().copied().fold(f64::MAX, f64::min);
+            let most = problem.targets.iter().copied().fold(f64::MIN, f64::max);
+            let resolution = params.solver.tolerance * ((most - least) / 2.0).min(1.0);
+            let mut solution = Solution {
+                function: Function::Kernel(KernelSum { terms, cap: f64::INFINITY, resolution }),
+                intercept: solved.intercept,
+                report: solved.report,
+                warm_start: WarmStart::Mapped {
+                    multipliers: solved.duals,
+                    weights: solved.weights,
+                },
+            };
+            primal::allow_boundary(self, problem, &mut solution, resolution, params, control)?;
+            Ok(solution)
+        };
+        solved.into_iter().zip(problems).map(solution).collect()
     }
 
-    fn resume(&self, _: &Model, _: usize, _: &Part, _: &Plan, _: &Control) -> Result<Fitted> {
-        Ok(Fitted::default())
+    fn scores(&self, solution: &Solution, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
+        dual::scores(&self.operator, solution, rows, control)
     }
 
-    fn assemble(
-        &self,
-        model: &mut Model,
-        fits: Vec<Output>,
-        plan: &Plan,
-        control: &Control,
-    ) -> Result<()> {
-        let mut coefficients = MatrixBuilder::new(fits.len(), true);
-        let mut rests: Vec<&[Term]> = fits.iter().map(|fitted| &fitted.terms[..]).collect();
-        for row in (plan.rows.len() as u32..).take(self.landmarks.len()) {
+    fn assemble(&self, outputs: &mut Outputs, control: &Control) -> Result<Decision> {
+        let mut coefficients = MatrixBuilder::new(outputs.functions.len(), true);
+        let mut rests: Vec<&[Term]> = outputs.functions.iter().map(Function::terms).collect();
+        for row in (self.plan.rows.len() as u32..).take(self.landmarks.len()) {
             control.check()?;
             for (output, rest) in rests
                 .iter_mut()
@@ -137,23 +145,30 @@ impl Fit for Landmarks<'_> {
             }
             coefficients.end_row();
         }
-        let (rows, targets): (Vec<u32>, Vec<f64>) = self.landmarks.iter().copied().unzip();
-        let resolution = Output::least_resolution(&fits);
-        let expansion = Expansion::new(
-            model.params.kernel,
-            self.features.select(&rows),
+        let landmarks = || self.landmarks.iter();
+        let vectors =
+            self.features.select(&landmarks().map(|landmark| landmark.row).collect::<Vec<_>>());
+        let training = TrainingRows {
+            rows: landmarks().map(|landmark| landmark.training_row).collect(),
+            targets: landmarks().map(|landmark| landmark.target).collect(),
+            weights: vec![1.0; self.landmarks.len()],
+        };
+        Ok(Support::new(
+            self.kernel,
+            vectors,
             coefficients.finish()?,
-            resolution,
-        )?;
-        model.support = Some(Support { expansion, weights: vec![1.0; rows.len()], rows, targets });
-        model.history.origin = Origin::Landmarks;
-        model.collapse_linear_kernel(&[]);
-        Ok(())
+            outputs.resolution(),
+            training,
+        )?
+        .into())
     }
-}
 
-impl Decision for Landmarks<'_> {
-    fn decide(&self, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
-        dual::decide(&*self.kernel, fitted, rows, control)
+    fn batch(&self) -> usize {
+        // One-vs-rest shares its basis.
+        if matches!(self.plan.task, Task::Classification(_, Scheme::PerClass)) {
+            usize::MAX
+        } else {
+            1
+        }
     }
 }

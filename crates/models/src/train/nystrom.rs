@@ -10,9 +10,13 @@ use widemargin_core::{
 };
 use widemargin_linear::FeatureMap;
 
+use crate::TrainError;
+
 /// Added to the landmarks' diagonal, relative to the kernel's size. It keeps near-duplicate
 /// landmarks from getting huge opposite coefficients.
 const RIDGE: f64 = 1e-7;
+/// The multiples of it that are tried in turn, since an indefinite kernel needs more.
+const RIDGE_GROWTHS: [f64; 6] = [1.0, 1e3, 1e5, 1e7, 1e9, 1e11];
 /// Rows whose kernel values are held at once.
 const BLOCK_ROWS: usize = 1024;
 /// Columns of a Gram matrix that one task fills.
@@ -50,16 +54,11 @@ impl Basis {
         kernel.block(&landmarks, &landmarks, Block::Double(&mut gram), count.max(1), control)?;
         let size = gram.iter().step_by(count + 1).map(|value| value.abs()).sum::<f64>()
             / count.max(1) as f64;
-        // An indefinite kernel needs more.
-        let mut ridges = [1.0, 1e3, 1e5, 1e7, 1e9, 1e11]
-            .into_iter()
-            .map(|growth| growth * RIDGE * size.max(1e-290));
+        let mut ridges = RIDGE_GROWTHS.into_iter().map(|growth| growth * RIDGE * size.max(1e-290));
         let factor = ridges.find_map(|ridge| {
             Cholesky::new_checked(&gram, count, ridge, || control.check()).transpose()
         });
-        let factor = factor.ok_or_else(|| {
-            Error::Impossible("the kernel is too far from positive definite for landmarks".into())
-        })??;
+        let factor = factor.ok_or_else(|| Error::impossible(TrainError::Indefinite))??;
         Ok(Self { landmarks, factor })
     }
 
@@ -111,8 +110,8 @@ impl FeatureMap for Nystrom<'_> {
 
     fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
         let used = self.rows.iter().zip(multipliers).filter(|(_, multiplier)| **multiplier != 0.0);
-        let ((rows, weights), mut sums): ((Vec<u32>, Vec<f64>), _) =
-            (used.unzip(), vec![0.0; self.columns()]);
+        let (rows, weights): (Vec<u32>, Vec<f64>) = used.unzip();
+        let mut sums = vec![0.0; self.columns()];
         let sources = Combination { rows: &rows, weights: &weights };
         self.kernel.apply(
             sources,
@@ -127,8 +126,10 @@ impl FeatureMap for Nystrom<'_> {
     }
 
     fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {
-        let (count, size) = (self.columns(), self.columns() + 1);
-        let (mut gram, mut block) = (vec![0.0; size * size], Vec::new());
+        let count = self.columns();
+        let size = self.columns() + 1;
+        let mut gram = vec![0.0; size * size];
+        let mut block = Vec::new();
         for rows in rows.chunks(BLOCK_ROWS) {
             let ids: Vec<u32> = rows.iter().map(|&(at, _)| self.rows[at]).collect();
             block.resize(rows.len() * size, 1.0);
@@ -140,7 +141,8 @@ impl FeatureMap for Nystrom<'_> {
                 control,
             )?;
             parallel::try_map(gram.chunks_mut(PANEL * size).enumerate(), |(panel, out)| {
-                let (first, height) = (panel * PANEL, out.len() / size);
+                let first = panel * PANEL;
+                let height = out.len() / size;
                 let mut weighted = Vec::with_capacity(rows.len() * height);
                 for (values, (_, weight)) in block.chunks(size).zip(rows) {
                     weighted

@@ -1,20 +1,29 @@
-//! The engine of linear models.
+//! The solver of linear models, and what landmark models share with it.
 
-use widemargin_core::{Control, Intercept, Result};
+use std::borrow::Cow;
+
+use widemargin_core::{Control, Intercept, Report, Result};
 use widemargin_data::{Conditioning, Matrix, Rows, with_rows};
-use widemargin_linear::{Loss, Problem, Settings, Solution};
+use widemargin_linear::{self as linear, Loss, Problem, Settings};
 use widemargin_simd::{Level, dispatch};
 
-use super::{Decision, Fit, Fitted, Output, Part, Plan, Warm};
-use crate::{LinearLoss, Model, Multiclass, Params, Rules, Scheme, Task, Weights};
+use super::{BinaryProblem, Function, Outputs, Plan, Solution, Solver, WarmStart};
+use crate::{
+    Compatibility, Decision, Formulation, LinearLoss, Multiclass, Params, Primal, Scheme,
+    SolverOptions, Svm, Task, Weights,
+};
 
 /// One-vs-rest problems share passes over sparse data at least this wide. Narrower data goes to
 /// Newton's method, where sharing would only take memory.
 const SHARED_PASS_COLUMNS: usize = 256;
 /// Problems in one shared pass.
 const SHARED_PASS: usize = 8;
+/// The score of a class that has no rows in a fold, so that it never wins.
+const ABSENT_SCORE: f64 = -1e6;
+/// The relative rounding of a score, which a one-class boundary is moved past.
+const SCORE_ROUNDING: f64 = 1e-9;
 
-pub(super) struct Primal<'a> {
+pub(super) struct Linear<'a> {
     matrix: Matrix<'a>,
     conditioning: Conditioning,
     plan: &'a Plan,
@@ -23,107 +32,118 @@ pub(super) struct Primal<'a> {
 
 /// The linear solvers' settings for a model.
 pub(super) fn settings(params: &Params) -> Settings {
-    let loss = match (params.algorithm.is_classifier(), params.loss()) {
-        _ if !params.algorithm.has_c() => Loss::OneClass(params.nu),
+    let epsilon = params.formulation.epsilon().unwrap_or(0.0);
+    let loss = match (params.formulation, params.loss()) {
+        (Formulation::OneClass { nu }, _) => Loss::OneClass(nu),
+        (_, LinearLoss::Hinge) => Loss::Hinge,
+        (_, LinearLoss::SquaredHinge) => Loss::SquaredHinge,
         (_, LinearLoss::Logistic) => Loss::Logistic,
-        (true, LinearLoss::Plain) => Loss::Hinge,
-        (true, LinearLoss::Squared) => Loss::SquaredHinge,
-        (false, LinearLoss::Plain) => Loss::Insensitive(params.epsilon),
-        (false, LinearLoss::Squared) => Loss::SquaredInsensitive(params.epsilon),
+        (_, LinearLoss::EpsilonInsensitive) => Loss::Insensitive(epsilon),
+        (_, LinearLoss::SquaredEpsilonInsensitive) => Loss::SquaredInsensitive(epsilon),
     };
-    let Params { penalty, intercept, max_iterations, seed, .. } = *params;
-    Settings { loss, penalty, intercept, tolerance: params.tolerance(), max_iterations, seed }
+    let Primal { penalty, intercept, .. } = params.method.primal();
+    let SolverOptions { tolerance, max_iterations, seed, .. } = params.solver;
+    Settings { loss, penalty, intercept, tolerance, max_iterations, seed }
 }
 
-/// Solves parts over the same rows with `solver`, which gets the plan rows that have weight.
-pub(super) fn fit_parts(
-    parts: &[Part],
-    starts: &[Fitted],
-    params: &Params,
-    solver: impl FnOnce(&[u32], &[Problem<'_>]) -> Result<Vec<Solution>>,
-) -> Result<Vec<Fitted>> {
-    let weights = &parts[0].weights;
-    let whole = weights.iter().all(|&weight| weight > 0.0);
-    fn kept<'a, T: Clone>(
-        values: &'a [T],
-        weights: &[f64],
-        whole: bool,
-    ) -> std::borrow::Cow<'a, [T]> {
-        let weighted = values.iter().zip(weights).filter(|(_, weight)| **weight > 0.0);
-        if whole { values.into() } else { weighted.map(|(value, _)| value.clone()).collect() }
+/// The rows of a problem that have weight, which are all that the linear solvers take.
+#[derive(Clone, Copy)]
+struct Weighted<'a> {
+    weights: &'a [f64],
+    is_all: bool,
+}
+
+impl Weighted<'_> {
+    fn keep<T: Clone>(self, values: &[T]) -> Cow<'_, [T]> {
+        let kept = values.iter().zip(self.weights).filter(|(_, weight)| **weight > 0.0);
+        if self.is_all { values.into() } else { kept.map(|(value, _)| value.clone()).collect() }
     }
-    let c = if params.algorithm.has_c() { params.c } else { 1.0 };
-    let inputs: Vec<_> = (parts.iter().enumerate())
-        .map(|(place, part)| {
-            let mut costs = kept(&part.weights, weights, whole);
-            if c != 1.0 {
-                costs.to_mut().iter_mut().for_each(|cost| *cost *= c);
-            }
-            let start =
-                starts.get(place).filter(|start| !start.weights.is_empty()).map(|start| Solution {
-                    weights: start.weights.clone(),
-                    intercept: start.intercept,
-                    duals: kept(&start.warm.multipliers, weights, whole).into_owned(),
-                    ..Solution::default()
-                });
-            (kept(&part.targets, weights, whole), costs, start)
+
+    /// The inverse of [`keep`](Self::keep), with zeros for the other rows.
+    fn spread(self, kept: Vec<f64>) -> Vec<f64> {
+        if self.is_all {
+            return kept;
+        }
+        let mut kept = kept.into_iter();
+        let value = |&weight: &f64| if weight > 0.0 { kept.next().unwrap_or(0.0) } else { 0.0 };
+        self.weights.iter().map(value).collect()
+    }
+}
+
+/// Solves problems over the same rows with `solve`, which gets the plan rows that have weight.
+/// Each solution has a multiplier for every row of its problem.
+pub(super) fn solve_together(
+    problems: &[BinaryProblem],
+    starts: &[Solution],
+    params: &Params,
+    solve: impl FnOnce(&[u32], &[Problem<'_>]) -> Result<Vec<linear::Solution>>,
+) -> Result<Vec<linear::Solution>> {
+    let weights = &problems[0].weights;
+    let rows = Weighted { weights, is_all: weights.iter().all(|&weight| weight > 0.0) };
+    let c = params.formulation.c().unwrap_or(1.0);
+    let start = |start: &Solution| {
+        let ((Function::Linear(weights), _) | (_, WarmStart::Mapped { weights, .. })) =
+            (&start.function, &start.warm_start)
+        else {
+            return None;
+        };
+        let duals = rows.keep(start.warm_start.multipliers()).into_owned();
+        Some(linear::Solution {
+            weights: weights.clone(),
+            intercept: start.intercept,
+            duals,
+            report: start.report,
         })
-        .collect();
-    let problems: Vec<_> = inputs
+    };
+    let mut inputs = Vec::new();
+    for (place, problem) in problems.iter().enumerate() {
+        let mut costs = rows.keep(&problem.weights);
+        if c != 1.0 {
+            costs.to_mut().iter_mut().for_each(|cost| *cost *= c);
+        }
+        inputs.push((rows.keep(&problem.targets), costs, starts.get(place).and_then(start)));
+    }
+    let posed: Vec<_> = inputs
         .iter()
         .map(|(targets, costs, start)| Problem { targets, costs, start: start.as_ref() })
         .collect();
-    let fitted = |solution: Solution| {
-        let Solution { weights: vector, intercept, duals: mut multipliers, report } = solution;
-        if !whole {
-            let mut duals = multipliers.into_iter();
-            multipliers = weights
-                .iter()
-                .map(|&weight| if weight > 0.0 { duals.next().unwrap_or(0.0) } else { 0.0 })
-                .collect();
-        }
-        Fitted {
-            weights: vector,
-            intercept,
-            report,
-            warm: Warm { multipliers, ..Warm::default() },
-            ..Fitted::default()
-        }
-    };
-    Ok(solver(&kept(&parts[0].rows, weights, whole), &problems)?.into_iter().map(fitted).collect())
+    let solutions = solve(&rows.keep(&problems[0].rows), &posed)?.into_iter();
+    Ok(solutions
+        .map(|solution| linear::Solution { duals: rows.spread(solution.duals), ..solution })
+        .collect())
 }
 
-/// Moves a one-class boundary out just past the rows that lie on it.
+/// Moves a one-class boundary out just past the rows that lie on it, whose scores prediction
+/// resolves to `resolution`.
 pub(super) fn allow_boundary(
-    engine: &impl Decision,
-    part: &Part,
-    fitted: &mut Fitted,
+    solver: &dyn Solver,
+    problem: &BinaryProblem,
+    solution: &mut Solution,
+    resolution: f64,
     params: &Params,
     control: &Control,
 ) -> Result<()> {
-    if params.algorithm.has_c() || params.rules == Rules::Original {
+    if params.formulation.is_supervised() || params.compatibility == Compatibility::Libsvm {
         return Ok(());
     }
-    let scores = engine.decide(fitted, &part.rows, control)?;
-    let inside = scores
-        .iter()
-        .zip(&fitted.warm.multipliers)
-        .zip(&*part.weights)
-        .filter(|((_, dual), weight)| dual < weight);
-    let lowest = inside.map(|((&score, _), _)| score).fold(0.0, f64::min);
-    let size = scores.iter().fold(fitted.intercept.abs(), |most, score| most.max(score.abs()));
-    fitted.intercept += 1e-9 * size + fitted.resolution - lowest;
+    let scores = solver.scores(solution, &problem.rows, control)?;
+    let multipliers = solution.warm_start.multipliers();
+    let inside = (0..scores.len()).filter(|&at| multipliers[at] < problem.weights[at]);
+    let lowest = inside.map(|at| scores[at]).fold(0.0, f64::min);
+    let size = scores.iter().fold(solution.intercept.abs(), |most, score| most.max(score.abs()));
+    solution.intercept += SCORE_ROUNDING * size + resolution - lowest;
     Ok(())
 }
 
-impl<'a> Primal<'a> {
+impl<'a> Linear<'a> {
     pub fn new(
         features: &'a Matrix<'a>,
         plan: &'a Plan,
         params: &Params,
         control: &Control,
     ) -> Result<Self> {
-        let absorb = params.intercept == Intercept::Free && plan.task != Task::Novelty;
+        let absorb =
+            params.method.primal().intercept == Intercept::Free && plan.task != Task::Novelty;
         let conditioning = Conditioning::new(features, &plan.rows, absorb);
         let matrix = conditioning.apply(features, control)?;
         let batch = match plan.task {
@@ -144,11 +164,12 @@ impl<'a> Primal<'a> {
         problems: &[Problem<'_>],
         params: &Params,
         control: &Control,
-    ) -> Result<Vec<Solution>> {
+    ) -> Result<Vec<linear::Solution>> {
         let labels: Vec<u32> =
             rows.iter().map(|&row| self.plan.targets[row as usize] as u32).collect();
-        let (rows, costs) = (self.data_rows(rows), problems[0].costs);
-        let mut solutions = widemargin_linear::crammer_singer(
+        let rows = self.data_rows(rows);
+        let costs = problems[0].costs;
+        let mut solutions = linear::crammer_singer(
             &self.matrix,
             &rows,
             &labels,
@@ -156,8 +177,10 @@ impl<'a> Primal<'a> {
             &settings(params),
             control,
         )?;
-        solutions
-            .resize(problems.len().max(2), Solution { intercept: -1e6, ..Solution::default() });
+        solutions.resize(
+            problems.len().max(2),
+            linear::Solution { intercept: ABSENT_SCORE, ..Default::default() },
+        );
         if let ([_], [first, second]) = (problems, &mut solutions[..]) {
             // Two outputs that sum to zero say no more than their difference.
             first
@@ -166,9 +189,9 @@ impl<'a> Primal<'a> {
                 .zip(&second.weights)
                 .for_each(|(weight, other)| *weight = other - *weight);
             first.intercept = second.intercept - first.intercept;
-            first.report = widemargin_core::Report {
+            first.report = Report {
                 iterations: first.report.iterations,
-                ..widemargin_core::Report::total([&first.report, &second.report])
+                ..Report::total([&first.report, &second.report])
             };
         }
         solutions.truncate(problems.len());
@@ -180,88 +203,87 @@ impl<'a> Primal<'a> {
     }
 }
 
-impl Fit for Primal<'_> {
+impl Solver for Linear<'_> {
+    fn solve(
+        &self,
+        problems: &[BinaryProblem],
+        starts: &[Solution],
+        params: &Params,
+        control: &Control,
+    ) -> Result<Vec<Solution>> {
+        if let ([problem], Compatibility::Native) = (problems, params.compatibility)
+            && let Some(constant) = problem.one_sided_solution(params)
+        {
+            return Ok(vec![constant]);
+        }
+        let joint =
+            params.formulation.is_classifier() && params.multiclass() == Multiclass::CrammerSinger;
+        let solved = solve_together(problems, starts, params, |rows, problems| match joint {
+            true => self.crammer_singer(rows, problems, params, control),
+            false => linear::solve(
+                &self.matrix,
+                &self.data_rows(rows),
+                problems,
+                &settings(params),
+                control,
+            ),
+        })?;
+        let solution = |linear::Solution { weights, intercept, duals, report }| {
+            let function =
+                if weights.is_empty() { Function::Zero } else { Function::Linear(weights) };
+            Solution { function, intercept, report, warm_start: WarmStart::Multipliers(duals) }
+        };
+        let mut solutions: Vec<_> = solved.into_iter().map(solution).collect();
+        allow_boundary(self, &problems[0], &mut solutions[0], 0.0, params, control)?;
+        Ok(solutions)
+    }
+
+    fn scores(&self, solution: &Solution, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
+        let mut scores = vec![solution.intercept; rows.len()];
+        let Function::Linear(weights) = &solution.function else { return Ok(scores) };
+        let task = self.matrix.task_rows();
+        control.try_map(scores.chunks_mut(task).zip(rows.chunks(task)), |(scores, rows)| {
+            with_rows!(&self.matrix, data => dispatch!(Level::new(), simd => {
+                for (score, &row) in scores.iter_mut().zip(rows) {
+                    *score += data.dot(simd, self.plan.rows[row as usize] as usize, weights);
+                }
+            }));
+            Ok(())
+        })?;
+        Ok(scores)
+    }
+
+    fn assemble(&self, outputs: &mut Outputs, _: &Control) -> Result<Decision> {
+        let vector = |function| match function {
+            Function::Linear(weights) => weights,
+            _ => vec![0.0; self.matrix.columns()],
+        };
+        let vectors: Vec<Vec<f64>> = outputs.functions.drain(..).map(vector).collect();
+        for (vector, intercept) in vectors.iter().zip(&mut outputs.intercepts) {
+            *intercept -= self.conditioning.intercept_shift(vector);
+        }
+        let weights = Weights { columns: self.conditioning.columns.clone(), vectors };
+        Ok(Decision::Linear { weights, support: None })
+    }
+
     fn batch(&self) -> usize {
         self.batch
     }
 
-    fn fit(
-        &self,
-        parts: &[Part],
-        starts: &[Fitted],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<Fitted>> {
-        if let [part] = parts
-            && let Some(constant) =
-                Fitted::one_sided(part, params).filter(|_| params.rules == Rules::Own)
-        {
-            return Ok(vec![constant]);
-        }
-        let mut fits =
-            fit_parts(parts, starts, params, |rows, problems| match params.multiclass() {
-                Multiclass::CrammerSinger => self.crammer_singer(rows, problems, params, control),
-                _ => widemargin_linear::solve(
-                    &self.matrix,
-                    &self.data_rows(rows),
-                    problems,
-                    &settings(params),
-                    control,
-                ),
-            })?;
-        allow_boundary(self, &parts[0], &mut fits[0], params, control)?;
-        Ok(fits)
-    }
-
     fn resume(
         &self,
-        model: &Model,
+        model: &Svm,
         output: usize,
-        _: &Part,
-        _: &Plan,
+        _: &BinaryProblem,
         _: &Control,
-    ) -> Result<Fitted> {
-        let Some(earlier) = &model.weights else { return Ok(Fitted::default()) };
+    ) -> Result<Solution> {
+        let Some(earlier) = model.weights() else { return Ok(Solution::default()) };
         let original = |at: usize| {
             self.conditioning.columns.as_ref().map_or(at, |kept| kept.columns()[at] as usize)
         };
         let weights: Vec<f64> =
             (0..self.matrix.columns()).map(|at| earlier.get(output, original(at))).collect();
         let intercept = model.intercepts[output] + self.conditioning.intercept_shift(&weights);
-        Ok(Fitted { weights, intercept, ..Fitted::default() })
-    }
-
-    fn assemble(
-        &self,
-        model: &mut Model,
-        outputs: Vec<Output>,
-        _: &Plan,
-        _: &Control,
-    ) -> Result<()> {
-        let mut vectors: Vec<Vec<f64>> =
-            outputs.into_iter().map(|output| output.weights.into()).collect();
-        for (vector, intercept) in vectors.iter_mut().zip(&mut model.intercepts) {
-            vector.resize(self.matrix.columns(), 0.0);
-            *intercept -= self.conditioning.intercept_shift(vector);
-        }
-        model.weights = Some(Weights { columns: self.conditioning.columns.clone(), vectors });
-        Ok(())
-    }
-}
-
-impl Decision for Primal<'_> {
-    fn decide(&self, fitted: &Fitted, rows: &[u32], control: &Control) -> Result<Vec<f64>> {
-        let mut scores = vec![fitted.intercept; rows.len()];
-        let tasks =
-            scores.chunks_mut(self.matrix.task_rows()).zip(rows.chunks(self.matrix.task_rows()));
-        control.try_map(tasks.filter(|_| !fitted.weights.is_empty()), |(scores, rows)| {
-            with_rows!(&self.matrix, data => dispatch!(Level::new(), simd => {
-                for (score, &row) in scores.iter_mut().zip(rows) {
-                    *score += data.dot(simd, self.plan.rows[row as usize] as usize, &fitted.weights);
-                }
-            }));
-            Ok(())
-        })?;
-        Ok(scores)
+        Ok(Solution { function: Function::Linear(weights), intercept, ..Solution::default() })
     }
 }

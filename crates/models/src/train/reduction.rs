@@ -1,18 +1,22 @@
 //! The five kernel formulations, each as the one dual problem of `widemargin_smo`.
 
 use widemargin_core::{Control, Error, KernelOperator, Report, Result, Stall, Status};
-use widemargin_smo::{
-    Constraint, PROVED_TOLERANCES, Problem, Selection, Settings, Solution, WarmStart,
-};
+use widemargin_smo::{self as smo, Constraint, PROVED_TOLERANCES, Problem, Settings};
 
-use super::{Fitted, Part, Term, Warm, start};
-use crate::{Algorithm, Params, Rules};
+use super::{BinaryProblem, Function, KernelSum, Solution, Term, WarmStart, start};
+use crate::{Compatibility, Formulation, ParamError, Params, TrainError};
 
 /// The tolerance is tightened for small-scale scores by this factor at most.
 const TIGHTEST: f64 = 1e-4;
 /// That may take this many steps for each variable. Where the optimum is a constant, scores shrink
 /// as fast as the tolerance does, and it would never end.
 const TIGHTENING_STEPS: u64 = 100;
+/// A small problem gets the steps of this many more variables.
+const SPARE_VARIABLES: u64 = 1000;
+/// It stays this many times above rounding, so that it can be proved.
+const LEAST_ROUNDINGS: f64 = 100.0;
+/// The relative error of a sum of weights.
+const WEIGHT_ROUNDING: f64 = 1e-12;
 /// A margin this close to rounding is zero.
 const ZERO_MARGIN: f64 = 1e3;
 const NO_MARGIN: Status = Status::Stalled(Stall::NoMargin);
@@ -22,23 +26,31 @@ const BOUNDARY_SHARE: f64 = 0.25;
 /// The bound that stands for an infinite C in a regression, relative to the targets' spread.
 const UNREACHED_COST: f64 = 1e8;
 
-/// One part with the means to solve it.
+/// One binary problem with the means to solve it.
 pub(super) struct Reduction<'a> {
     pub kernel: &'a dyn KernelOperator,
-    pub part: &'a Part,
-    pub warm: Option<&'a Warm>,
+    pub binary: &'a BinaryProblem,
+    pub warm_start: &'a WarmStart,
     pub params: &'a Params,
     pub control: &'a Control,
 }
 
+/// What sets the width of a regression's tube.
+#[derive(Clone, Copy)]
+enum Tube {
+    Epsilon(f64),
+    Nu(f64),
+}
+
 impl Reduction<'_> {
-    pub fn fit(&self) -> Result<Fitted> {
-        match self.params.algorithm {
-            Algorithm::Svc if self.params.c.is_finite() => self.c_svc(),
-            Algorithm::Svc => self.hard_margin(),
-            Algorithm::NuSvc => self.nu_svc(),
-            Algorithm::Svr | Algorithm::NuSvr => self.regression(),
-            _ => self.one_class(),
+    pub fn solve(&self) -> Result<Solution> {
+        match self.params.formulation {
+            Formulation::Svc { c: f64::INFINITY } => self.hard_margin(),
+            Formulation::Svc { c } => self.c_svc(c),
+            Formulation::NuSvc { nu } => self.nu_svc(nu),
+            Formulation::Svr { c, epsilon } => self.regression(c, Tube::Epsilon(epsilon)),
+            Formulation::NuSvr { c, nu } => self.regression(c, Tube::Nu(nu)),
+            Formulation::OneClass { nu } => self.one_class(nu),
         }
     }
 
@@ -50,10 +62,10 @@ impl Reduction<'_> {
         cap: f64,
         constraint: Constraint,
     ) -> Problem {
-        let rows = || self.part.targets.iter().zip(&*self.part.weights);
+        let rows = || self.binary.targets.iter().zip(&*self.binary.weights);
         let reaches = || rows().map(|(&target, weight)| sign(target) * cap * weight);
         Problem {
-            rows: self.part.rows.to_vec(),
+            rows: self.binary.rows.to_vec(),
             linear,
             lower: reaches().map(|reach| reach.min(0.0)).collect(),
             upper: reaches().map(|reach| reach.max(0.0)).collect(),
@@ -64,39 +76,40 @@ impl Reduction<'_> {
 
     /// Variables on the side of their row's class, whose sums on each side stay fixed.
     fn hulls(&self) -> Problem {
-        self.problem(vec![0.0; self.part.rows.len()], f64::signum, 1.0, Constraint::PerSign)
+        self.problem(vec![0.0; self.binary.rows.len()], f64::signum, 1.0, Constraint::PerSign)
     }
 
     fn settings(&self, scale: f64) -> Settings {
         Settings {
-            tolerance: (self.params.tolerance() * scale).max(f64::MIN_POSITIVE),
-            max_iterations: self.params.max_iterations,
-            selection: if self.params.platt_pairs {
-                Selection::Platt
-            } else {
-                Selection::SecondOrder
-            },
+            tolerance: (self.params.solver.tolerance * scale).max(f64::MIN_POSITIVE),
+            max_iterations: self.params.solver.max_iterations,
+            selection: self.params.solver.selection,
             ..Settings::default()
         }
     }
 
     /// Solves to the tolerance times `scale`, and goes on if the scores turn out smaller than that.
     /// Returns the tolerance that it used.
-    fn solve(&self, mut problem: Problem, sums: [f64; 2], scale: f64) -> Result<(Solution, f64)> {
-        let known = start::place(&mut problem, sums, self.warm, self.control)?;
+    fn optimise(
+        &self,
+        mut problem: Problem,
+        sums: [f64; 2],
+        scale: f64,
+    ) -> Result<(smo::Solution, f64)> {
+        let start = start::place(&mut problem, sums, self.warm_start, self.control)?;
         let mut settings = self.settings(scale);
         let mut solution =
-            widemargin_smo::solve(self.kernel, &problem, known.as_ref(), &settings, self.control)?;
-        drop(known);
+            smo::solve(self.kernel, &problem, start.as_ref(), &settings, self.control)?;
+        drop(start);
         let least = TIGHTEST * settings.tolerance;
         while solution.report.converged() {
-            let wanted = (self.params.tolerance() * self.spread(&solution))
+            let wanted = (self.params.solver.tolerance * self.spread(&solution))
                 .max(least)
-                .max(100.0 * solution.rounding);
+                .max(LEAST_ROUNDINGS * solution.rounding);
             if wanted > settings.tolerance / 2.0 || solution.report.violation <= wanted {
                 return Ok((solution, settings.tolerance.min(wanted)));
             }
-            let allowance = TIGHTENING_STEPS * (problem.variables() as u64 + 1000);
+            let allowance = TIGHTENING_STEPS * (problem.variables() as u64 + SPARE_VARIABLES);
             let tighter = Settings { tolerance: wanted, ..settings };
             solution = self.resume(&mut problem, solution, tighter, allowance)?;
             if !solution.report.converged() {
@@ -114,100 +127,92 @@ impl Reduction<'_> {
     fn resume(
         &self,
         problem: &mut Problem,
-        earlier: Solution,
+        earlier: smo::Solution,
         settings: Settings,
         steps: u64,
-    ) -> Result<Solution> {
+    ) -> Result<smo::Solution> {
         let taken = earlier.report.iterations;
         let left =
             settings.max_iterations.map_or(steps, |most| steps.min(most.saturating_sub(taken)));
         let settings = Settings { max_iterations: (left < u64::MAX).then_some(left), ..settings };
         problem.start = earlier.values;
-        let mut solution = widemargin_smo::solve(
-            self.kernel,
-            problem,
-            Some(&earlier.warm_start),
-            &settings,
-            self.control,
-        )?;
+        let mut solution =
+            smo::solve(self.kernel, problem, Some(&earlier.warm_start), &settings, self.control)?;
         solution.report.iterations += taken;
         Ok(solution)
     }
 
     /// The range of the scores of the rows that have weight.
-    fn spread(&self, solution: &Solution) -> f64 {
-        let rows = solution.warm_start.products.iter().zip(&*self.part.weights);
+    fn spread(&self, solution: &smo::Solution) -> f64 {
+        let rows = solution.warm_start.products.iter().zip(&*self.binary.weights);
         let products = rows.filter(|(_, weight)| **weight > 0.0).map(|(&product, _)| product);
         products.clone().fold(f64::MIN, f64::max) - products.fold(f64::MAX, f64::min)
     }
 
     /// The solver aims below the caller's tolerance where scores are small, or a margin is wide. If
     /// only rounding kept it from that, a bound within the tolerance in units of `unit` is enough.
-    fn accept_rounding(&self, solution: &mut Solution, unit: f64) {
-        let proved = solution.violation_bound <= PROVED_TOLERANCES * self.params.tolerance() * unit;
+    fn accept_rounding(&self, solution: &mut smo::Solution, unit: f64) {
+        let proved =
+            solution.violation_bound <= PROVED_TOLERANCES * self.params.solver.tolerance * unit;
         if solution.report.status == Status::Stalled(Stall::Rounding) && proved && unit > 0.0 {
             solution.report.status = Status::Converged;
         }
     }
 
-    fn fitted(
+    fn solution(
         &self,
-        solution: Solution,
+        solution: smo::Solution,
         scale: f64,
         cap: f64,
         intercept: f64,
         resolution: f64,
-    ) -> Fitted {
-        let WarmStart { coefficients: multipliers, products, errors } = solution.warm_start;
-        let terms = self.part.rows.iter().zip(&multipliers).filter(|(_, value)| **value != 0.0);
-        Fitted {
-            terms: terms.map(|(&row, value)| Term { row, coefficient: scale * value }).collect(),
-            cap: scale * cap,
-            weights: Vec::new(),
+    ) -> Solution {
+        let smo::WarmStart { coefficients: multipliers, products, errors } = solution.warm_start;
+        let terms = self.binary.rows.iter().zip(&multipliers).filter(|(_, value)| **value != 0.0);
+        let terms = terms.map(|(&row, value)| Term { row, coefficient: scale * value }).collect();
+        Solution {
+            function: Function::Kernel(KernelSum { terms, cap: scale * cap, resolution }),
             intercept,
-            resolution,
             report: solution.report,
-            warm: Warm { multipliers, products, errors, scale },
+            warm_start: WarmStart::Products { multipliers, products, errors, scale },
         }
     }
 
     /// Cortes and Vapnik, 1995.
-    fn c_svc(&self) -> Result<Fitted> {
-        let c = self.params.c;
-        let problem = self.problem(self.part.targets.to_vec(), f64::signum, c, Constraint::Total);
-        let (solution, tolerance) = self.solve(problem, [0.0; 2], 1.0)?;
+    fn c_svc(&self, c: f64) -> Result<Solution> {
+        let problem = self.problem(self.binary.targets.to_vec(), f64::signum, c, Constraint::Total);
+        let (solution, tolerance) = self.optimise(problem, [0.0; 2], 1.0)?;
         let intercept = solution.thresholds[0];
-        Ok(self.fitted(solution, 1.0, c, intercept, tolerance))
+        Ok(self.solution(solution, 1.0, c, intercept, tolerance))
     }
 
     /// Schoelkopf, Smola, Williamson and Bartlett, 2000.
-    fn nu_svc(&self) -> Result<Fitted> {
-        let (nu, sides) = (self.params.nu, self.part.side_weights());
-        let (total, smaller) = (sides[0] + sides[1], usize::from(sides[1] < sides[0]));
+    fn nu_svc(&self, nu: f64) -> Result<Solution> {
+        let sides = self.binary.side_weights();
+        let total = sides[0] + sides[1];
+        let smaller = usize::from(sides[1] < sides[0]);
         let most = 2.0 * sides[smaller] / total;
-        if nu > most * (1.0 + 1e-12) {
-            let digits = 10f64.powi(3 - most.log10().floor() as i32);
-            let (side, own, most) = (
-                &self.part.sides[smaller],
-                sides[smaller],
-                (most * digits * (1.0 + 1e-14)).floor() / digits,
-            );
-            let problem = format!(
-                "is infeasible: {side} has {own} of {total} rows, so nu can be at most {most}"
-            );
-            return Err(Error::parameter("nu", nu, problem));
+        if nu > most * (1.0 + WEIGHT_ROUNDING) {
+            let side = self.binary.sides[smaller].clone();
+            let cause = ParamError::InfeasibleNu {
+                side,
+                rows: sides[smaller],
+                total,
+                most: rounded_down(most),
+            };
+            return Err(Error::parameter("nu", nu, cause));
         }
-        let mut fitted =
+        let mut separated =
             self.separate(self.hulls(), (nu * total / 2.0).min(sides[smaller]), 1.0)?;
-        if fitted.report.status == NO_MARGIN {
+        if separated.report.status == NO_MARGIN {
             // The constant leans to the heavier side.
-            fitted.intercept = (sides[0] - sides[1]) / total;
+            separated.intercept = (sides[0] - sides[1]) / total;
         }
-        Ok(fitted)
+        Ok(separated)
     }
 
     /// The nearest points of the classes' convex hulls (Bennett and Bredensteiner, 2000).
-    fn hard_margin(&self) -> Result<Fitted> {
+    fn hard_margin(&self) -> Result<Solution> {
         let mut problem = self.hulls();
         // Each side sums to 1, so a bound of 2 never binds.
         for bound in
@@ -215,24 +220,21 @@ impl Reduction<'_> {
         {
             *bound = 2.0 * bound.signum();
         }
-        let mut fitted = self.separate(problem, 1.0, f64::INFINITY)?;
-        if fitted.report.status == NO_MARGIN {
-            let [first, second] = &self.part.sides;
-            return Err(Error::Impossible(format!(
-                "{first} and {second} are not separable with this kernel, so a hard margin does not exist; use a finite C"
-            )));
+        let mut separated = self.separate(problem, 1.0, f64::INFINITY)?;
+        if separated.report.status == NO_MARGIN {
+            return Err(Error::impossible(TrainError::NotSeparable(self.binary.sides.clone())));
         }
-        fitted.report.objective = -fitted.report.objective;
-        Ok(fitted)
+        separated.report.objective = -separated.report.objective;
+        Ok(separated)
     }
 
     /// Solves with each side summing to `sum`, and rescales so that the margin is 1. Where
     /// there is no margin, it gives a constant fit.
-    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Fitted> {
-        let known = start::place(&mut problem, [sum, -sum], self.warm, self.control)?;
+    fn separate(&self, mut problem: Problem, sum: f64, cap: f64) -> Result<Solution> {
+        let start = start::place(&mut problem, [sum, -sum], self.warm_start, self.control)?;
         let settings = Settings { relative_to_margin: true, ..self.settings(1.0) };
         let mut solution =
-            widemargin_smo::solve(self.kernel, &problem, known.as_ref(), &settings, self.control)?;
+            smo::solve(self.kernel, &problem, start.as_ref(), &settings, self.control)?;
         let [positive, negative] = solution.thresholds;
         let mut margin = (negative - positive) / 2.0;
         self.accept_rounding(&mut solution, margin);
@@ -240,10 +242,11 @@ impl Reduction<'_> {
         let unresolved = (ZERO_MARGIN * solution.rounding).max(report.violation);
         if report.status == NO_MARGIN || !report.converged() && margin <= unresolved {
             if matches!(report.status, Status::Stalled(_)) {
-                let (violation, iterations) = (f64::INFINITY, report.iterations);
+                let violation = f64::INFINITY;
+                let iterations = report.iterations;
                 let report =
                     Report { status: NO_MARGIN, violation, iterations, ..Report::default() };
-                return Ok(Fitted { report, ..Fitted::default() });
+                return Ok(Solution { report, ..Solution::default() });
             }
             // Cut short, the fit has no margin yet. Any positive scale gives the same labels.
             margin = report.violation.max(f64::MIN_POSITIVE);
@@ -254,13 +257,12 @@ impl Reduction<'_> {
             ..report
         };
         let intercept = positive.midpoint(negative) / margin;
-        Ok(self.fitted(solution, 1.0 / margin, cap, intercept, self.params.tolerance()))
+        Ok(self.solution(solution, 1.0 / margin, cap, intercept, self.params.solver.tolerance))
     }
 
     /// Epsilon-SVR (Vapnik, 1995) and nu-SVR: each row has a variable for either side of the tube.
-    fn regression(&self) -> Result<Fitted> {
-        let (Part { targets, weights, .. }, Params { c: asked, nu, algorithm, .. }) =
-            (self.part, self.params);
+    fn regression(&self, asked: f64, tube: Tube) -> Result<Solution> {
+        let BinaryProblem { targets, weights, .. } = self.binary;
         let total: f64 = weights.iter().sum();
         let average = |term: &dyn Fn(f64) -> f64| {
             targets.iter().zip(&**weights).map(|(&t, w)| term(t) * w).sum::<f64>() / total
@@ -269,48 +271,52 @@ impl Reduction<'_> {
         let spread = average(&|target| (target - mean).powi(2)).sqrt();
         // A bound that no multiplier reaches is as good as none.
         let c = if asked.is_finite() {
-            *asked
+            asked
         } else {
             UNREACHED_COST * spread.max(1e-100) / self.kernel.profile().magnitude.max(1e-100)
         };
-        let (tube, constraint, sum) = match algorithm {
-            Algorithm::Svr => (self.params.epsilon, Constraint::Total, 0.0),
-            _ => (0.0, Constraint::PerSign, c * nu * total / 2.0),
+        let (epsilon, constraint, sum) = match tube {
+            Tube::Epsilon(epsilon) => (epsilon, Constraint::Total, 0.0),
+            Tube::Nu(nu) => (0.0, Constraint::PerSign, c * nu * total / 2.0),
         };
         let linear = targets.iter().map(|target| target - mean).collect();
         let mut problem = self.problem(linear, |_| 1.0, c, constraint);
         problem.lower = problem.upper.iter().map(|upper| -upper).collect();
-        problem.tube = Some(tube);
+        problem.tube = Some(epsilon);
         let scale = if spread > 1e-14 * mean.abs() { spread.min(1.0) } else { 1.0 };
-        let (solution, tolerance) = self.solve(problem, [sum, -sum], scale)?;
+        let (solution, tolerance) = self.optimise(problem, [sum, -sum], scale)?;
         if asked.is_infinite() && solution.report.bound > 0 {
-            return Err(Error::Impossible(
-                "no function of this kernel keeps every row within epsilon; use a finite C".into(),
-            ));
+            return Err(Error::impossible(TrainError::NoHardTube));
         }
         let [above, below] = solution.thresholds;
         let intercept = mean + if sum > 0.0 { above.midpoint(below) } else { above };
-        Ok(self.fitted(solution, 1.0, c, intercept, tolerance))
+        Ok(self.solution(solution, 1.0, c, intercept, tolerance))
     }
 
     /// Schoelkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001.
-    fn one_class(&self) -> Result<Fitted> {
-        let (count, sum) =
-            (self.part.rows.len(), self.params.nu * self.part.weights.iter().sum::<f64>());
+    fn one_class(&self, nu: f64) -> Result<Solution> {
+        let count = self.binary.rows.len();
+        let sum = nu * self.binary.weights.iter().sum::<f64>();
         let problem = self.problem(vec![0.0; count], |_| 1.0, 1.0, Constraint::Total);
         let scale = (sum * self.kernel.profile().magnitude).clamp(1e-200, 1.0);
-        let (solution, tolerance) = self.solve(problem, [sum, 0.0], scale)?;
+        let (solution, tolerance) = self.optimise(problem, [sum, 0.0], scale)?;
         let mut intercept = solution.thresholds[0];
         // The rows whose multiplier is below its bound lie on or inside the boundary. Neither the
         // tolerance nor rounding may push them out.
-        if self.params.rules == Rules::Own {
-            let WarmStart { products, errors, .. } = &solution.warm_start;
-            let inside = (0..count).filter(|&at| solution.values[at] < self.part.weights[at]);
+        if self.params.compatibility == Compatibility::Native {
+            let smo::WarmStart { products, errors, .. } = &solution.warm_start;
+            let inside = (0..count).filter(|&at| solution.values[at] < self.binary.weights[at]);
             // A fit that was cut short may have errors that no recomputing has removed.
             let lowest = inside.map(|at| products[at] - errors[at].min(2.0 * tolerance));
             intercept =
                 BOUNDARY_SHARE * tolerance + solution.rounding - lowest.fold(-intercept, f64::min);
         }
-        Ok(self.fitted(solution, 1.0, 1.0, intercept, tolerance))
+        Ok(self.solution(solution, 1.0, 1.0, intercept, tolerance))
     }
+}
+
+/// A share to four digits, and never above itself by more than rounding.
+fn rounded_down(share: f64) -> f64 {
+    let scale = 10f64.powi(3 - share.log10().floor() as i32);
+    (share * scale * (1.0 + 1e-14)).floor() / scale
 }

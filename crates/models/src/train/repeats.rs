@@ -9,8 +9,6 @@ use widemargin_core::{Control, Result};
 use widemargin_data::{Matrix, Rows, spaced_sample, with_rows};
 use widemargin_simd::{Level, dispatch};
 
-use super::Plan;
-
 /// A column with more values than this is a measurement, which would not repeat by chance.
 const MOST_LEVELS: usize = 32;
 /// Distinct rows whose values are counted.
@@ -18,18 +16,19 @@ const SAMPLE: usize = 2000;
 /// Rows count as repeated from this weight on.
 pub(super) const REPEATED: f64 = 2.0;
 
-/// Whether the plan's rows repeat because their columns allow few different ones. Without their
+/// Whether these rows repeat because their columns allow few different ones. Without their
 /// `values`, that is so if there are few.
 pub(super) fn are_observations(
-    plan: &Plan,
+    rows: &[u32],
+    keys: &[u64],
+    weights: &[f64],
     values: Option<&Matrix<'_>>,
     control: &Control,
 ) -> Result<bool> {
-    let mut distinct: Vec<(u64, u32)> =
-        plan.keys.iter().copied().zip(plan.rows.iter().copied()).collect();
+    let mut distinct: Vec<(u64, u32)> = keys.iter().copied().zip(rows.iter().copied()).collect();
     control.sort(&mut distinct)?;
     distinct.dedup_by_key(|&mut (key, _)| key);
-    let total: f64 = plan.weights.iter().sum();
+    let total: f64 = weights.iter().sum();
     if total < REPEATED * distinct.len() as f64 {
         return Ok(false);
     }

@@ -1,51 +1,65 @@
 //! Feasible starting points for the dual, cold or from an earlier fit.
 
 use widemargin_core::{Control, Result};
-use widemargin_smo::{Constraint, Problem, WarmStart};
+use widemargin_smo::{self as smo, Constraint, Problem};
 
-use super::Warm;
+use super::WarmStart;
 
-/// Sets `problem.start` to a point near `warm` whose groups have these `sums`. Returns what is
+/// A multiplier this near its bound, relative to it, was put short of it by scaling.
+const BOUND_ROUNDING: f64 = 1e-12;
+/// A sum that is off by this share of its terms is right.
+const SUM_ROUNDING: f64 = 1e-13;
+/// Bounds that have grown by less than this factor have not changed.
+const UNCHANGED: f64 = 1.01;
+
+/// Sets `problem.start` to a point near `warm_start` whose groups have these `sums`. Returns what is
 /// already known of its products.
 pub(super) fn place(
     problem: &mut Problem,
     sums: [f64; 2],
-    warm: Option<&Warm>,
+    warm_start: &WarmStart,
     control: &Control,
-) -> Result<Option<WarmStart>> {
+) -> Result<Option<smo::WarmStart>> {
     control.check()?;
     let rows = problem.rows.len();
     problem.start = vec![0.0; problem.variables()];
-    let warm = warm.filter(|warm| warm.multipliers.len() == rows);
-    let known = warm.and_then(|Warm { multipliers, products, errors, .. }| {
+    let multipliers = warm_start.multipliers();
+    let mut scaled = None;
+    if multipliers.len() == rows {
+        let (products, errors) = match warm_start {
+            WarmStart::Products { products, errors, .. } => (&products[..], &errors[..]),
+            _ => Default::default(),
+        };
         let factor = best_factor(problem, sums, multipliers, products);
         for variable in 0..problem.variables() {
             let (lower, upper) = problem.bounds(variable);
             let start = (factor * multipliers[variable % rows]).clamp(lower, upper);
-            // Scaling must not leave a multiplier a rounding error short of its bound.
-            let reached = |bound: &f64| (start - bound).abs() <= 1e-12 * bound.abs();
+            let reached = |bound: &f64| (start - bound).abs() <= BOUND_ROUNDING * bound.abs();
             problem.start[variable] = [lower, upper].into_iter().find(reached).unwrap_or(start);
         }
-        let known = WarmStart {
-            coefficients: multipliers.clone(),
-            products: products.clone(),
-            errors: errors.clone(),
+        let earlier = || smo::WarmStart {
+            coefficients: multipliers.into(),
+            products: products.into(),
+            errors: errors.into(),
         };
-        (products.len() == rows).then(|| known.scaled(factor))
-    });
+        scaled = (products.len() == rows).then(|| earlier().scaled(factor));
+    }
     for (group, sum) in sums.into_iter().enumerate() {
         control.check()?;
-        settle(problem, group, sum, known.as_ref().map(|known| &known.products[..]));
+        settle(problem, group, sum, scaled.as_ref().map(|start| &start.products[..]));
     }
-    Ok(known)
+    Ok(scaled)
 }
 
 /// The multiple of an earlier point that suits a new C or nu. Scaling costs no kernel values.
 fn best_factor(problem: &Problem, sums: [f64; 2], multipliers: &[f64], products: &[f64]) -> f64 {
     let rows = multipliers.len();
-    let (mut most, mut linear, mut positive) = (f64::INFINITY, 0.0, 0.0);
+    let mut most = f64::INFINITY;
+    let mut linear = 0.0;
+    let mut positive = 0.0;
     for variable in 0..problem.variables() {
-        let (value, (lower, upper)) = (multipliers[variable % rows], problem.bounds(variable));
+        let value = multipliers[variable % rows];
+        let (lower, upper) = problem.bounds(variable);
         let bound = if value > 0.0 { upper } else { lower };
         if value != 0.0 && bound != 0.0 {
             linear += problem.linear_term(variable) * value;
@@ -68,7 +82,7 @@ fn best_factor(problem: &Problem, sums: [f64; 2], multipliers: &[f64], products:
         multipliers.iter().zip(products).map(|(value, product)| value * product).sum();
     let factor = match problem.constraint {
         _ if sums[0] > 0.0 => (sums[0] / positive).min(most),
-        Constraint::Total if quadratic > 0.0 && most > 1.01 => {
+        Constraint::Total if quadratic > 0.0 && most > UNCHANGED => {
             (linear / quadratic).clamp(1.0, most)
         }
         _ => most.min(1.0),
@@ -80,7 +94,8 @@ fn best_factor(problem: &Problem, sums: [f64; 2], multipliers: &[f64], products:
 fn settle(problem: &mut Problem, group: usize, sum: f64, products: Option<&[f64]>) {
     let members = || (0..problem.variables()).filter(|&v| problem.group(v) == group);
     let mut missing = sum - members().map(|v| problem.start[v]).sum::<f64>();
-    let negligible = 1e-13 * members().map(|v| problem.start[v].abs()).sum::<f64>().max(sum.abs());
+    let negligible =
+        SUM_ROUNDING * members().map(|v| problem.start[v].abs()).sum::<f64>().max(sum.abs());
     if missing.abs() <= negligible {
         return;
     }

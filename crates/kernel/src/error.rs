@@ -1,0 +1,25 @@
+//! What can be wrong with a kernel.
+
+use widemargin_data::Entry;
+
+/// Why a kernel cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs)]
+#[non_exhaustive]
+pub enum KernelError {
+    #[error("{0}: the chi2 kernel needs values of 0 or more")]
+    Negative(Entry),
+    #[error("has no formula to evaluate")]
+    NoFormula,
+    #[error("a precomputed kernel must be a square matrix, but this one is {rows} x {columns}")]
+    NotSquare { rows: usize, columns: usize },
+    #[error("each support vector needs a sparse row of f64 coefficients")]
+    Coefficients,
+    #[error("the kernel is not symmetric: K(a, b) differs from K(b, a)")]
+    NotSymmetric,
+    #[error(
+        "the kernel is not positive semi-definite: on {rows} rows its eigenvalues run from \
+             {least:.3e} to {most:.3e}, so a fit may reach only a local optimum"
+    )]
+    Indefinite { rows: usize, least: f64, most: f64 },
+}

@@ -1,0 +1,5 @@
+//! What the estimators promise.
+
+mod cases;
+mod inputs;
+mod models;

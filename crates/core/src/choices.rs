@@ -1,4 +1,6 @@
-//! Choices that the solvers and the models share.
+//! Choices that the solvers and the models share, and their names.
+
+use crate::{Error, RangeError, Result};
 
 /// The regulariser of a linear model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,4 +43,21 @@ impl Selection {
     /// Every rule, with its name.
     pub const NAMES: [(&str, Self); 2] =
         [("second-order", Self::SecondOrder), ("platt", Self::Platt)];
+}
+
+/// The name of `value` in a table of names, such as [`Penalty::NAMES`].
+pub fn name_of<T: PartialEq>(names: &[(&'static str, T)], value: T) -> &'static str {
+    names.iter().find(|(_, named)| *named == value).map_or("", |(name, _)| name)
+}
+
+/// The value that has `name` in a table of names. The error lists the choices for `parameter`.
+pub fn named<T: Copy>(
+    parameter: &'static str,
+    names: &[(&'static str, T)],
+    name: &str,
+) -> Result<T> {
+    names.iter().find(|(known, _)| *known == name).map(|&(_, value)| value).ok_or_else(|| {
+        let choices = names.iter().map(|(name, _)| *name).collect();
+        Error::parameter(parameter, name, RangeError::OneOf(choices))
+    })
 }

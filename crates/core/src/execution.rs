@@ -72,8 +72,7 @@ impl Execution {
         cycles: f64,
         job: impl FnOnce(&Control) -> Result<R> + Send,
     ) -> Result<R> {
-        let control =
-            Control { monitor: self.monitor.clone(), limit: self.time_limit, ..Control::default() };
+        let control = Control::new(self.monitor.clone(), self.time_limit);
         let Some(pool) = self.pool(cycles)? else { return job(&control) };
         let (sender, receiver) = mpsc::channel();
         let outcome = pool.in_place_scope(|scope| {
@@ -99,9 +98,9 @@ impl Execution {
     }
 
     fn pool(&self, cycles: f64) -> Result<Option<rayon::ThreadPool>> {
-        self.threads
-            .iter()
-            .try_for_each(|&threads| check::up_to("threads", threads, MOST_THREADS))?;
+        if let Some(threads) = self.threads {
+            check::up_to("threads", threads, MOST_THREADS)?;
+        }
         let needed = match rayon::current_thread_index() {
             Some(_) => self.threads.is_some_and(|n| n != rayon::current_num_threads()),
             None => cycles >= THREADED_CYCLES && self.threads != Some(1),
@@ -123,17 +122,15 @@ pub struct Control {
 
 impl Default for Control {
     fn default() -> Self {
-        Self {
-            monitor: None,
-            start: Instant::now(),
-            limit: None,
-            problems: 0.into(),
-            solved: 0.into(),
-        }
+        Self::new(None, None)
     }
 }
 
 impl Control {
+    fn new(monitor: Option<Arc<dyn Monitor>>, limit: Option<Duration>) -> Self {
+        Self { monitor, start: Instant::now(), limit, problems: 0.into(), solved: 0.into() }
+    }
+
     /// Fails with [`Error::Interrupted`] once the monitor has cancelled.
     pub fn check(&self) -> Result<()> {
         match &self.monitor {
@@ -181,8 +178,7 @@ impl Control {
     /// A control with the same monitor and `share` of the time that is left.
     pub fn portion(&self, share: f64) -> Control {
         let left = self.limit.map(|limit| limit.saturating_sub(self.start.elapsed()));
-        let limit = left.map(|left| left.mul_f64(share));
-        Control { monitor: self.monitor.clone(), limit, ..Control::default() }
+        Control::new(self.monitor.clone(), left.map(|left| left.mul_f64(share)))
     }
 
     /// Announces `count` more problems to solve.

@@ -128,8 +128,8 @@ impl Kernel {
         Self::new(KernelKind::Precomputed, 1.0)
     }
 
-    /// The same with gamma as a number, for data of this many `features`. Only [`Gamma::Scale`] asks
-    /// for their `variance`.
+    /// The same with gamma as a number, for data of this many `features`. Only [`Gamma::Scale`]
+    /// asks for their `variance`.
     pub fn resolved(self, features: usize, variance: impl FnOnce() -> Result<f64>) -> Result<Self> {
         let gamma = match self.gamma {
             Gamma::Value(gamma) => gamma,

@@ -31,6 +31,14 @@ pub struct Combination<'a> {
     pub weights: &'a [f64],
 }
 
+impl Combination<'_> {
+    /// Its parts of at most `length` rows.
+    pub fn chunks(self, length: usize) -> impl Iterator<Item = Self> {
+        let parts = self.rows.chunks(length).zip(self.weights.chunks(length));
+        parts.map(|(rows, weights)| Self { rows, weights })
+    }
+}
+
 /// The largest relative error of one f64 operation.
 pub const ROUNDOFF: f64 = f64::EPSILON / 2.0;
 /// The roundings that a weight may go through on its way from the solver to a model's coefficients:
@@ -81,9 +89,8 @@ impl<'a> Totals<'a> {
     /// Runs of at most `length` sums, which different threads may add to.
     pub fn chunks(&mut self, length: usize) -> impl Iterator<Item = Totals<'_>> {
         let mut errors = self.errors.as_deref_mut().map(|errors| errors.chunks_mut(length));
-        let values = self.values.chunks_mut(length);
-        values
-            .map(move |values| Totals { values, errors: errors.as_mut().and_then(Iterator::next) })
+        let mut next_errors = move || errors.as_mut()?.next();
+        self.values.chunks_mut(length).map(move |values| Totals { values, errors: next_errors() })
     }
 }
 

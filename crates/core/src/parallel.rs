@@ -24,11 +24,9 @@ pub fn map<I: Send, R: Send>(
     if threads() == 1 {
         return items.into_iter().map(work).collect();
     }
-    let items: Vec<I> = items.into_iter().collect();
-    let count = items.len();
     let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
     let results: Vec<_> = items.iter().map(|_| Mutex::new(None)).collect();
-    run_indexed(count, &|index| {
+    run_indexed(items.len(), &|index| {
         let result = lock(&items[index]).take().map(&work);
         *lock(&results[index]) = result;
     });
@@ -53,8 +51,8 @@ pub fn try_map<I: Send, R: Send>(
 
 /// Like [`try_map`], with at most `width` items in hand at once, for items that take much memory.
 ///
-/// They start in order, so work that a time limit ends has done the first ones. The number of threads
-/// is no such limit: one that waits inside an item takes up another.
+/// They start in order, so work that a time limit ends has done the first ones. The number of
+/// threads is no such limit: one that waits inside an item takes up another.
 pub fn try_map_at_most<I: Send, R: Send>(
     width: usize,
     items: impl IntoIterator<Item = I>,

@@ -3,9 +3,12 @@
 use std::convert::Infallible;
 
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::{evd, matmul, triangular_solve};
+use faer::linalg::cholesky::llt::{factor, solve};
+use faer::linalg::matmul::triangular::{BlockStructure, matmul as block_matmul};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::linalg::{evd, matmul};
 use faer::reborrow::{IntoConst, ReborrowMut};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 
@@ -39,7 +42,7 @@ impl Cholesky {
         let width = if size <= WHOLE_FACTOR { size.max(1) } else { FACTOR_PANEL };
         let (plain, tuning) = Default::default();
         let mut memory =
-            MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(width, Par::Seq, tuning));
+            MemBuffer::new(factor::cholesky_in_place_scratch::<f64>(width, Par::Seq, tuning));
         // Each panel of columns takes in those to its left, and is then factored by itself.
         for first in (0..size).step_by(width) {
             let count = width.min(size - first);
@@ -51,56 +54,38 @@ impl Cholesky {
             for start in (0..first).step_by(WHOLE_FACTOR) {
                 check()?;
                 let part = done.subcols(start, WHOLE_FACTOR.min(first - start));
-                matmul::matmul(
-                    panel.rb_mut(),
-                    Accum::Add,
-                    part,
-                    part.subrows(0, count).transpose(),
-                    -1.0,
-                    Par::Seq,
-                );
+                let top = part.subrows(0, count).transpose();
+                matmul::matmul(panel.rb_mut(), Accum::Add, part, top, -1.0, Par::Seq);
             }
             let (mut corner, below) = panel.split_at_row_mut(count);
             let stack = MemStack::new(&mut memory);
-            if llt::factor::cholesky_in_place(corner.rb_mut(), plain, Par::Seq, stack, tuning)
-                .is_err()
-            {
+            if factor::cholesky_in_place(corner.rb_mut(), plain, Par::Seq, stack, tuning).is_err() {
                 return Ok(None);
             }
-            triangular_solve::solve_lower_triangular_in_place(
-                corner.into_const(),
-                below.transpose_mut(),
-                Par::Seq,
-            );
+            solve_lower_triangular_in_place(corner.into_const(), below.transpose_mut(), Par::Seq);
         }
         Ok(Some(Self { lower }))
     }
 
     /// Replaces each right-hand side in `sides`, stored one after another, by its solution.
     pub fn solve(&self, sides: &mut [f64]) {
-        let size = self.lower.nrows();
-        let count = sides.len() / size.max(1);
-        let sides = MatMut::from_column_major_slice_mut(sides, size, count);
-        llt::solve::solve_in_place(self.lower.as_ref(), sides, Par::Seq, MemStack::new(&mut []));
+        let sides = self.as_columns(sides);
+        solve::solve_in_place(self.lower.as_ref(), sides, Par::Seq, MemStack::new(&mut []));
     }
 
     /// Like [`solve`](Self::solve), but with the lower factor alone, or with its transpose.
     pub fn solve_half(&self, sides: &mut [f64], transposed: bool) {
+        let sides = self.as_columns(sides);
+        match transposed {
+            true => solve_upper_triangular_in_place(self.lower.transpose(), sides, Par::Seq),
+            false => solve_lower_triangular_in_place(self.lower.as_ref(), sides, Par::Seq),
+        }
+    }
+
+    fn as_columns<'a>(&self, sides: &'a mut [f64]) -> MatMut<'a, f64> {
         let size = self.lower.nrows();
         let count = sides.len() / size.max(1);
-        let sides = MatMut::from_column_major_slice_mut(sides, size, count);
-        match transposed {
-            true => triangular_solve::solve_upper_triangular_in_place(
-                self.lower.transpose(),
-                sides,
-                Par::Seq,
-            ),
-            false => triangular_solve::solve_lower_triangular_in_place(
-                self.lower.as_ref(),
-                sides,
-                Par::Seq,
-            ),
-        }
+        MatMut::from_column_major_slice_mut(sides, size, count)
     }
 
     /// Takes row and column `index` out of the factored matrix, in quadratic time.
@@ -187,21 +172,10 @@ macro_rules! products {
             /// `out`, which is the triangle that [`Cholesky`] and [`symmetric_eigen`] read.
             pub fn add_gram(self, weight: $float, out: &mut [$float]) {
                 let size = self.0.ncols();
-                let whole = BlockStructure::Rectangular;
                 let out = MatMut::from_column_major_slice_mut(out, size, size);
-                let lower = BlockStructure::TriangularLower;
-                let left = self.0.transpose();
-                triangular::matmul(
-                    out,
-                    lower,
-                    Accum::Add,
-                    left,
-                    whole,
-                    self.0,
-                    whole,
-                    weight,
-                    Par::Seq,
-                );
+                let (left, right) = (self.0.transpose(), self.0);
+                let (lower, full) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+                block_matmul(out, lower, Accum::Add, left, full, right, full, weight, Par::Seq);
             }
         }
     };

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod buffer;
+pub mod finish;
 mod real;
 pub mod slice;
 pub mod tile;

@@ -31,6 +31,8 @@ pub trait Real:
     const EPSILON: f64;
     /// The largest relative error of one operation.
     const ROUNDOFF: f64 = Self::EPSILON / 2.0;
+    /// Whether this is f64.
+    const IS_DOUBLE: bool = Self::EPSILON == f64::EPSILON;
     /// The largest relative error of [`exp2`](Self::exp2), in roundoffs.
     const EXP2_ROUNDOFFS: f64;
     /// How many fill a cache line, which is a whole number of vectors at every instruction set.
@@ -83,7 +85,8 @@ const DOUBLE_SERIES: [f64; 13] = {
 };
 
 macro_rules! real {
-    ($float:ty, $bits:ty, $vector:ident, $huge:expr, $least:expr, $series:expr, $error:expr, $fold:expr) => {
+    ($float:ty, $bits:ty, $vector:ident,
+     $huge:expr, $least:expr, $series:expr, $error:expr, $fold:expr) => {
         impl Real for $float {
             const ZERO: Self = 0.0;
             const HUGE: Self = $huge;

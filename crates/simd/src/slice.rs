@@ -16,6 +16,34 @@ pub fn store<S: Simd, T: Real>(vector: Vector<T, S>, values: &mut [T], start: us
     vector.store_slice(&mut values[start..start + Vector::<T, S>::LEN]);
 }
 
+/// The vectors that follow one another from `values[first]` on.
+#[inline(always)]
+pub(crate) fn load_strip<S: Simd, T: Real, const VECTORS: usize>(
+    simd: S,
+    values: &[T],
+    first: usize,
+) -> [Vector<T, S>; VECTORS] {
+    let values = &values[first..first + VECTORS * Vector::<T, S>::LEN];
+    let mut strip = [splat(simd, T::ZERO); VECTORS];
+    for (index, vector) in strip.iter_mut().enumerate() {
+        *vector = load(simd, values, index * Vector::<T, S>::LEN);
+    }
+    strip
+}
+
+/// Writes `strip` from `values[first]` on.
+#[inline(always)]
+pub(crate) fn store_strip<S: Simd, T: Real>(
+    strip: &[Vector<T, S>],
+    values: &mut [T],
+    first: usize,
+) {
+    let values = &mut values[first..first + strip.len() * Vector::<T, S>::LEN];
+    for (index, &vector) in strip.iter().enumerate() {
+        store::<S, T>(vector, values, index * Vector::<T, S>::LEN);
+    }
+}
+
 /// A vector of one value.
 #[inline(always)]
 pub fn splat<S: Simd, T: Real>(simd: S, value: T) -> Vector<T, S> {
@@ -80,23 +108,22 @@ pub fn axpy_rows<S: Simd, T: Real>(simd: S, weights: &[f64], rows: &[&[T]], out:
     let whole = out.len() / (VECTORS * lanes) * (VECTORS * lanes);
     for first in (0..whole).step_by(VECTORS * lanes) {
         let out = &mut out[first..][..VECTORS * lanes];
-        let mut sums = [splat(simd, 0.0); VECTORS];
-        (0..VECTORS).for_each(|at| sums[at] = load(simd, out, at * lanes));
+        let mut sums = load_strip::<S, f64, VECTORS>(simd, out, 0);
         for (row, &weight) in rows.iter().zip(weights) {
             let values = &row[first..][..VECTORS * lanes];
             for (at, sum) in sums.iter_mut().enumerate() {
                 *sum = load_wide(simd, values, at * lanes).mul_add(weight, *sum);
             }
         }
-        (0..VECTORS).for_each(|at| store::<S, f64>(sums[at], out, at * lanes));
+        store_strip::<S, f64>(&sums, out, 0);
     }
     for (row, &weight) in rows.iter().zip(weights) {
         axpy(simd, weight, &row[whole..], &mut out[whole..]);
     }
 }
 
-/// Adds `weights[k] * scale * values` to `out` from `rows[k] * stride` on, for each `k`. The length of
-/// `values` is a multiple of [`Real::LINE`].
+/// Adds `weights[k] * scale * values` to `out` from `rows[k] * stride` on, for each `k`. The
+/// length of `values` is a multiple of [`Real::LINE`].
 #[inline(always)]
 pub fn axpy_each<S: Simd, T: Real>(
     simd: S,
@@ -207,8 +234,7 @@ pub fn add_row_magnitudes<S: Simd, T: Real>(
     for first in (0..whole).step_by(VECTORS * lanes) {
         let out = &mut out[first..][..VECTORS * lanes];
         let factors = &factors[first..][..VECTORS * lanes];
-        let mut sums = [splat(simd, T::ZERO); VECTORS];
-        (0..VECTORS).for_each(|at| sums[at] = load(simd, out, at * lanes));
+        let mut sums = load_strip::<S, T, VECTORS>(simd, out, 0);
         for (row, (&constant, &slope)) in terms() {
             let values = &row[first..][..VECTORS * lanes];
             for (at, sum) in sums.iter_mut().enumerate() {
@@ -216,7 +242,7 @@ pub fn add_row_magnitudes<S: Simd, T: Real>(
                 *sum = load(simd, values, at * lanes).abs().mul_add(weights, *sum);
             }
         }
-        (0..VECTORS).for_each(|at| store::<S, T>(sums[at], out, at * lanes));
+        store_strip::<S, T>(&sums, out, 0);
     }
     for (row, (&constant, &slope)) in terms() {
         add_magnitudes(simd, constant, slope, &row[whole..], &factors[whole..], &mut out[whole..]);

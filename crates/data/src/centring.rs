@@ -2,6 +2,7 @@
 
 use widemargin_core::{Control, Result};
 
+use crate::statistics::MEDIAN_SAMPLE;
 use crate::{ColumnIndex, Matrix, MatrixBuilder, Rows, spaced_sample, with_rows};
 
 /// A median is an offset when its square is this many times the rows' mean squared spread.
@@ -15,7 +16,8 @@ impl Matrix<'_> {
         centre: &[(u32, f64)],
         entries: &mut Vec<(u32, f64)>,
     ) {
-        with_rows!(self, rows => entries.resize(rows.values(row).len() + 2 * centre.len() + 1, (0, 0.0)));
+        let stored = with_rows!(self, rows => rows.values(row).len());
+        entries.resize(stored + 2 * centre.len() + 1, (0, 0.0));
         // The non-zeros go behind room for the centre's columns, without a branch on each value.
         let mut end = centre.len();
         self.for_each(row, |column, value| {
@@ -55,7 +57,7 @@ impl Conditioning {
     /// The change that suits `rows`. Offsets go only if a free intercept can `absorb` them.
     pub fn new(matrix: &Matrix<'_>, rows: &[u32], absorb: bool) -> Self {
         let mut offsets = if absorb { matrix.medians(rows) } else { Vec::new() };
-        let sample = spaced_sample(rows, 31);
+        let sample = spaced_sample(rows, MEDIAN_SAMPLE);
         let mut entries = Vec::new();
         let mut spread = 0.0;
         for &row in sample.iter().filter(|_| !offsets.is_empty()) {

@@ -4,6 +4,8 @@ use crate::Matrix;
 
 /// A table with an entry for every column is built if it has at most this many per column in use.
 const TABLE_ENTRIES_PER_COLUMN: usize = 256;
+/// So many entries are too few to be worth saving.
+const FREE_ENTRIES: usize = 1 << 16;
 const ABSENT: u32 = u32::MAX;
 
 /// A set of columns, and each one's position in it.
@@ -20,7 +22,7 @@ impl ColumnIndex {
         columns.dedup();
         let span = columns.last().map_or(0, |&last| last as usize + 1);
         let mut table = Vec::new();
-        if span <= TABLE_ENTRIES_PER_COLUMN * columns.len() + (1 << 16) {
+        if span <= TABLE_ENTRIES_PER_COLUMN * columns.len() + FREE_ENTRIES {
             table = vec![ABSENT; span];
             for (position, &column) in columns.iter().enumerate() {
                 table[column as usize] = position as u32;
@@ -55,6 +57,6 @@ impl ColumnIndex {
 impl Matrix<'_> {
     /// Whether a vector with an entry for each column would be larger than the matrix itself.
     pub fn is_oversized(&self) -> bool {
-        self.pattern().is_some() && self.columns() > self.stored() + (1 << 16)
+        self.pattern().is_some() && self.columns() > self.stored() + FREE_ENTRIES
     }
 }

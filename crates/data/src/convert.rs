@@ -35,12 +35,11 @@ impl<T: Element, const COLUMNS: usize> Features for [[T; COLUMNS]] {
 impl<T: Element> Features for [Vec<T>] {
     fn matrix(&self) -> Result<Matrix<'_>> {
         let columns = self.first().map_or(0, Vec::len);
-        match self.iter().position(|row| row.len() != columns) {
-            Some(row) => {
-                Err(Error::data(DataError::Ragged { row, length: self[row].len(), first: columns }))
-            }
-            None => Matrix::dense(self.concat(), self.len(), columns),
+        if let Some(row) = self.iter().position(|row| row.len() != columns) {
+            let length = self[row].len();
+            return Err(Error::data(DataError::Ragged { row, length, first: columns }));
         }
+        Matrix::dense(self.concat(), self.len(), columns)
     }
 }
 

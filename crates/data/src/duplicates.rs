@@ -37,22 +37,17 @@ pub fn row_hashes(matrix: &Matrix<'_>, selection: &[u32], control: &Control) -> 
     Ok(hashes)
 }
 
-fn same_values(rows: impl Rows, first: usize, second: usize) -> bool {
-    let entries = |row| {
-        let mut entries = Vec::new();
-        rows.for_each(row, |column, value| {
-            entries.extend((value != 0.0).then_some((column, value)))
-        });
-        entries
-    };
-    let identical =
-        rows.values(first) == rows.values(second) && rows.indices(first) == rows.indices(second);
-    identical || entries(first) == entries(second)
-}
-
 impl Matrix<'_> {
     /// Whether two rows have the same values.
     pub fn rows_equal(&self, first: usize, second: usize) -> bool {
-        with_rows!(self, rows => same_values(rows, first, second))
+        let identical = with_rows!(self, rows => {
+            rows.values(first) == rows.values(second) && rows.indices(first) == rows.indices(second)
+        });
+        let non_zeros = |row| {
+            let mut entries = Vec::new();
+            self.push_non_zeros(row, &mut entries);
+            entries
+        };
+        identical || non_zeros(first) == non_zeros(second)
     }
 }

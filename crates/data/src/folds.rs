@@ -18,9 +18,9 @@ impl Split {
     /// A weight for each of `rows` rows: its own if it is to be fitted on, and otherwise zero.
     pub fn training_weights(&self, rows: usize, weights: Option<&[f64]>) -> Vec<f64> {
         let mut kept = vec![0.0; rows];
-        self.train
-            .iter()
-            .for_each(|&row| kept[row as usize] += weights.map_or(1.0, |all| all[row as usize]));
+        for &row in &self.train {
+            kept[row as usize] += weights.map_or(1.0, |all| all[row as usize]);
+        }
         kept
     }
 }
@@ -32,6 +32,14 @@ pub struct Folds {
     pub count: usize,
     /// Chooses the shuffle.
     pub seed: u64,
+}
+
+/// A row that is to be dealt. These sort by key, and within a key by stratum.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Card {
+    key: u64,
+    stratum: u32,
+    row: u32,
 }
 
 impl Folds {
@@ -48,21 +56,19 @@ impl Folds {
         shared: f64,
         control: &Control,
     ) -> Result<Vec<Option<u8>>> {
+        check::up_to("folds", self.count, usize::from(u8::MAX))?;
         let salt = mix(self.seed.wrapping_add(1));
-        let mut order: Vec<_> =
-            (0..keys.len()).map(|row| (mix(keys[row] ^ salt), strata[row], row as u32)).collect();
-        control.sort(&mut order)?;
-        let weight = |run: &[(u64, u32, u32)]| {
-            run.iter().map(|&(.., row)| weights[row as usize]).sum::<f64>()
+        let card =
+            |row: usize| Card { key: mix(keys[row] ^ salt), stratum: strata[row], row: row as u32 };
+        let mut cards: Vec<Card> = (0..keys.len()).map(card).collect();
+        control.sort(&mut cards)?;
+        let weight = |run: &[Card]| run.iter().map(|card| weights[card.row as usize]).sum::<f64>();
+        let heaviest = |run: &[Card]| {
+            let parts = run.chunk_by(|left, right| left.stratum == right.stratum);
+            let part = parts.max_by(|left, right| weight(left).total_cmp(&weight(right)));
+            part.map_or(0, |part| part[0].stratum as usize)
         };
-        let heaviest = |run: &[(u64, u32, u32)]| {
-            let parts = run.chunk_by(|left, right| left.1 == right.1);
-            parts
-                .max_by(|left, right| weight(left).total_cmp(&weight(right)))
-                .map_or(0, |part| part[0].1 as usize)
-        };
-        let whole =
-            || order.chunk_by(|left, right| left.0 == right.0).filter(|run| weight(run) < shared);
+        let whole = || cards.chunk_by(|a, b| a.key == b.key).filter(|run| weight(run) < shared);
         let mut turns = vec![0; strata.iter().max().map_or(0, |&last| last as usize + 1)];
         for (index, run) in whole().enumerate() {
             control.check_seldom(index)?;
@@ -75,8 +81,8 @@ impl Folds {
         for (index, run) in whole().enumerate() {
             control.check_seldom(index)?;
             let turn = &mut turns[heaviest(run)];
-            run.iter()
-                .for_each(|&(.., row)| folds[row as usize] = Some((*turn % self.count) as u8));
+            let fold = (*turn % self.count) as u8;
+            run.iter().for_each(|card| folds[card.row as usize] = Some(fold));
             *turn += 1;
         }
         Ok(folds)
@@ -95,7 +101,7 @@ impl Folds {
         Ok(self.splits(&folds))
     }
 
-    /// Fails if a class has rows, but too few to put one in each fold. `codes` are the rows' classes.
+    /// Fails if a class occurs in `codes`, but too seldom to have a row in each fold.
     pub fn check_classes(&self, classes: &Classes, codes: &[u32]) -> Result<()> {
         let mut sizes = vec![0; classes.count()];
         codes.iter().for_each(|&class| sizes[class as usize] += 1);

@@ -21,29 +21,25 @@ pub enum Classes {
 }
 
 macro_rules! each_kind {
-    ($classes:expr, $labels:ident, $wrap:pat => $body:expr) => {
+    ($classes:expr, $labels:ident => $body:expr) => {
         match $classes {
-            Classes::Numbers($labels) => each_kind!(@ Numbers, $wrap, $body),
-            Classes::Integers($labels) => each_kind!(@ Integers, $wrap, $body),
-            Classes::Booleans($labels) => each_kind!(@ Booleans, $wrap, $body),
-            Classes::Text($labels) => each_kind!(@ Text, $wrap, $body),
+            Classes::Numbers($labels) => $body,
+            Classes::Integers($labels) => $body,
+            Classes::Booleans($labels) => $body,
+            Classes::Text($labels) => $body,
         }
     };
-    (@ $variant:ident, $wrap:pat, $body:expr) => {{
-        let $wrap = Classes::$variant;
-        $body
-    }};
 }
 
 impl Classes {
     /// The number of classes.
     pub fn count(&self) -> usize {
-        each_kind!(self, labels, _ => labels.len())
+        each_kind!(self, labels => labels.len())
     }
 
     /// The label of a class, as text.
     pub fn name(&self, class: usize) -> String {
-        each_kind!(self, labels, _ => labels[class].to_string())
+        each_kind!(self, labels => labels[class].to_string())
     }
 
     /// Every label, as text.
@@ -62,19 +58,14 @@ impl Classes {
     /// The class whose label is `name`. Numbers, true and false match however they are spelled.
     pub fn find(&self, name: &str) -> Option<usize> {
         let number = name.parse::<f64>().ok();
-        let mut classes = 0..self.count();
-        let exact = classes.clone().find(|&class| self.name(class) == name);
-        let truth = |class: usize| {
-            ["true", "false"].iter().any(|word| {
-                word.eq_ignore_ascii_case(name) && word.eq_ignore_ascii_case(&self.name(class))
-            })
-        };
-        exact.or_else(|| {
-            classes.find(|&class| number.is_some() && self.number(class) == number || truth(class))
-        })
+        let is_boolean = ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(name));
+        let same_number = |class| number.is_some() && self.number(class) == number;
+        let same_boolean = |class| is_boolean && self.name(class).eq_ignore_ascii_case(name);
+        let exact = (0..self.count()).find(|&class| self.name(class) == name);
+        exact.or_else(|| (0..self.count()).find(|&class| same_number(class) || same_boolean(class)))
     }
 
-    /// The class of each name, after adding those that are new. The kind of label widens if it must.
+    /// The class of each of these distinct names. New ones are added, and may widen the label type.
     pub fn include(&mut self, names: &[String]) -> Vec<u32> {
         let known: HashMap<String, usize> = self.names().into_iter().zip(0..).collect();
         let mut more: Vec<String> = Vec::new();
@@ -96,11 +87,8 @@ impl Classes {
             names.iter().map(|name| name.parse().ok()).collect()
         }
         let names = [self.names(), more.to_vec()].concat();
-        let numbers = || {
-            parsed::<f64>(&names)
-                .filter(|all| all.iter().all(|one| one.is_finite()))
-                .map(Self::Numbers)
-        };
+        let finite = |numbers: &Vec<f64>| numbers.iter().all(|number| number.is_finite());
+        let numbers = || parsed(&names).filter(finite).map(Self::Numbers);
         let narrow = match self {
             Self::Integers(_) => parsed(&names).map(Self::Integers).or_else(numbers),
             Self::Numbers(_) => numbers(),
@@ -113,13 +101,21 @@ impl Classes {
     /// The classes' numbers in the sorted order of their labels.
     pub fn sorted_order(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.count()).collect();
-        each_kind!(self, labels, _ => order.sort_by(|&left, &right| labels[left].order(&labels[right])));
+        each_kind!(self, labels => order.sort_by(|&a, &b| labels[a].order(&labels[b])));
         order
     }
 
     /// The listed classes, in that order.
     pub fn select(&self, classes: &[usize]) -> Classes {
-        each_kind!(self, labels, wrap => wrap(classes.iter().map(|&c| labels[c].to_owned()).collect()))
+        fn pick<T: Clone>(labels: &[T], classes: &[usize]) -> Vec<T> {
+            classes.iter().map(|&class| labels[class].clone()).collect()
+        }
+        match self {
+            Self::Numbers(labels) => Self::Numbers(pick(labels, classes)),
+            Self::Integers(labels) => Self::Integers(pick(labels, classes)),
+            Self::Booleans(labels) => Self::Booleans(pick(labels, classes)),
+            Self::Text(labels) => Self::Text(pick(labels, classes)),
+        }
     }
 }
 

@@ -15,6 +15,8 @@ const TASK_VALUES: f64 = 1e6;
 const PRODUCT_TASK_VALUES: f64 = 1e5;
 /// More rows than this in a task would leave threads idle on data of ordinary size.
 const MOST_TASK_ROWS: usize = 2048;
+/// Values in one task of a scan: enough to pay for being handed to a thread.
+const SCANNED_AT_ONCE: usize = 1 << 18;
 
 /// The stored values of a matrix.
 #[derive(Clone, Debug, PartialEq)]
@@ -104,21 +106,14 @@ impl<'a> Matrix<'a> {
         if rows.max(columns) > MOST_ROWS_OR_COLUMNS {
             return invalid(DataError::TooLarge { rows, columns });
         }
-        match &pattern {
-            None if rows.checked_mul(columns) != Some(count) => {
-                return invalid(DataError::Shape { values: count, rows, columns });
+        if let Some(Pattern { offsets, indices }) = &pattern {
+            if offsets.first() != Some(&0) || indices.len() != count {
+                return invalid(DataError::Offsets);
             }
-            None => {}
-            Some(Pattern { offsets, indices }) => {
-                if offsets.first() != Some(&0) || indices.len() != count {
-                    return invalid(DataError::Offsets);
-                }
-                let shape = (rows, columns);
-                let view = sprs::CsMatViewI::try_new(shape, offsets, indices, &indices[..]);
-                if let Err((.., cause)) = view {
-                    return invalid(DataError::Pattern(cause));
-                }
-            }
+            let view = sprs::CsMatViewI::try_new((rows, columns), offsets, indices, &indices[..]);
+            view.map_err(|(.., cause)| Error::data(DataError::Pattern(cause)))?;
+        } else if rows.checked_mul(columns) != Some(count) {
+            return invalid(DataError::Shape { values: count, rows, columns });
         }
         Ok(Self { rows, columns, values, pattern })
     }
@@ -168,6 +163,14 @@ impl<'a> Matrix<'a> {
     #[inline]
     pub fn for_each(&self, row: usize, visit: impl FnMut(usize, f64)) {
         with_rows!(self, rows => rows.for_each(row, visit));
+    }
+
+    /// Appends the column and value of each non-zero of a row.
+    #[inline]
+    pub fn push_non_zeros(&self, row: usize, entries: &mut Vec<(u32, f64)>) {
+        self.for_each(row, |column, value| {
+            entries.extend((value != 0.0).then_some((column as u32, value)));
+        });
     }
 
     /// One value.
@@ -247,10 +250,8 @@ impl<'a> Matrix<'a> {
     pub fn stack(parts: &[&Matrix<'_>]) -> Result<Matrix<'static>> {
         let columns = parts.iter().map(|part| part.columns).max().unwrap_or(0);
         let dense = parts.iter().all(|part| part.pattern.is_none() && part.columns == columns);
-        let (rows, stored) = parts
-            .iter()
-            .fold((0, 0), |(rows, stored), part| (rows + part.rows, stored + part.stored()));
-        let mut values = Vec::with_capacity(stored);
+        let rows = parts.iter().map(|part| part.rows).sum();
+        let mut values = Vec::with_capacity(parts.iter().map(|part| part.stored()).sum());
         let mut offsets = vec![0];
         let mut indices = Vec::new();
         for part in parts {
@@ -260,10 +261,7 @@ impl<'a> Matrix<'a> {
                 Values::Double(own) => values.extend_from_slice(own),
             }
             if !dense {
-                let pattern = part
-                    .pattern
-                    .as_ref()
-                    .map_or_else(|| Cow::Owned(part.full_pattern()), Cow::Borrowed);
+                let pattern = part.view().pattern.unwrap_or_else(|| part.full_pattern());
                 offsets.extend(pattern.offsets[1..].iter().map(|offset| start + offset));
                 indices.extend_from_slice(&pattern.indices);
             }
@@ -296,31 +294,30 @@ impl<'a> Matrix<'a> {
         accept: impl Fn(f64) -> bool + Sync,
         control: &Control,
     ) -> Result<Option<Entry>> {
-        const CHUNK: usize = 1 << 18;
-        fn all<T: Real>(
-            values: &[T],
-            accept: &(impl Fn(f64) -> bool + Sync),
-            control: &Control,
-        ) -> Result<bool> {
-            // Without an early exit, this loop vectorises.
-            let chunk = |part: &[T]| part.iter().fold(true, |all, v| all & accept(v.wide()));
-            match values.len() <= CHUNK {
-                true => Ok(chunk(values)),
-                false => Ok(!control
-                    .try_map(values.chunks(CHUNK), |part| Ok(chunk(part)))?
-                    .contains(&false)),
-            }
-        }
-        let good = match &self.values {
-            Values::Single(values) => all(values, &accept, control)?,
-            Values::Double(values) => all(values, &accept, control)?,
+        let all_accepted = match &self.values {
+            Values::Single(values) => accepts_all(values, &accept, control)?,
+            Values::Double(values) => accepts_all(values, &accept, control)?,
         };
-        Ok((0..self.rows).take_while(|_| !good).find_map(|row| {
+        let first_in_row = |row| {
             let mut found = None;
             self.for_each(row, |column, value| {
                 found = found.or((!accept(value)).then_some(Entry { row, column, value }));
             });
             found
-        }))
+        };
+        Ok(if all_accepted { None } else { (0..self.rows).find_map(first_in_row) })
     }
+}
+
+fn accepts_all<T: Real>(
+    values: &[T],
+    accept: impl Fn(f64) -> bool + Sync,
+    control: &Control,
+) -> Result<bool> {
+    // Without an early exit, this loop vectorises.
+    let all = |part: &[T]| part.iter().fold(true, |all, value| all & accept(value.wide()));
+    if values.len() <= SCANNED_AT_ONCE {
+        return Ok(all(values));
+    }
+    Ok(!control.try_map(values.chunks(SCANNED_AT_ONCE), |part| Ok(all(part)))?.contains(&false))
 }

@@ -63,7 +63,7 @@ pub trait Rows: Copy + Send + Sync {
         }
     }
 
-    /// Like [`axpy`](Self::axpy), and adds what each addition drops to `carries` (Knuth's two-sum).
+    /// Like [`axpy`](Self::axpy), and adds what each addition drops to `carries` (a two-sum).
     #[inline(always)]
     fn axpy_compensated(&self, row: usize, weight: f64, vector: &mut [f64], carries: &mut [f64]) {
         let add = |sum: &mut f64, carry: &mut f64, value: f64| {

@@ -6,7 +6,7 @@ use widemargin_simd::{Level, Real, dispatch};
 use crate::{ColumnIndex, Matrix, Rows, with_rows};
 
 /// Rows behind a median. Any central value will do for centring, so few are enough.
-const MEDIAN_SAMPLE: usize = 31;
+pub(crate) const MEDIAN_SAMPLE: usize = 31;
 /// The parts that a pass over all rows is cut into. Each has its own totals for every column.
 const PARTS: usize = 8;
 /// A squared mean above this share of the mean square costs the variance two digits.
@@ -60,6 +60,7 @@ impl Moments {
 struct Totals {
     least: f64,
     most: f64,
+    /// Of the non-zeros.
     count: usize,
     weight: f64,
     sum: f64,
@@ -71,10 +72,10 @@ impl Totals {
         Self { least: f64::MAX, most: f64::MIN, count: 0, weight: 0.0, sum: 0.0, squares: 0.0 };
 
     #[inline(always)]
-    fn add(&mut self, value: f64, centre: f64, weight: f64, count: usize) {
+    fn add(&mut self, value: f64, centre: f64, weight: f64) {
         self.least = if value < self.least { value } else { self.least };
         self.most = if value > self.most { value } else { self.most };
-        self.count += count;
+        self.count += usize::from(value != 0.0);
         self.weight += weight;
         self.sum += weight * (value - centre);
         self.squares += weight * (value - centre) * (value - centre);
@@ -99,11 +100,7 @@ impl Matrix<'_> {
     pub fn medians(&self, rows: &[u32]) -> Vec<(u32, f64)> {
         let sample = spaced_sample(rows, MEDIAN_SAMPLE);
         let mut entries = Vec::new();
-        for &row in &sample {
-            self.for_each(row as usize, |column, value| {
-                entries.extend((value != 0.0).then_some((column as u32, value)));
-            });
-        }
+        sample.iter().for_each(|&row| self.push_non_zeros(row as usize, &mut entries));
         entries.sort_by_key(|entry| entry.0);
         let median = |column: &[(u32, f64)]| {
             let mut values = [0.0; MEDIAN_SAMPLE];
@@ -133,8 +130,7 @@ impl Matrix<'_> {
                 let weight = weight(row);
                 self.for_each(row as usize, |column, value| {
                     if let Some(at) = columns.position(column) {
-                        let count = usize::from(value != 0.0);
-                        totals[at].add(value, centres[at], weight, count);
+                        totals[at].add(value, centres[at], weight);
                     }
                 });
             }
@@ -144,7 +140,7 @@ impl Matrix<'_> {
             let mut totals = parts.iter().fold(Totals::EMPTY, |sum, part| sum.merge(&part[at]));
             let has_zero = totals.count < rows.len();
             if has_zero {
-                totals.add(0.0, centre, (total - totals.weight).max(0.0), 0);
+                totals.add(0.0, centre, (total - totals.weight).max(0.0));
             }
             let shift = totals.sum / total;
             let variance = (totals.squares / total - shift * shift).max(0.0);
@@ -157,23 +153,20 @@ impl Matrix<'_> {
     /// The moments of all values in `rows`, zeros included, with a weight for each row.
     pub fn moments(&self, rows: &[u32], weights: &[f64], control: &Control) -> Result<Moments> {
         let total = weights.iter().sum::<f64>() * self.columns() as f64;
-        let moments = |centre: f64| {
-            let parts = control.try_map(
-                rows.chunks(self.task_rows()).zip(weights.chunks(self.task_rows())),
-                |(part, weights)| {
-                    let mut sums = [0.0; 2];
-                    with_rows!(self, data => dispatch!(Level::new(), _ => {
-                        for (&row, weight) in part.iter().zip(weights) {
-                            let moments = row_moments(data.values(row as usize), self.columns(), centre);
-                            sums = [0, 1].map(|power| sums[power] + weight * moments[power]);
-                        }
-                    }));
-                    Ok(sums)
-                },
-            );
-            parts.map(|parts| {
-                [0, 1].map(|power| parts.iter().map(|part| part[power]).sum::<f64>() / total)
-            })
+        let task = self.task_rows();
+        let moments = |centre: f64| -> Result<[f64; 2]> {
+            let parts = rows.chunks(task).zip(weights.chunks(task));
+            let sums = control.try_map(parts, |(part, weights)| {
+                let mut sums = [0.0; 2];
+                with_rows!(self, data => dispatch!(Level::new(), _ => {
+                    for (&row, weight) in part.iter().zip(weights) {
+                        let own = row_moments(data.values(row as usize), self.columns(), centre);
+                        sums = [0, 1].map(|power| sums[power] + weight * own[power]);
+                    }
+                }));
+                Ok(sums)
+            })?;
+            Ok([0, 1].map(|power| sums.iter().map(|part| part[power]).sum::<f64>() / total))
         };
         let [mean, square] = moments(0.0)?;
         // A large mean cancels the variance, which then takes a second pass about that mean.
@@ -196,8 +189,6 @@ fn row_moments<T: Real>(values: &[T], columns: usize, centre: f64) -> [f64; 2] {
         }
     }
     let zeros = (columns - values.len()) as f64;
-    [
-        sums.iter().sum::<f64>() - zeros * centre,
-        squares.iter().sum::<f64>() + zeros * centre * centre,
-    ]
+    let sum = sums.iter().sum::<f64>() - zeros * centre;
+    [sum, squares.iter().sum::<f64>() + zeros * centre * centre]
 }

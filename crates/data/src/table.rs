@@ -30,7 +30,7 @@ pub struct Header {
     pub separator: Option<u8>,
 }
 
-/// A column's name without its letter case, and with each run of spaces or underscores as one space.
+/// A column's name in lower case, with each run of spaces or underscores as one space.
 pub fn column_key(name: &str) -> String {
     let words = name.split(|letter: char| letter.is_whitespace() || letter == '_');
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").to_lowercase()

@@ -28,7 +28,7 @@ const BATCH: usize = 192;
 /// first-level cache for the pass over the errors.
 const GROUP: usize = 6;
 /// Sources in one sum. So few roundings, of a tally in f32 and of a sum in f64, are well within
-/// what an error share allows for second-order terms.
+/// the error shares' allowance for second-order terms.
 const SUM_LENGTH: usize = 1 << 14;
 /// The bookkeeping for one cached row of a strip, in values.
 const OVERHEAD: usize = 8;
@@ -78,7 +78,14 @@ struct Strip<Columns> {
     state: Mutex<(Option<Columns>, Store)>,
 }
 
-type Touched<'a, Columns> = (&'a Strip<Columns>, Vec<usize>, Vec<usize>);
+/// Those of a call's rows that lie in one strip.
+struct Run<'a, Columns> {
+    strip: &'a Strip<Columns>,
+    /// Where they are among the call's rows.
+    positions: Vec<usize>,
+    /// Where they are in the strip.
+    places: Vec<usize>,
+}
 
 impl<K: Cacheable> Cached<K> {
     /// Puts a cache of at most `bytes` in front of `inner`, unless it would not pay.
@@ -115,7 +122,7 @@ impl<K: Cacheable> Cached<K> {
         Box::new(Self { inner, strips, strip_of, error_shares })
     }
 
-    /// Calls `visit` with each group of `sources`: its first place, and their values against a strip.
+    /// Calls `visit` with each group of `sources`: where it starts, and its values against a strip.
     fn each_group(
         &self,
         strip: &Strip<K::Columns>,
@@ -128,38 +135,32 @@ impl<K: Cacheable> Cached<K> {
             let (columns, store) = &mut *lock(&strip.state);
             let starts = store.fetch(batch, |absent, starts, out| {
                 let all = || strip.rows.clone().map(|row| row as u32).collect::<Vec<_>>();
-                self.inner.fill(
-                    columns.get_or_insert_with(|| self.inner.columns(&all())),
-                    absent,
-                    starts,
-                    out,
-                )
+                let columns = columns.get_or_insert_with(|| self.inner.columns(&all()));
+                self.inner.fill(columns, absent, starts, out)
             })?;
             let rows: Vec<&[f32]> = starts.iter().map(|&start| store.row(start)).collect();
-            (first..)
-                .step_by(GROUP)
-                .zip(rows.chunks(GROUP))
-                .for_each(|(first, rows)| visit(first, rows));
+            for (first, rows) in (first..).step_by(GROUP).zip(rows.chunks(GROUP)) {
+                visit(first, rows);
+            }
         }
         Ok(())
     }
 
-    /// The weighted sum of `sources` at these places of a strip, and the tally of `masses` there.
-    fn strip_sums(
+    /// The weighted sum of `sources` at each row of a run, and the tally of `masses` there.
+    fn run_sums(
         &self,
-        strip: &Strip<K::Columns>,
+        Run { strip, places, .. }: &Run<'_, K::Columns>,
         sources: Combination<'_>,
         masses: &Masses<f32>,
-        places: &[usize],
         control: &Control,
     ) -> Result<Vec<(f64, f32)>> {
         // Summing a whole strip in vectors beats picking out as little as an eighth of it.
         let whole = 8 * places.len() >= strip.rows.len();
         let all_shares = &self.error_shares[strip.rows.clone()];
         let picked_shares: Vec<f32> = places.iter().map(|&place| all_shares[place]).collect();
-        let error_shares = if whole { all_shares } else { &picked_shares };
-        let mut sums = vec![0.0; error_shares.len()];
-        let mut tallies = vec![0.0; error_shares.len()];
+        let shares = if whole { all_shares } else { &picked_shares };
+        let mut sums = vec![0.0; shares.len()];
+        let mut tallies = vec![0.0; shares.len()];
         let mut picked = Vec::new();
         let level = Level::new();
         self.each_group(strip, sources.rows, control, |first, rows| {
@@ -167,7 +168,7 @@ impl<K: Cacheable> Cached<K> {
                 slice::axpy_rows(simd, &sources.weights[first..], rows, &mut sums);
                 if masses.is_relative() {
                     let (constants, slopes) = (&masses.constants[first..], &masses.slopes[first..]);
-                    slice::add_row_magnitudes(simd, constants, slopes, rows, error_shares, &mut tallies);
+                    slice::add_row_magnitudes(simd, constants, slopes, rows, shares, &mut tallies);
                 }
             });
             if whole {
@@ -183,18 +184,15 @@ impl<K: Cacheable> Cached<K> {
         Ok(places.iter().enumerate().map(at).map(|at| (sums[at], tallies[at])).collect())
     }
 
-    /// Each strip that `rows` touch, with their positions in `rows` and their places in it.
-    fn by_strip(&self, rows: &[u32]) -> Vec<Touched<'_, K::Columns>> {
+    /// A run for each strip that `rows` touch.
+    fn by_strip(&self, rows: &[u32]) -> Vec<Run<'_, K::Columns>> {
         let strip_of = |position: &usize| self.strip_of[rows[*position] as usize] as usize;
         let mut positions: Vec<usize> = (0..rows.len()).collect();
         positions.sort_by_key(strip_of);
         let run = |run: &[usize]| {
             let strip = &self.strips[strip_of(&run[0])];
-            (
-                strip,
-                run.to_vec(),
-                run.iter().map(|&at| rows[at] as usize - strip.rows.start).collect(),
-            )
+            let places = run.iter().map(|&at| rows[at] as usize - strip.rows.start).collect();
+            Run { strip, positions: run.to_vec(), places }
         };
         positions.chunk_by(|left, right| strip_of(left) == strip_of(right)).map(run).collect()
     }
@@ -223,7 +221,7 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         };
         // Most rows of a block are about to be applied, so fetching them whole wastes little.
         let runs = self.by_strip(columns);
-        let parts = parallel::try_map(&runs, |(strip, _, places)| {
+        let parts = parallel::try_map(&runs, |Run { strip, places, .. }| {
             let mut values = Vec::with_capacity(rows.len() * places.len());
             self.each_group(strip, rows, control, |_, rows| {
                 rows.iter().for_each(|row| slice::prefetch(row));
@@ -231,7 +229,7 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
             })?;
             Ok(values)
         })?;
-        for ((_, positions, _), values) in runs.iter().zip(parts) {
+        for (Run { positions, .. }, values) in runs.iter().zip(parts) {
             let spans: Vec<&[usize]> =
                 positions.chunk_by(|&left, &right| left + 1 == right).collect();
             for (out, mut values) in out.chunks_mut(stride).zip(values.chunks(positions.len())) {
@@ -258,16 +256,12 @@ impl<K: Cacheable> KernelOperator for Cached<K> {
         }
         let runs = self.by_strip(targets);
         let error_share = |row: u32| self.error_shares[row as usize];
-        for (rows, weights) in
-            sources.rows.chunks(SUM_LENGTH).zip(sources.weights.chunks(SUM_LENGTH))
-        {
-            let masses =
-                rows.iter().zip(weights).map(|(&row, weight)| (weight.abs(), error_share(row)));
+        for part in sources.chunks(SUM_LENGTH) {
+            let masses = part.weights.iter().map(|weight| weight.abs());
+            let masses = masses.zip(part.rows.iter().copied().map(error_share));
             let masses = Masses::new(self.inner.law().of_values(), Accrual::Worst, masses);
-            let sums = parallel::try_map(&runs, |(strip, _, places)| {
-                self.strip_sums(strip, Combination { rows, weights }, &masses, places, control)
-            })?;
-            let positions = runs.iter().flat_map(|(_, positions, _)| positions);
+            let sums = parallel::try_map(&runs, |run| self.run_sums(run, part, &masses, control))?;
+            let positions = runs.iter().flat_map(|run| &run.positions);
             for (&at, &(sum, tally)) in positions.zip(sums.iter().flatten()) {
                 totals.add(at, sum, masses.error(error_share(targets[at]), tally.into()));
             }

@@ -18,14 +18,14 @@ pub(crate) const PROBES: usize = 16;
 const PROBE_DEVIATIONS: f64 = 5.0;
 /// ... and this many times the largest of them ...
 const PROBE_MARGIN: f64 = 2.0;
-/// ... and at least a share of their terms' worst case. That is all of it up to this relative error share,
-/// which few roundings make up. A larger error share has more of them, which partly cancel ...
+/// ... and at least a fraction of their terms' worst case. The fraction is 1 up to this relative
+/// error share, which few roundings make up. Above it there are more, which partly cancel ...
 const FEW_ROUNDINGS: f64 = 2.5 * f32::EPSILON as f64;
-/// ... down to this share.
-const LEAST_SHARE: f64 = 0.5;
+/// ... down to this fraction.
+const LEAST_FRACTION: f64 = 0.5;
 /// The rounding of a row's own values, and of the values that many vectors share, is a small change
-/// of the whole function. It moves a sum by up to this share of the sums' size.
-const SMOOTH_SHARE: f64 = 4.0 * f32::EPSILON as f64;
+/// of the whole function. It moves a sum by up to this fraction of the sums' size.
+const SMOOTH_FRACTION: f64 = 4.0 * f32::EPSILON as f64;
 
 /// What is added to the exponents of a vector's kernel values, and taken out of its coefficients.
 ///
@@ -38,25 +38,23 @@ pub(crate) fn dither(vector: usize) -> f64 {
 
 /// A hash of the grid cell that holds a point.
 pub(crate) fn cell(point: &Point<'_, f32>) -> u32 {
+    let walked = match point.walker.slots {
+        [] => hash_steps(0.., point.walker.values),
+        slots => hash_steps(slots.iter().copied(), point.walker.values),
+    };
+    let (columns, values) = point.rare();
+    walked.wrapping_add(hash_steps(columns.iter().copied(), values).rotate_left(16))
+}
+
+fn hash_steps(columns: impl Iterator<Item = u32>, values: &[f32]) -> u32 {
     // Adding this rounds to an integer, and leaves it in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0;
-    let term = |column: u32, value: f32| {
+    let term = |(column, &value): (u32, &f32)| {
         let step = (value * CELLS_PER_UNIT + ROUNDER).to_bits().wrapping_sub(ROUNDER.to_bits());
         let key = column.wrapping_add(1).wrapping_mul(0x9e37_79b9);
         step.wrapping_mul((key ^ key >> 15).wrapping_mul(0x85eb_ca6b) | 1)
     };
-    let listed = |columns: &[u32], values: &[f32]| {
-        columns.iter().zip(values).map(|(&at, &value)| term(at, value)).fold(0, u32::wrapping_add)
-    };
-    let walked = match point.walker.slots {
-        [] => (0..)
-            .zip(point.walker.values)
-            .map(|(at, &value)| term(at, value))
-            .fold(0, u32::wrapping_add),
-        slots => listed(slots, point.walker.values),
-    };
-    let (columns, values) = point.rare();
-    walked.wrapping_add(listed(columns, values).rotate_left(16))
+    columns.zip(values).map(term).fold(0, u32::wrapping_add)
 }
 
 /// From each vector's cell and magnitude, that magnitude times its cell's total. Over a cell, these
@@ -81,27 +79,20 @@ pub(crate) struct Probed {
 }
 
 impl Probed {
-    /// From each probe's f32 sums, its f64 sums and the summed squares of its terms' errors, and from
-    /// their typical `error share` if that is relative.
-    pub fn new(
-        singles: &[f64],
-        doubles: &[f64],
-        squares: &[f64],
-        error_share: Option<f64>,
-    ) -> Self {
-        let share = error_share.map_or(1.0, |error_share| {
-            (FEW_ROUNDINGS / error_share).sqrt().clamp(LEAST_SHARE, 1.0)
-        });
+    /// From each probe's f32 sums, its f64 sums and the summed squares of its terms' errors.
+    /// `share` is the probes' typical error share, under the relative law.
+    pub fn new(singles: &[f64], doubles: &[f64], squares: &[f64], share: Option<f64>) -> Self {
+        let fraction = |share: f64| (FEW_ROUNDINGS / share).sqrt().clamp(LEAST_FRACTION, 1.0);
         let outputs = singles.len() / squares.len();
         let ratio = |(probe, squares): (usize, &f64)| {
             let own = probe * outputs..(probe + 1) * outputs;
             own.map(|at| (singles[at] - doubles[at]).abs()).fold(0.0, f64::max) / squares.sqrt()
         };
         let ratios: Vec<f64> = squares.iter().enumerate().map(ratio).collect();
-        let deviation =
-            (ratios.iter().map(|ratio| ratio * ratio).sum::<f64>() / ratios.len() as f64).sqrt();
-        let coherence =
-            (PROBE_DEVIATIONS * deviation).max(PROBE_MARGIN * largest(&ratios)).max(share);
+        let mean_square =
+            ratios.iter().map(|ratio| ratio * ratio).sum::<f64>() / ratios.len() as f64;
+        let measured = (PROBE_DEVIATIONS * mean_square.sqrt()).max(PROBE_MARGIN * largest(&ratios));
+        let coherence = measured.max(share.map_or(1.0, fraction));
         let probed = Self { coherence, reach: largest(doubles), typical_error: 0.0 };
         let errors = squares.iter().map(|&squares| probed.error(squares, 0.0, &[])).collect();
         Self { typical_error: median(errors), ..probed }
@@ -109,12 +100,11 @@ impl Probed {
 
     /// The error of a row's `sums`, from the summed `squares` of its terms' errors.
     ///
-    /// The rounding of its own offset, under a quarter of its relative `error share`, scales all its sums.
+    /// Rounding its own offset scales all its sums, by under a quarter of its relative error share.
     pub fn error(&self, squares: f64, error_share: f64, sums: &[f64]) -> f64 {
         let size = largest(sums);
-        self.coherence * squares.sqrt()
-            + SMOOTH_SHARE * size.max(self.reach)
-            + error_share / 4.0 * size
+        let independent = self.coherence * squares.sqrt();
+        independent + SMOOTH_FRACTION * size.max(self.reach) + error_share / 4.0 * size
     }
 }
 

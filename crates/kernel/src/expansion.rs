@@ -6,13 +6,13 @@ use widemargin_core::{Control, Error, Kernel, Overflow, Precision, Result, Total
 use widemargin_data::{Matrix, Sparse, Values, spaced_sample};
 use widemargin_simd::{Level, Real};
 
+use crate::error::{KernelError, check_rows};
 use crate::estimate::{self, PROBES, Probed};
+use crate::formula::check_domain;
 use crate::lanes::{self, Scratch};
 use crate::points::Points;
-use crate::rounding::{Accrual, ErrorLaw, Masses, Reach};
+use crate::rounding::{Accrual, ErrorLaw, Masses};
 use crate::space::Space;
-use crate::{KernelError, check_domain};
-
 use crate::vectors::{Evaluator, VectorSet};
 
 /// Models with at most this many support vectors are fast enough in f64.
@@ -35,7 +35,6 @@ pub struct Expansion {
     kernel: Kernel,
     vectors: Arc<Matrix<'static>>,
     coefficients: Arc<Matrix<'static>>,
-
     space: OnceLock<Space>,
     singles: OnceLock<Vec<VectorSet<f32>>>,
     doubles: OnceLock<Vec<VectorSet<f64>>>,
@@ -58,8 +57,14 @@ pub struct Outputs<'a> {
 /// The memory that [`Expansion::evaluate_row`] works in.
 #[derive(Debug, Default)]
 pub struct Workspace {
-    singles: (Points<f32>, Scratch<f32>),
-    doubles: (Points<f64>, Scratch<f64>),
+    singles: Memory<f32>,
+    doubles: Memory<f64>,
+}
+
+#[derive(Debug, Default)]
+struct Memory<T: Real> {
+    points: Points<T>,
+    scratch: Scratch<T>,
 }
 
 /// Like `get_or_init`, but safe when `make` runs tasks that reach the same cell on this thread.
@@ -107,6 +112,7 @@ impl Expansion {
         control: &Control,
         visit: impl Fn(Outputs<'_>) -> R + Sync,
     ) -> Result<Vec<R>> {
+        check_rows(selection, rows.rows())?;
         check_domain(&self.kernel, rows, control)?;
         let count = selection.len();
         let outputs = self.outputs();
@@ -114,11 +120,8 @@ impl Expansion {
         if few && precision == Precision::Double && outputs <= MANY_OUTPUTS {
             let mut sums = self.streamed(rows, selection, control)?;
             check_overflow(selection, &sums)?;
-            return Ok(vec![visit(Outputs {
-                rows: selection,
-                sums: &mut sums,
-                errors: &vec![0.0; count],
-            })]);
+            let errors = &vec![0.0; count];
+            return Ok(vec![visit(Outputs { rows: selection, sums: &mut sums, errors })]);
         }
         let space = self.space()?;
         let scatter = outputs > 1 && count >= BATCH_ROWS;
@@ -147,10 +150,10 @@ impl Expansion {
         let mut workspace = Workspace::default();
         self.prepare(self.precision_for(f64::MAX, control)?, true, control)?;
         self.prepare(Precision::Double, true, control)?;
-        workspace.singles.0.reserve_row(space, length);
-        workspace.singles.1.reserve_row(space);
-        workspace.doubles.0.reserve_row(space, length);
-        workspace.doubles.1.reserve_row(space);
+        workspace.singles.points.reserve_row(space, length);
+        workspace.singles.scratch.reserve_row(space);
+        workspace.doubles.points.reserve_row(space, length);
+        workspace.doubles.scratch.reserve_row(space);
         Ok(workspace)
     }
 
@@ -231,8 +234,8 @@ impl Expansion {
                 self.each_set(control, describe)?.into_iter().unzip();
             let masses = estimate::squared_masses(&vectors.concat());
             for set in &mut sets {
-                let error_shares = set.points.all().into_iter().map(|point| point.error_share);
-                let sources = masses[set.first..].iter().copied().zip(error_shares);
+                let shares = set.points.all().into_iter().map(|point| point.error_share);
+                let sources = masses[set.first..].iter().copied().zip(shares);
                 set.masses = Some(Masses::new(law, Accrual::Independent, sources));
             }
             Ok(sets)
@@ -249,42 +252,31 @@ impl Expansion {
         }
     }
 
-    /// Tries f32 against f64 at a few of the support vectors.
     fn probed(&self, control: &Control) -> Result<Option<Probed>> {
-        let probe = || {
-            if self.vectors.rows() <= SMALL_MODEL || self.outputs() > MANY_OUTPUTS {
-                return Ok(None);
-            }
-            let space = self.space()?;
-            let sets = self.singles(control)?;
-            let reach =
-                sets.iter().map(|set| set.points.reach(space)).fold(Reach::default(), Reach::join);
-            if !space.formula.profile(reach, space.cycles)?.single_error.is_finite() {
-                return Ok(None);
-            }
-            let probes = spaced_sample(&self.all_vectors(), PROBES);
-            let mut sums = vec![0.0; probes.len() * self.outputs()];
-            let mut errors = vec![0.0; probes.len()];
-            let job = Job {
-                rows: &self.vectors,
-                part: &probes,
-                scatter: true,
-                sums: &mut sums,
-                errors: &mut errors,
-            };
-            let mut points = Points::default();
-            self.run_in(sets, job, (&mut points, &mut Scratch::default()), control)?;
-            let error_shares = points.all().iter().map(|point| point.error_share.wide()).collect();
-            let error_share =
-                (space.formula.law() == ErrorLaw::Relative).then(|| estimate::median(error_shares));
-            Ok(Some(Probed::new(
-                &sums,
-                &self.streamed(&self.vectors, &probes, control)?,
-                &errors,
-                error_share,
-            )))
-        };
-        filled(&self.probed, probe).copied()
+        filled(&self.probed, || self.probe(control)).copied()
+    }
+
+    /// Tries f32 against f64 at a few of the support vectors.
+    fn probe(&self, control: &Control) -> Result<Option<Probed>> {
+        let rows = &*self.vectors;
+        if rows.rows() <= SMALL_MODEL || self.outputs() > MANY_OUTPUTS {
+            return Ok(None);
+        }
+        let space = self.space()?;
+        let sets = self.singles(control)?;
+        let profile = space.profile(sets.iter().flat_map(|set| set.points.extents()))?;
+        if !profile.single_error.is_finite() {
+            return Ok(None);
+        }
+        let part = &spaced_sample(&self.all_vectors(), PROBES);
+        let mut sums = vec![0.0; part.len() * self.outputs()];
+        let mut squares = vec![0.0; part.len()];
+        let mut job = Job { rows, part, scatter: true, sums: &mut sums, errors: &mut squares };
+        let mut memory = Memory::default();
+        self.run_in(sets, &mut job, &mut memory, control)?;
+        let shares = memory.points.all().iter().map(|point| point.error_share.wide()).collect();
+        let share = (space.formula.law() == ErrorLaw::Relative).then(|| estimate::median(shares));
+        Ok(Some(Probed::new(&sums, &self.streamed(rows, part, control)?, &squares, share)))
     }
 
     /// The f64 outputs of a few rows, without keeping the vectors in f64.
@@ -293,11 +285,10 @@ impl Expansion {
         let all = self.all_vectors();
         let points = Points::<f64>::new(evaluator.space, rows, part);
         let mut sums = vec![0.0; part.len() * self.outputs()];
-        let shares = all.chunks(all.len().div_ceil(STREAMED_PARTS).max(1));
-        let shares =
-            parallel::try_map(shares, |share| evaluator.stream(&self.vectors, share, &points))?;
-        for share in shares {
-            sums.iter_mut().zip(share).for_each(|(sum, share)| *sum += share);
+        let size = all.len().div_ceil(STREAMED_PARTS).max(1);
+        let stream = |members| evaluator.stream(&self.vectors, members, &points);
+        for terms in parallel::try_map(all.chunks(size), stream)? {
+            sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
         }
         Ok(sums)
     }
@@ -310,19 +301,17 @@ impl Expansion {
         control: &Control,
     ) -> Result<()> {
         if precision == Precision::Double {
-            let (points, scratch) = &mut workspace.doubles;
-            self.run_in(self.doubles(control)?, job.reborrow(), (points, scratch), control)?;
+            self.run_in(self.doubles(control)?, &mut job, &mut workspace.doubles, control)?;
             return check_overflow(job.part, job.sums);
         }
-        let (points, scratch) = &mut workspace.singles;
-        self.run_in(self.singles(control)?, job.reborrow(), (points, scratch), control)?;
+        self.run_in(self.singles(control)?, &mut job, &mut workspace.singles, control)?;
         let probed = self.probed(control)?;
-        let law = self.space()?.formula.law();
+        let relative = self.space()?.formula.law() == ErrorLaw::Relative;
+        let points = &workspace.singles.points;
         let by_row = job.errors.iter_mut().zip(job.sums.chunks_mut(self.outputs().max(1)));
         for (row, (error, sums)) in by_row.enumerate() {
-            let error_share =
-                if law == ErrorLaw::Relative { points.get(row).error_share.wide() } else { 0.0 };
-            *error = probed.map_or(f64::INFINITY, |probed| probed.error(*error, error_share, sums));
+            let share = if relative { points.get(row).error_share.wide() } else { 0.0 };
+            *error = probed.map_or(f64::INFINITY, |probed| probed.error(*error, share, sums));
             // Rows far beyond the training data can overflow f32.
             if !error.is_finite() {
                 *error = f64::INFINITY;
@@ -336,8 +325,8 @@ impl Expansion {
     fn run_in<T: Real>(
         &self,
         sets: &[VectorSet<T>],
-        Job { rows, part, scatter, sums, errors }: Job<'_>,
-        (points, scratch): (&mut Points<T>, &mut Scratch<T>),
+        Job { rows, part, scatter, sums, errors }: &mut Job<'_>,
+        Memory { points, scratch }: &mut Memory<T>,
         control: &Control,
     ) -> Result<()> {
         let evaluator = self.evaluator(control)?;
@@ -346,7 +335,7 @@ impl Expansion {
         let estimated = sets.iter().any(|set| set.masses.is_some());
         let totals = Totals { values: sums, errors: estimated.then_some(errors) };
         match part {
-            _ if scatter => evaluator.scatter(sets, points, totals),
+            _ if *scatter => evaluator.scatter(sets, points, totals),
             [_] => evaluator.gather(sets, &[points.get(0)], scratch, totals),
             _ => evaluator.gather(sets, &points.all(), scratch, totals),
         }
@@ -363,17 +352,7 @@ struct Job<'a> {
     errors: &'a mut [f64],
 }
 
-impl Job<'_> {
-    fn reborrow(&mut self) -> Job<'_> {
-        Job { sums: self.sums, errors: self.errors, ..*self }
-    }
-}
-
 fn check_overflow(rows: &[u32], sums: &[f64]) -> Result<()> {
-    match sums.iter().position(|sum| !sum.is_finite()) {
-        None => Ok(()),
-        Some(at) => {
-            Err(Error::data(Overflow::KernelOfRow { row: rows[at * rows.len() / sums.len()] }))
-        }
-    }
+    let Some(at) = sums.iter().position(|sum| !sum.is_finite()) else { return Ok(()) };
+    Err(Error::data(Overflow::KernelOfRow { row: rows[at * rows.len() / sums.len()] }))
 }

@@ -1,10 +1,11 @@
 //! Every built-in kernel as `map(offset(x) + offset(y) + sum of term(x_k, y_k))`.
 //!
-//! Rows are centred and scaled once to get there. For RBF that leaves one dot product and one `exp2`.
+//! Rows are centred and scaled once to get there. RBF is then one dot product and one `exp2`.
 
 use widemargin_core::{Control, Error, Kernel, KernelKind, Result};
 use widemargin_data::Matrix;
-use widemargin_simd::tile::{Map, Term};
+use widemargin_simd::finish::Map;
+use widemargin_simd::tile::Term;
 
 use crate::KernelError;
 
@@ -16,7 +17,7 @@ pub(crate) const FAR_SIZE: f64 = 5e4;
 pub(crate) const LARGEST_VALUE: f64 = 1e280;
 
 /// Fails if the kernel is not defined for these features.
-pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>, control: &Control) -> Result<()> {
+pub(crate) fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>, control: &Control) -> Result<()> {
     if kernel.kind != KernelKind::ChiSquared {
         return Ok(());
     }
@@ -26,14 +27,14 @@ pub fn check_domain(kernel: &Kernel, matrix: &Matrix<'_>, control: &Control) -> 
 
 /// A kernel in the form that tiles compute.
 #[derive(Clone, Debug)]
-pub struct Formula {
+pub(crate) struct Formula {
     /// What each coordinate adds.
     pub term: Term,
     /// What is applied to the sum.
     pub map: Map,
-    pub(crate) scale: f64,
-    pub(crate) centre: Vec<(u32, f64)>,
-    pub(crate) coef0: f64,
+    pub scale: f64,
+    pub centre: Vec<(u32, f64)>,
+    pub coef0: f64,
     /// Minus the exponent of a distance kernel, for each unit of distance.
     rate: f64,
 }
@@ -56,14 +57,8 @@ impl Formula {
         };
         let movable = matches!(kernel.kind, KernelKind::Rbf | KernelKind::Laplacian);
         let centre = if movable { matrix.medians(rows) } else { Vec::new() };
-        Ok(Self {
-            term,
-            map,
-            scale,
-            centre,
-            rate,
-            coef0: if kernel.kind.has_coef0() { kernel.coef0 } else { 0.0 },
-        })
+        let coef0 = if kernel.kind.has_coef0() { kernel.coef0 } else { 0.0 };
+        Ok(Self { term, map, scale, centre, coef0, rate })
     }
 
     /// What one coordinate adds to a row's size: half of its term with itself.

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use widemargin_core::{Totals, parallel};
-use widemargin_simd::tile::{self, ErrorWeights, Panel, Sums, Walker};
+use widemargin_simd::finish::{self, ErrorWeights, Sums};
+use widemargin_simd::tile::{self, Panel, Walker};
 use widemargin_simd::{Buffer, Real, dispatch, slice};
 
 use crate::points::Point;
@@ -15,8 +16,8 @@ use crate::space::Space;
 pub(crate) const CHUNK: usize = 96;
 /// Walkers in one tile, which shares the first-level cache with the panel.
 const TILE_ROWS: usize = 8 * tile::DENSE_ROWS;
-/// From this many sparse walkers on, most of a wide panel is read, and fetching it in order is faster
-/// than waiting for each line.
+/// From this many sparse walkers on, most of a wide panel is read, and fetching it in order is
+/// faster than waiting for each line.
 const PREFETCH_WALKERS: usize = 16;
 /// A set of lanes aims at this size, half of a second-level cache.
 const SET_BYTES: usize = 1 << 19;
@@ -35,9 +36,8 @@ const WALKER_CYCLES: f64 = 20.0;
 
 /// How many walkers make one task against `lanes` lanes.
 pub(crate) fn task_rows(space: &Space, lanes: usize) -> usize {
-    ((TASK_CYCLES / (space.cycles * lanes as f64 + WALKER_CYCLES)) as usize)
-        .max(1)
-        .next_multiple_of(CHUNK)
+    let cycles = space.cycles * lanes as f64 + WALKER_CYCLES;
+    ((TASK_CYCLES / cycles) as usize).max(1).next_multiple_of(CHUNK)
 }
 
 /// The lanes of one panel: four cache lines for dense walkers, eight for sparse ones.
@@ -88,17 +88,8 @@ pub struct Lanes<T: Real> {
 }
 
 impl<T: Real> Lanes<T> {
-    /// Packs `points`.
-    pub(crate) fn new(space: &Space, points: &[Point<'_, T>]) -> Self {
-        Self::packed(
-            space,
-            points,
-            space.depth() * points.len() > THREADED_VALUES && !space.is_sparse(),
-        )
-    }
-
-    /// The same, with a choice of whether to use threads.
-    pub(crate) fn packed(space: &Space, points: &[Point<'_, T>], threaded: bool) -> Self {
+    /// Packs `points`, on several threads if that pays and `may_thread` allows it.
+    pub(crate) fn new(space: &Space, points: &[Point<'_, T>], may_thread: bool) -> Self {
         let depth = space.depth();
         let width = panel_width::<T>(space);
         let mut offsets: Vec<T> = points.iter().map(|point| point.walker.offset).collect();
@@ -106,7 +97,7 @@ impl<T: Real> Lanes<T> {
         let mut panels = Buffer::zeroed(offsets.len() * depth);
         let parts = points.chunks(width).zip(panels.chunks_mut((width * depth).max(1)));
         let pack = |(points, panel): (&[Point<'_, T>], &mut [T])| pack(space, points, panel);
-        if threaded {
+        if may_thread && depth * points.len() > THREADED_VALUES && !space.is_sparse() {
             parallel::map(parts, pack);
         } else {
             parts.for_each(pack);
@@ -130,13 +121,14 @@ impl<T: Real> Lanes<T> {
         sink: &mut dyn FnMut(Tile<'_, T>),
     ) {
         let depth = space.depth();
+        let term = space.formula.term;
         let lanes = self.offsets.len();
         let widest = panel_width::<T>(space);
         let rare = self.postings.as_ref().map(|postings| {
             let rare = scratch.rare.scratch(points.len() * lanes);
             for (point, sums) in points.iter().zip(rare.chunks_mut(lanes.max(1))) {
                 sums.fill(T::ZERO);
-                postings.accumulate(space.formula.term, point, sums);
+                postings.accumulate(term, point, sums);
             }
             &*rare
         });
@@ -145,7 +137,7 @@ impl<T: Real> Lanes<T> {
         walkers.iter_mut().zip(points).for_each(|(walker, point)| *walker = point.walker);
         let panels = &self.panels[..];
         let any_far = !self.far.is_empty()
-            || T::EPSILON == f64::EPSILON && points.iter().any(|point| point.original().is_some());
+            || T::IS_DOUBLE && points.iter().any(|point| point.original().is_some());
         for (lane, offsets) in (0..).step_by(widest).zip(self.offsets.chunks(widest)) {
             let width = offsets.len();
             let panel = Panel { values: &panels[lane * depth..][..width * depth], offsets };
@@ -155,17 +147,11 @@ impl<T: Real> Lanes<T> {
             for (row, group) in (0..).step_by(TILE_ROWS).zip(points.chunks(TILE_ROWS)) {
                 let walkers = &walkers[row..][..group.len()];
                 let sums = &mut tile[..group.len() * width];
-                tile::accumulate(
-                    space.level,
-                    space.formula.term,
-                    space.is_sparse(),
-                    walkers,
-                    panel,
-                    sums,
-                );
+                tile::accumulate(space.level, term, space.is_sparse(), walkers, panel, sums);
                 if let Some(rare) = rare {
-                    dispatch!(space.level, _ => for (index, sums) in sums.chunks_mut(width).enumerate() {
-                        let rare = &rare[(row + index) * lanes + lane..][..width];
+                    let rows = (row..).zip(sums.chunks_mut(width));
+                    dispatch!(space.level, _ => for (row, sums) in rows {
+                        let rare = &rare[row * lanes + lane..][..width];
                         sums.iter_mut().zip(rare).for_each(|(sum, &rare)| *sum += rare);
                     });
                 }
@@ -186,9 +172,8 @@ impl<T: Real> Lanes<T> {
                 let Some(own) = point.original() else { break };
                 let sum = &mut sums[lane - lanes.start];
                 let size = -(point.walker.offset.wide() + self.offsets[*lane].wide());
-                let error = T::EPSILON
-                    * size
-                    * (own.len() + other.len() + space.formula.centre.len() + 16) as f64;
+                let roundings = own.len() + other.len() + space.formula.centre.len() + 16;
+                let error = T::EPSILON * size * roundings as f64;
                 let negligible = sum.wide() + error < NEGLIGIBLE_EXPONENT;
                 if !negligible {
                     *sum = T::round_from(space.formula.direct_exponent(own, other));
@@ -211,7 +196,7 @@ impl<T: Real> Lanes<T> {
     ) {
         for (first, chunk) in (0..).step_by(CHUNK).zip(points.chunks(CHUNK)) {
             self.sweep(space, chunk, scratch, &mut |tile| {
-                tile::finish(space.level, space.formula.map, tile.sums);
+                finish::in_place(space.level, space.formula.map, tile.sums);
                 sink(Tile { row: first + tile.row, ..tile });
             });
         }
@@ -259,14 +244,12 @@ impl<T: Real> Lanes<T> {
                 });
                 let sums = &mut sums[tile.row..][..tile.sums.len() / tile.width];
                 let weights = &weights[lanes];
-                tile::finish_sums(space.level, space.formula.map, tile.sums, weights, errors, sums);
+                finish::add_sums(space.level, space.formula.map, tile.sums, weights, errors, sums);
             });
-            tile::totals(space.level, &sums[..points.len()], |at, total, tally| {
-                totals.add(
-                    at,
-                    total,
-                    masses.map_or(0.0, |masses| masses.error(points[at].error_share, tally)),
-                );
+            finish::totals(space.level, &sums[..points.len()], |at, total, tally| {
+                let error =
+                    masses.map_or(0.0, |masses| masses.error(points[at].error_share, tally));
+                totals.add(at, total, error);
             });
         };
         if points.len() == 1 {
@@ -289,6 +272,7 @@ fn pack<T: Real>(space: &Space, points: &[Point<'_, T>], panel: &mut [T]) {
     } else {
         let rows: Vec<&[T]> = points.iter().map(|point| point.walker.values).collect();
         let depth = space.depth();
-        dispatch!(space.level, simd => slice::transpose(simd, &rows, depth, panel, |slot| slot * width));
+        let start = |slot| slot * width;
+        dispatch!(space.level, simd => slice::transpose(simd, &rows, depth, panel, start));
     }
 }

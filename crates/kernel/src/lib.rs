@@ -26,7 +26,6 @@ pub use cache::{Cacheable, Cached};
 pub use definiteness::check_definite;
 pub use error::KernelError;
 pub use expansion::{Expansion, Outputs, Workspace};
-use formula::{Formula, check_domain};
 pub use linear::LinearKernel;
 pub use memory::default_cache_bytes;
 pub use pairwise::{Pairwise, Similarity, custom, precomputed};

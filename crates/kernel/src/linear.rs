@@ -8,6 +8,7 @@ use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch, slice};
 
 use crate::TiledKernel;
+use crate::error::check_rows;
 
 /// A term's roundings before it is added: those of its weight, one of the product, and one of each
 /// of the two rows if they were centred.
@@ -24,6 +25,7 @@ pub struct LinearKernel<'a> {
 impl<'a> LinearKernel<'a> {
     /// The operator's row `i` is `rows[i]`. It works with vectors as long as the matrix is wide.
     pub fn new(matrix: Matrix<'a>, rows: Vec<u32>, control: &Control) -> Result<Self> {
+        check_rows(&rows, matrix.rows())?;
         let lengths = control.try_map(rows.chunks(matrix.product_task_rows()), |part| {
             Ok(with_rows!(&matrix, data => dispatch!(Level::new(), simd => {
                 part.iter().map(|&row| data.norm(simd, row as usize).sqrt()).collect::<Vec<_>>()
@@ -45,8 +47,7 @@ impl<'a> LinearKernel<'a> {
         let mut sums = vec![0.0; matrix.columns()];
         let mut carries = vec![0.0; if double { sums.len() } else { 0 }];
         let mut mass = 0.0;
-        let task = matrix.product_task_rows();
-        for (rows, weights) in sources.rows.chunks(task).zip(sources.weights.chunks(task)) {
+        for Combination { rows, weights } in sources.chunks(matrix.product_task_rows()) {
             control.check()?;
             with_rows!(matrix, data => dispatch!(Level::new(), simd => {
                 for (&source, &weight) in rows.iter().zip(weights) {
@@ -95,24 +96,22 @@ impl KernelOperator for LinearKernel<'_> {
         control: &Control,
     ) -> Result<()> {
         let matrix = &self.tiles.matrix;
-        let task = self.tiles.matrix.product_task_rows();
+        let task = matrix.product_task_rows();
         let (vector, vector_error) = self.combine(sources, precision, control)?;
         let length = dispatch!(Level::new(), simd => slice::dot(simd, &vector, &vector)).sqrt();
-        control.try_map(
-            targets.chunks(task).zip(totals.chunks(task)),
-            |(targets, mut totals)| {
-                with_rows!(matrix, data => dispatch!(Level::new(), simd => {
-                    for (at, &target) in targets.iter().enumerate() {
-                        let row = self.tiles.rows[target as usize] as usize;
-                        // A dot product rounds once for each term, after the last addition of a carry.
-                        let dot_error = ROUNDOFF * (data.values(row).len() + 2) as f64 * length;
-                        let error = self.lengths[target as usize] * (vector_error + dot_error);
-                        totals.add(at, data.dot(simd, row, &vector), error);
-                    }
-                }));
-                Ok(())
-            },
-        )?;
+        let parts = targets.chunks(task).zip(totals.chunks(task));
+        control.try_map(parts, |(targets, mut totals)| {
+            with_rows!(matrix, data => dispatch!(Level::new(), simd => {
+                for (at, &target) in targets.iter().enumerate() {
+                    let row = self.tiles.rows[target as usize] as usize;
+                    // A dot product rounds once for each term, after the last addition of a carry.
+                    let dot_error = ROUNDOFF * (data.values(row).len() + 2) as f64 * length;
+                    let error = self.lengths[target as usize] * (vector_error + dot_error);
+                    totals.add(at, data.dot(simd, row, &vector), error);
+                }
+            }));
+            Ok(())
+        })?;
         Ok(())
     }
 }

@@ -7,6 +7,7 @@ use widemargin_core::{
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::Real;
 
+use crate::error::check_rows;
 use crate::formula::LARGEST_VALUE;
 use crate::rounding::ROUNDED_ERROR_SHARE;
 use crate::{Cacheable, ErrorLaw, KernelError};
@@ -50,6 +51,7 @@ pub fn custom<'a, Item: Sync>(
     items: &'a [Item],
     rows: Vec<u32>,
 ) -> Result<impl Cacheable + 'a> {
+    check_rows(&rows, items.len())?;
     Pairwise::new(|left, right| kernel.evaluate(&items[left], &items[right]), rows, CUSTOM_CYCLES)
 }
 
@@ -62,12 +64,10 @@ pub fn precomputed<'a>(
         let cause = KernelError::NotSquare { rows: gram.rows(), columns: gram.columns() };
         return Err(Error::data(cause));
     }
+    check_rows(&rows, gram.rows())?;
     if gram.pattern().is_some() {
-        return Ok(Box::new(Pairwise::new(
-            |left, right| gram.get(left, right),
-            rows,
-            SEARCH_CYCLES,
-        )?));
+        let value = |left, right| gram.get(left, right);
+        return Ok(Box::new(Pairwise::new(value, rows, SEARCH_CYCLES)?));
     }
     with_rows!(gram, values => {
         let value = move |left, right: usize| values.values(left)[right].wide();

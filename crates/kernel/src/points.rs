@@ -1,11 +1,11 @@
 //! Rows as the tiles read them: centred, scaled, and in the space's layout.
 
-use widemargin_data::{Matrix, Rows, with_rows};
+use widemargin_data::{ColumnIndex, Matrix, Rows, with_rows};
 use widemargin_simd::tile::Walker;
 use widemargin_simd::{Buffer, Real, Simd, dispatch, slice};
 
 use crate::formula::FAR_SIZE;
-use crate::rounding::{Extent, Reach};
+use crate::rounding::Extent;
 use crate::space::{Layout, Space};
 
 /// One prepared row.
@@ -29,7 +29,7 @@ impl<'a, T: Real> Point<'a, T> {
         (&slots[middle..end], &values[middle..end])
     }
 
-    /// The original non-zeros of an f64 row that [is far](crate::Formula::is_far).
+    /// The original non-zeros of an f64 row that [is far](crate::formula::Formula::is_far).
     #[inline]
     pub fn original(&self) -> Option<&'a [(u32, f64)]> {
         let Points { originals, original_ends: ends, .. } = self.owner;
@@ -93,18 +93,18 @@ impl<T: Real> Points<T> {
         (self.near, self.far) = Default::default();
         match &space.layout {
             Layout::Dense { additions } => {
-                let centre = &space.centre;
-                self.depth = Some(centre.len());
-                self.dense.scratch(rows.len() * centre.len());
+                self.depth = Some(space.depth());
+                self.dense.scratch(rows.len() * space.depth());
                 self.row.resize(additions.len(), 0.0);
-                dispatch!(space.level, simd => self.prepare_dense(simd, space, matrix, rows, additions));
+                dispatch!(space.level, simd => {
+                    self.prepare_dense(simd, space, matrix, rows, additions);
+                });
             }
             Layout::Sparse { frequent, .. } => {
                 self.depth = None;
                 for &row in rows {
                     self.find_entries(space, matrix, row as usize);
-                    let extent =
-                        self.push_sparse(space, |column| frequent.position(column as usize));
+                    let extent = self.push_sparse(space, frequent);
                     self.finish_row(space, matrix, row, extent);
                 }
             }
@@ -156,7 +156,8 @@ impl<T: Real> Points<T> {
             entries.clear();
             with_rows!(matrix, rows => dispatch!(space.level, simd => {
                 let values = rows.values(row);
-                slice::differences(simd, values, centre, |at| entries.push((at as u32, values[at].wide() - centre[at])));
+                let push = |at: usize| entries.push((at as u32, values[at].wide() - centre[at]));
+                slice::differences(simd, values, centre, push);
             }));
         } else {
             matrix.centred_entries(row, &space.formula.centre, entries);
@@ -164,13 +165,13 @@ impl<T: Real> Points<T> {
         entries.iter_mut().for_each(|entry| entry.1 *= space.formula.scale);
     }
 
-    fn push_sparse(&mut self, space: &Space, slot_of: impl Fn(u32) -> Option<usize>) -> Extent {
+    fn push_sparse(&mut self, space: &Space, panel_columns: &ColumnIndex) -> Extent {
         let start = self.values.len();
         let mut rare_count = 0;
         let (mut frequent, mut rare) = (Extent::default(), Extent::default());
         for index in 0..self.entries.len() {
             let (column, value) = self.entries[index];
-            if let Some(slot) = slot_of(column) {
+            if let Some(slot) = panel_columns.position(column as usize) {
                 self.slots.push(slot as u32);
                 self.values.push(T::round_from(value));
                 frequent.push(space.formula.size(value));
@@ -195,16 +196,13 @@ impl<T: Real> Points<T> {
         }
         let largest = if extent.is_direct(&space.formula) { &mut self.far } else { &mut self.near };
         *largest = largest.max(extent);
-        if T::EPSILON == f64::EPSILON && space.formula.is_far(extent.size) {
+        if T::IS_DOUBLE && space.formula.is_far(extent.size) {
             self.original_ends.resize(self.offsets.len(), self.originals.len());
-            matrix.for_each(row as usize, |column, value| {
-                self.originals.extend((value != 0.0).then_some((column as u32, value)));
-            });
+            matrix.push_non_zeros(row as usize, &mut self.originals);
             self.original_ends.push(self.originals.len());
         }
         self.offsets.push(T::round_from(space.formula.offset(extent.size)));
-        self.error_shares
-            .push(T::round_from(space.formula.error_share::<T>(extent, space.has_rare())));
+        self.error_shares.push(T::round_from(space.error_share::<T>(extent)));
     }
 
     /// Adds `shift(row)` to each row's offset. Returns what undoes that in a distance kernel's
@@ -217,14 +215,9 @@ impl<T: Real> Points<T> {
         self.offsets.iter_mut().enumerate().map(shift).collect()
     }
 
-    /// Bounds on the rows' sizes, and on their error shares in either precision.
-    pub fn reach(&self, space: &Space) -> Reach {
-        let reach = |extent: Extent| Reach {
-            size: extent.size,
-            single_share: space.formula.error_share::<f32>(extent, space.has_rare()),
-            double_share: space.formula.error_share::<f64>(extent, space.has_rare()),
-        };
-        reach(self.near).join(reach(self.far))
+    /// Each row is within one of these.
+    pub fn extents(&self) -> [Extent; 2] {
+        [self.near, self.far]
     }
 
     #[inline(always)]

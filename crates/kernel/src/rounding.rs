@@ -1,18 +1,19 @@
 //! Worst-case errors of kernel values and of their weighted sums. `docs/smo.md` has the argument.
 //!
-//! Each row has one number, its *error share*, and the error of a value follows from the error shares of its
-//! two rows. The rules are those of Higham, "Accuracy and Stability of Numerical Algorithms", 2002.
+//! Each row has one number, its *error share*. The shares of two rows give the error of their
+//! kernel value. The rules follow Higham, "Accuracy and Stability of Numerical Algorithms", 2002.
 
-use widemargin_core::{Error, Overflow, Profile, ROUNDOFF, Result, WEIGHT_ROUNDINGS};
+use widemargin_core::{ROUNDOFF, WEIGHT_ROUNDINGS};
+use widemargin_simd::finish::{Map, SUM_ROUNDINGS, TOTAL_ROUNDINGS};
 use widemargin_simd::prelude::*;
 use widemargin_simd::slice::{load, splat};
-use widemargin_simd::tile::{DENSE_RUN, Map, SUM_ROUNDINGS, TOTAL_ROUNDINGS, Term};
+use widemargin_simd::tile::{DENSE_RUN, Term};
 use widemargin_simd::{Real, Simd, padded};
 
-use crate::formula::{Formula, LARGEST_VALUE};
+use crate::formula::Formula;
 
-/// Errors are added as if none affected another. That holds to [`SECOND_ORDER`] while each row's
-/// add up to less than this, and beyond it an error share is infinite.
+/// Errors are added as if none affected another. That holds to [`SECOND_ORDER`] while a row's
+/// errors add up to less than this. Beyond it, the row's error share is infinite.
 const FIRST_ORDER_LIMIT: f64 = 0.01;
 /// Covers the products of errors below that limit, and the rounding of the bound itself.
 const SECOND_ORDER: f64 = 1.03;
@@ -21,8 +22,8 @@ pub(crate) const NEGLIGIBLE_EXPONENT: f64 = -70.0;
 /// Twice that power of 2: no relative bound covers an error this small.
 const NEGLIGIBLE_ERROR: f64 = 1.7e-21;
 
-/// The error share of a value that is exact but for its rounding to f32. Half of this would cover that,
-/// and the rest is for its sum.
+/// The error share of a value that is exact but for its rounding to f32. Half of this covers
+/// that rounding, and the rest is for its sum.
 pub(crate) const ROUNDED_ERROR_SHARE: f32 = f32::EPSILON / 2.0;
 
 /// The sizes of a centred and scaled row, from which its error share follows.
@@ -103,9 +104,9 @@ impl Extent {
 /// How the error shares of two rows give the error of their kernel value, and of its part in a sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorLaw {
-    /// The value's magnitude times the sum of the error shares.
+    /// The value's magnitude times the sum of the two shares.
     Relative,
-    /// The product of the error shares.
+    /// The product of the two shares.
     Absolute,
     /// The same, but that much is the error of a tanh's argument, which matters less the larger
     /// the argument is.
@@ -143,7 +144,7 @@ impl Formula {
             _ => f64::INFINITY,
         };
         if self.map == Map::Exp2 {
-            let exponent_error = if T::ROUNDOFF == ROUNDOFF && extent.is_direct(self) {
+            let exponent_error = if T::IS_DOUBLE && extent.is_direct(self) {
                 // Differences are in the columns that either row or the centre has.
                 ROUNDOFF * (terms + self.centre.len() as f64 + 4.0) * -NEGLIGIBLE_EXPONENT
             } else {
@@ -182,7 +183,7 @@ impl ErrorLaw {
         if self == Self::Saturating { Self::Absolute } else { self }
     }
 
-    /// The largest error of a value among rows of at most this error share and values of this magnitude.
+    /// The largest error of a value of this magnitude, between rows of at most this error share.
     pub(crate) fn largest(self, error_share: f64, magnitude: f64) -> f64 {
         match self {
             Self::Relative => 2.0 * error_share * magnitude + NEGLIGIBLE_ERROR,
@@ -198,18 +199,6 @@ pub(crate) enum Accrual {
     Worst,
     /// Their squares add up, which gives an estimate. The masses are then squares too.
     Independent,
-}
-
-impl Accrual {
-    /// What stands for an error share in the sums. The square of a sum of two is at most twice theirs.
-    #[inline]
-    pub fn factor<T: Real>(self, law: ErrorLaw, error_share: T) -> T {
-        match (self, law) {
-            (Self::Worst, _) => error_share,
-            (Self::Independent, ErrorLaw::Relative) => (error_share + error_share) * error_share,
-            (Self::Independent, _) => error_share * error_share,
-        }
-    }
 }
 
 /// The sources of a weighted sum, as its error needs them.
@@ -231,26 +220,30 @@ pub(crate) struct Masses<T> {
 impl<T: Real> Masses<T> {
     /// `sources` gives each one's mass, which is the magnitude of its weight, and its error share.
     pub fn new(law: ErrorLaw, accrual: Accrual, sources: impl Iterator<Item = (f64, T)>) -> Self {
-        let mut constants = Vec::new();
-        let mut slopes = Vec::new();
-        let (mut total, mut floor) = (0.0, 0.0);
+        let mut masses =
+            Self { law, accrual, constants: vec![], slopes: vec![], total: 0.0, floor: 0.0 };
         for (mass, error_share) in sources {
             // A weight too small for `T` is lost whole.
             let mass = mass + T::TINY.wide();
-            let constant = mass * accrual.factor(law, error_share).wide();
-            total += constant;
-            floor += T::TINY.wide();
-            if law == ErrorLaw::Relative {
-                constants.push(constant);
-                slopes.push(mass);
-                floor += if accrual == Accrual::Worst { mass * NEGLIGIBLE_ERROR } else { 0.0 };
-            } else if law == ErrorLaw::Saturating {
-                constants.push(error_share.wide());
-                slopes.push(mass);
-                floor += mass * SECOND_ORDER * tanh_error::<T>();
-            }
+            let constant = mass * masses.factor(error_share).wide();
+            masses.total += constant;
+            masses.floor += T::TINY.wide();
+            let (constant, floor) = match (law, accrual) {
+                (ErrorLaw::Absolute, _) => continue,
+                (ErrorLaw::Relative, Accrual::Worst) => (constant, mass * NEGLIGIBLE_ERROR),
+                (ErrorLaw::Relative, Accrual::Independent) => (constant, 0.0),
+                (ErrorLaw::Saturating, _) => {
+                    (error_share.wide(), mass * SECOND_ORDER * tanh_error::<T>())
+                }
+            };
+            masses.constants.push(T::round_from(constant));
+            masses.slopes.push(T::round_from(mass));
+            masses.floor += floor;
         }
-        Self { law, accrual, constants: padded(constants), slopes: padded(slopes), total, floor }
+        let padded_len = masses.slopes.len().next_multiple_of(T::LINE);
+        masses.constants.resize(padded_len, T::ZERO);
+        masses.slopes.resize(padded_len, T::ZERO);
+        masses
     }
 
     /// Whether the tally is over the values' magnitudes.
@@ -263,55 +256,21 @@ impl<T: Real> Masses<T> {
         self.law != ErrorLaw::Absolute
     }
 
-    /// What stands for a target's error share in its tally.
+    /// What stands for a row's error share in the sums.
     #[inline]
     pub fn factor(&self, error_share: T) -> T {
-        self.accrual.factor(self.law, error_share)
+        match (self.accrual, self.law) {
+            (Accrual::Worst, _) => error_share,
+            // The square of a sum of two shares is at most twice the sum of their squares.
+            (Accrual::Independent, ErrorLaw::Relative) => (error_share + error_share) * error_share,
+            (Accrual::Independent, _) => error_share * error_share,
+        }
     }
 
     /// The error of the sum at a target, or its square if errors are independent.
     #[inline]
     pub fn error(&self, error_share: T, tally: f64) -> f64 {
-        self.floor
-            + if self.is_tallied() { tally } else { self.total * self.factor(error_share).wide() }
-    }
-}
-
-/// The largest size and error shares among some rows.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Reach {
-    pub size: f64,
-    pub single_share: f64,
-    pub double_share: f64,
-}
-
-impl Reach {
-    pub fn join(self, other: Self) -> Self {
-        Self {
-            size: self.size.max(other.size),
-            single_share: self.single_share.max(other.single_share),
-            double_share: self.double_share.max(other.double_share),
-        }
-    }
-}
-
-impl Formula {
-    /// Costs and errors for rows within `reach`. Fails if the kernel overflows.
-    pub(crate) fn profile(&self, reach: Reach, cycles: f64) -> Result<Profile> {
-        let argument = 2.0 * reach.size + self.coef0.abs();
-        let magnitude = match self.map {
-            Map::Exp2 | Map::Tanh => 1.0,
-            Map::Power(degree) => argument.powf(degree.into()),
-        };
-        if magnitude > LARGEST_VALUE || (self.map != Map::Exp2 && !argument.is_finite()) {
-            return Err(Error::data(Overflow::Kernel));
-        }
-        let exact = Profile::exact(cycles, magnitude);
-        let single_error = self.law().largest(reach.single_share, magnitude);
-        Ok(Profile {
-            single_error: exact.single_error.max(single_error),
-            double_error: self.law().largest(reach.double_share, magnitude),
-            ..exact
-        })
+        let absolute = || self.total * self.factor(error_share).wide();
+        self.floor + if self.is_tallied() { tally } else { absolute() }
     }
 }

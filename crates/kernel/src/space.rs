@@ -1,17 +1,20 @@
 //! How rows are laid out for the tiles. The layout follows the values, not their container.
 
-use widemargin_core::{Kernel, Result};
+use widemargin_core::{Error, Kernel, Overflow, Profile, Result};
 use widemargin_data::{ColumnIndex, Matrix, spaced_sample};
-use widemargin_simd::Level;
+use widemargin_simd::finish::Map;
 use widemargin_simd::tile::Term;
+use widemargin_simd::{Level, Real};
 
-use crate::Formula;
-use crate::rounding::dense_additions;
+use crate::formula::{Formula, LARGEST_VALUE};
+use crate::rounding::{Extent, dense_additions};
 
 /// Rows that are inspected to choose a layout.
 const LAYOUT_SAMPLE: usize = 256;
 /// Above this share of non-zeros, multiplying the zeros is faster than skipping them.
 const DENSE_SHARE: f64 = 0.38;
+/// Rows of up to this many columns are too short to gain from skipping zeros.
+const NARROW_COLUMNS: usize = 16;
 /// Rows of up to this many columns have all of them in the panels.
 const PANEL_COLUMNS: usize = 1024;
 /// Wider rows have this many there, whose f64 panels stay in the second-level cache ...
@@ -69,6 +72,32 @@ impl Space {
     pub fn has_rare(&self) -> bool {
         matches!(self.layout, Layout::Sparse { has_rare: true, .. })
     }
+
+    /// The error share of a row of this extent, in tiles of `T`.
+    pub fn error_share<T: Real>(&self, extent: Extent) -> f64 {
+        self.formula.error_share::<T>(extent, self.has_rare())
+    }
+
+    /// Costs and errors for rows within these `extents`. Fails if the kernel overflows.
+    pub fn profile(&self, extents: impl Iterator<Item = Extent> + Clone) -> Result<Profile> {
+        let most = |figure: fn(&Self, Extent) -> f64| {
+            extents.clone().map(|extent| figure(self, extent)).fold(0.0, f64::max)
+        };
+        let Formula { map, coef0, .. } = self.formula;
+        let argument = 2.0 * most(|_, extent| extent.size) + coef0.abs();
+        let magnitude = match map {
+            Map::Exp2 | Map::Tanh => 1.0,
+            Map::Power(degree) => argument.powf(degree.into()),
+        };
+        if magnitude > LARGEST_VALUE || (map != Map::Exp2 && !argument.is_finite()) {
+            return Err(Error::data(Overflow::Kernel));
+        }
+        let error = |share| self.formula.law().largest(share, magnitude);
+        let mut profile = Profile::exact(self.cycles, magnitude);
+        profile.single_error = profile.single_error.max(error(most(Self::error_share::<f32>)));
+        profile.double_error = error(most(Self::error_share::<f64>));
+        Ok(profile)
+    }
 }
 
 /// The layout, and the cycles that it spends on a vector of values.
@@ -83,7 +112,7 @@ fn choose_layout(matrix: &Matrix<'_>, rows: &[u32], centre: &[(u32, f64)]) -> (L
     let width = matrix.columns();
     let sampled = sample.len().max(1) as f64;
     let length = columns.len() as f64 / sampled;
-    if length >= DENSE_SHARE * width as f64 || width <= 16 {
+    if length >= DENSE_SHARE * width as f64 || width <= NARROW_COLUMNS {
         return (Layout::Dense { additions: dense_additions(width) }, width as f64 / 2.0);
     }
     if width <= PANEL_COLUMNS {

@@ -37,9 +37,9 @@ impl Store {
         fill: impl FnOnce(&[u32], &[usize], &mut [f32]) -> Result<()>,
     ) -> Result<Vec<usize>> {
         self.visit += 1;
-        let mut touch =
-            |source| self.slots.get(source).map(|&slot| (self.owners[slot].1 = self.visit, slot).1);
-        let mut slots: Vec<Option<usize>> = sources.iter().map(&mut touch).collect();
+        let mut slots: Vec<_> =
+            sources.iter().map(|source| self.slots.get(source).copied()).collect();
+        slots.iter().flatten().for_each(|&slot| self.owners[slot].1 = self.visit);
         let mut absent = Vec::new();
         let mut starts = Vec::new();
         for (slot, &source) in slots.iter_mut().zip(sources).filter(|(slot, _)| slot.is_none()) {
@@ -62,9 +62,8 @@ impl Store {
     }
 
     pub fn forget(&mut self, sources: &Range<u32>) {
-        self.vacant.extend(
-            self.slots.extract_if(|source, _| sources.contains(source)).map(|(_, slot)| slot),
-        );
+        let forgotten = self.slots.extract_if(|source, _| sources.contains(source));
+        self.vacant.extend(forgotten.map(|(_, slot)| slot));
     }
 
     /// A slot for `source`: an unused one, or that of a row which has not been used lately.

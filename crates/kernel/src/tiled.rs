@@ -4,18 +4,19 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use widemargin_core::{
-    Block, Combination, Control, Kernel, KernelOperator, Precision, Profile, Result, Totals,
+    Block, Combination, Control, Error, Kernel, KernelOperator, Precision, Profile, Result, Totals,
     parallel,
 };
 use widemargin_data::Matrix;
-use widemargin_simd::{Level, Real, dispatch};
+use widemargin_simd::{Level, Real, dispatch, padded};
 
-use crate::Cacheable;
-use crate::check_domain;
+use crate::error::check_rows;
+use crate::formula::check_domain;
 use crate::lanes::{self, CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
-use crate::rounding::{Accrual, ErrorLaw, Masses, ROUNDED_ERROR_SHARE, Reach};
+use crate::rounding::{Accrual, ErrorLaw, Masses, ROUNDED_ERROR_SHARE};
 use crate::space::Space;
+use crate::{Cacheable, KernelError};
 
 /// f64 copies of all rows are kept up to this many bytes, once as many have been made for calls.
 const KEPT_BYTES: usize = 48 << 20;
@@ -23,8 +24,10 @@ const KEPT_BYTES: usize = 48 << 20;
 const BLOCK_BYTES: usize = 8 << 20;
 /// Up to this many targets, it is the sets of sources that are shared out among threads.
 const FEW_TARGETS: usize = 8 * CHUNK;
-/// A row's error share in f64 is at most this share of its error share in f32, for any length that f32 allows.
-const DOUBLE_SHARE: f32 = 1e-4;
+/// A row's error share in f64 is at most this times that in f32, for any length that f32 allows.
+const DOUBLE_RATIO: f32 = 1e-4;
+/// Roughly, what an inverted index takes for each non-zero: its entry and its buckets.
+const INDEX_BYTES: f64 = 32.0;
 
 /// A built-in kernel bound to rows of a matrix.
 #[derive(Debug)]
@@ -82,14 +85,13 @@ impl<'a> TiledKernel<'a> {
         level: Level,
         control: &Control,
     ) -> Result<Self> {
+        check_rows(&rows, matrix.rows())?;
         check_domain(kernel, &matrix, control)?;
         let space = Space::new(kernel, &matrix, &rows, level)?;
         let prepare = |batch| Ok(Points::new(&space, &matrix, batch));
         let batch_rows = matrix.task_rows();
         let singles = control.try_map(rows.chunks(batch_rows), prepare)?;
-        let reaches = singles.iter().map(|points| points.reach(&space));
-        let profile =
-            space.formula.profile(reaches.fold(Reach::default(), Reach::join), space.cycles)?;
+        let profile = space.profile(singles.iter().flat_map(Points::extents))?;
         let double_bytes = singles.iter().map(|points| points.double_bytes(&space)).sum();
         let (doubles, doubles_made) = Default::default();
         let tiles = Self {
@@ -137,8 +139,8 @@ impl<'a> TiledKernel<'a> {
 
     #[inline(always)]
     fn point<'s, T: Real>(&self, batches: &'s [Points<T>], row: u32) -> Point<'s, T> {
-        batches[row as usize >> self.batch_rows.trailing_zeros()]
-            .get(row as usize & (self.batch_rows - 1))
+        let batch = &batches[row as usize >> self.batch_rows.trailing_zeros()];
+        batch.get(row as usize & (self.batch_rows - 1))
     }
 
     /// Like [`KernelOperator::apply`], with the rows of another matrix as the sources.
@@ -151,32 +153,33 @@ impl<'a> TiledKernel<'a> {
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
+        check_rows(targets, self.rows.len())?;
+        if weights.len() != sources.rows() {
+            let cause = KernelError::Weights { weights: weights.len(), rows: sources.rows() };
+            return Err(Error::data(cause));
+        }
         let rows: Vec<u32> = (0..sources.rows() as u32).collect();
         let numbered = Combination { rows: &rows, weights };
-        self.apply_from(Some(sources), numbered, targets, totals, precision, control)
-    }
-
-    /// The sources are rows of the `foreign` matrix if there is one, and otherwise the operator's.
-    fn apply_from(
-        &self,
-        foreign: Option<&Matrix<'_>>,
-        sources: Combination<'_>,
-        targets: &[u32],
-        totals: Totals<'_>,
-        precision: Precision,
-        control: &Control,
-    ) -> Result<()> {
+        let foreign = Some(sources);
         match precision {
-            Precision::Single => self.apply_in::<f32>(foreign, sources, targets, totals, control),
-            Precision::Double => {
-                self.expect_doubles(sources.rows.len() + targets.len(), control)?;
-                self.apply_in::<f64>(foreign, sources, targets, totals, control)
-            }
+            Precision::Single => self.apply_in::<f32>(foreign, numbered, targets, totals, control),
+            Precision::Double => self.apply_in::<f64>(foreign, numbered, targets, totals, control),
         }
     }
 
-    fn lanes<T: Stored>(&self, rows: &[u32]) -> Lanes<T> {
-        Lanes::new(&self.space, &self.points(rows, &mut Points::default()))
+    fn lanes<T: Stored>(&self, rows: &[u32], may_thread: bool) -> Lanes<T> {
+        Lanes::new(&self.space, &self.points(rows, &mut Points::default()), may_thread)
+    }
+
+    /// Calls `visit(row, first lane, values)` until it has seen all of `rows` against `lanes`.
+    fn values<T: Stored>(
+        &self,
+        rows: &[u32],
+        lanes: &Lanes<T>,
+        visit: impl FnMut(usize, usize, &[T]),
+    ) {
+        let mut spare = Points::default();
+        lanes.values(&self.space, &self.points(rows, &mut spare), &mut Scratch::default(), visit);
     }
 
     fn block_in<T: Stored>(
@@ -189,19 +192,15 @@ impl<'a> TiledKernel<'a> {
     ) -> Result<()> {
         let set = lanes::set_size::<T>(&self.space);
         for (first, columns) in (0..).step_by(set).zip(columns.chunks(set)) {
-            let (lanes, task) =
-                (self.lanes::<T>(columns), lanes::task_rows(&self.space, columns.len()));
-            parallel::try_map(
-                rows.chunks(task).zip(out.chunks_mut(task * stride)),
-                |(rows, out)| {
-                    let (mut spare, mut scratch) = Default::default();
-                    let points = self.points::<T>(rows, &mut spare);
-                    lanes.values(&self.space, &points, &mut scratch, |row, lane, values| {
-                        out[row * stride + first + lane..][..values.len()].copy_from_slice(values);
-                    });
-                    control.check()
-                },
-            )?;
+            let lanes = self.lanes::<T>(columns, true);
+            let task = lanes::task_rows(&self.space, columns.len());
+            let parts = rows.chunks(task).zip(out.chunks_mut(task * stride));
+            parallel::try_map(parts, |(rows, out)| {
+                self.values(rows, &lanes, |row, lane, values| {
+                    out[row * stride + first + lane..][..values.len()].copy_from_slice(values);
+                });
+                control.check()
+            })?;
         }
         Ok(())
     }
@@ -221,18 +220,16 @@ impl<'a> TiledKernel<'a> {
             }
             None => self.points(sources.rows, &mut spare),
         };
-        let masses = sources
-            .weights
-            .iter()
-            .zip(&points)
-            .map(|(weight, point)| (weight.abs(), point.error_share));
+        let masses = sources.weights.iter().map(|weight| weight.abs());
+        let masses = masses.zip(points.iter().map(|point| point.error_share));
         SourceSet {
-            lanes: Lanes::new(&self.space, &points),
-            weights: widemargin_simd::padded(sources.weights.iter().copied()),
+            lanes: Lanes::new(&self.space, &points, true),
+            weights: padded(sources.weights.iter().copied()),
             masses: bounded.then(|| Masses::new(self.space.formula.law(), Accrual::Worst, masses)),
         }
     }
 
+    /// The sources are rows of the `foreign` matrix if there is one, and otherwise the operator's.
     fn apply_in<T: Stored>(
         &self,
         foreign: Option<&Matrix<'_>>,
@@ -241,22 +238,21 @@ impl<'a> TiledKernel<'a> {
         mut totals: Totals<'_>,
         control: &Control,
     ) -> Result<()> {
+        if T::IS_DOUBLE {
+            self.expect_doubles(sources.rows.len() + targets.len(), control)?;
+        }
         let space = &self.space;
         let bounded = totals.errors.is_some();
         let size = lanes::set_size::<T>(space);
-        let sets = sources.rows.chunks(size).zip(sources.weights.chunks(size));
-        let sets: Vec<_> = sets.map(|(rows, weights)| Combination { rows, weights }).collect();
+        let sets: Vec<_> = sources.chunks(size).collect();
         let pack = |&set: &Combination<'_>| self.source_set::<T>(foreign, set, bounded);
         if sets.len() > 1 && targets.len() <= FEW_TARGETS {
             let mut spare = Points::default();
             let points = self.points(targets, &mut spare);
             let parts = control.try_map(&sets, |set| {
                 let (mut values, mut errors) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
-                pack(set).apply(
-                    space,
-                    &points,
-                    Totals { values: &mut values, errors: bounded.then_some(&mut errors) },
-                );
+                let own = Totals { values: &mut values, errors: bounded.then_some(&mut errors) };
+                pack(set).apply(space, &points, own);
                 Ok((values, errors))
             })?;
             for (values, errors) in parts {
@@ -273,15 +269,13 @@ impl<'a> TiledKernel<'a> {
                 _ => control.try_map(sets, |set| Ok(pack(set)))?,
             };
             let task = lanes::task_rows(space, sets.iter().map(|set| set.rows.len()).sum());
-            control.try_map(
-                targets.chunks(task).zip(totals.chunks(task)),
-                |(targets, mut totals)| {
-                    let mut spare = Points::default();
-                    let points = self.points(targets, &mut spare);
-                    packed.iter().for_each(|set| set.apply(space, &points, totals.reborrow()));
-                    Ok(())
-                },
-            )?;
+            let parts = targets.chunks(task).zip(totals.chunks(task));
+            control.try_map(parts, |(targets, mut totals)| {
+                let mut spare = Points::default();
+                let points = self.points(targets, &mut spare);
+                packed.iter().for_each(|set| set.apply(space, &points, totals.reborrow()));
+                Ok(())
+            })?;
         }
         Ok(())
     }
@@ -335,7 +329,10 @@ impl KernelOperator for TiledKernel<'_> {
         precision: Precision,
         control: &Control,
     ) -> Result<()> {
-        self.apply_from(None, sources, targets, totals, precision, control)
+        match precision {
+            Precision::Single => self.apply_in::<f32>(None, sources, targets, totals, control),
+            Precision::Double => self.apply_in::<f64>(None, sources, targets, totals, control),
+        }
     }
 }
 
@@ -352,17 +349,31 @@ impl TiledKernel<'_> {
     fn fills_in_doubles(&self) -> bool {
         self.space.has_rare() && self.space.formula.law() == ErrorLaw::Relative
     }
+
+    fn fill_in<T: Stored>(
+        &self,
+        lanes: &Lanes<T>,
+        rows: &[u32],
+        starts: &[usize],
+        out: &mut [f32],
+    ) {
+        self.values(rows, lanes, |row, lane, values| {
+            let out = &mut out[starts[row] + lane..][..values.len()];
+            dispatch!(self.space.level, _ => for (out, value) in out.iter_mut().zip(values) {
+                *out = f32::round_from(value.wide());
+            });
+        });
+    }
 }
 
 impl Cacheable for TiledKernel<'_> {
     type Columns = Columns;
 
     fn column_bytes(&self) -> usize {
+        let depth = self.space.depth();
         match self.space.has_rare() {
-            true => {
-                size_of::<f64>() * self.space.depth() + (32.0 * self.matrix.row_length()) as usize
-            }
-            false => size_of::<f32>() * self.space.depth(),
+            true => size_of::<f64>() * depth + (INDEX_BYTES * self.matrix.row_length()) as usize,
+            false => size_of::<f32>() * depth,
         }
     }
 
@@ -376,16 +387,13 @@ impl Cacheable for TiledKernel<'_> {
 
     fn error_share(&self, row: u32) -> f32 {
         let single = self.point(&self.singles, row).error_share;
-        if self.fills_in_doubles() { ROUNDED_ERROR_SHARE + single * DOUBLE_SHARE } else { single }
+        if self.fills_in_doubles() { ROUNDED_ERROR_SHARE + single * DOUBLE_RATIO } else { single }
     }
 
     fn columns(&self, rows: &[u32]) -> Columns {
-        fn pack<T: Stored>(kernel: &TiledKernel<'_>, rows: &[u32]) -> Lanes<T> {
-            Lanes::packed(&kernel.space, &kernel.points(rows, &mut Points::default()), false)
-        }
         match self.fills_in_doubles() {
-            true => Columns::Double(pack(self, rows)),
-            false => Columns::Single(pack(self, rows)),
+            true => Columns::Double(self.lanes(rows, false)),
+            false => Columns::Single(self.lanes(rows, false)),
         }
     }
 
@@ -396,27 +404,9 @@ impl Cacheable for TiledKernel<'_> {
         starts: &[usize],
         out: &mut [f32],
     ) -> Result<()> {
-        fn fill<T: Stored>(
-            kernel: &TiledKernel<'_>,
-            lanes: &Lanes<T>,
-            sources: &[u32],
-            starts: &[usize],
-            out: &mut [f32],
-        ) {
-            let (mut spare, mut scratch) = (Points::default(), Scratch::default());
-            let points = kernel.points(sources, &mut spare);
-            lanes.values(&kernel.space, &points, &mut scratch, |row, lane, values| {
-                let out = &mut out[starts[row] + lane..][..values.len()];
-                dispatch!(kernel.space.level, _ => {
-                    for (out, value) in out.iter_mut().zip(values) {
-                        *out = f32::round_from(value.wide());
-                    }
-                });
-            });
-        }
         match columns {
-            Columns::Single(lanes) => fill(self, lanes, sources, starts, out),
-            Columns::Double(lanes) => fill(self, lanes, sources, starts, out),
+            Columns::Single(lanes) => self.fill_in(lanes, sources, starts, out),
+            Columns::Double(lanes) => self.fill_in(lanes, sources, starts, out),
         }
         Ok(())
     }

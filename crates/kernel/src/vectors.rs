@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use widemargin_core::{Control, Result, Totals};
 use widemargin_data::{Matrix, Sparse};
-use widemargin_simd::{Buffer, Real, dispatch, slice};
+use widemargin_simd::{Buffer, Real, dispatch, padded, slice};
 
 use crate::lanes::{CHUNK, Lanes, Scratch};
 use crate::points::{Point, Points};
@@ -66,7 +66,7 @@ impl Evaluator<'_> {
             let weights =
                 spans.map(|span| values[span[0]..span[1]].first().copied().unwrap_or(0.0));
             let weights = weights.enumerate().map(|(vector, weight)| weight * set.scale(vector));
-            (Lanes::packed(self.space, &points, false), widemargin_simd::padded(weights))
+            (Lanes::new(self.space, &points, false), padded(weights))
         })
     }
 
@@ -79,18 +79,13 @@ impl Evaluator<'_> {
         mut totals: Totals<'_>,
     ) -> Result<()> {
         let Sparse { values: coefficients, indices, offsets } = self.coefficients;
+        let level = self.space.level;
         for set in sets {
             self.control.check()?;
             let (lanes, weights) = self.packed(set);
             if self.outputs == 1 {
-                lanes.apply(
-                    self.space,
-                    weights,
-                    set.masses.as_ref(),
-                    rows,
-                    scratch,
-                    totals.reborrow(),
-                );
+                let masses = set.masses.as_ref();
+                lanes.apply(self.space, weights, masses, rows, scratch, totals.reborrow());
                 continue;
             }
             lanes.values(self.space, rows, scratch, |row, lane, values| {
@@ -103,9 +98,11 @@ impl Evaluator<'_> {
                     }
                 }
                 if let (Some(masses), Some(errors)) = (set.tallied(), &mut totals.errors) {
-                    let dot = |weights: &[T]| dispatch!(self.space.level, simd => slice::dot(simd, values, &weights[lane..]));
+                    let dot =
+                        |weights: &[T]| dispatch!(level, simd => slice::dot(simd, values, weights));
                     let factor = masses.factor(rows[row].error_share).wide();
-                    errors[row] += dot(&masses.constants) + factor * dot(&masses.slopes);
+                    errors[row] +=
+                        dot(&masses.constants[lane..]) + factor * dot(&masses.slopes[lane..]);
                 }
             });
             if let (Some(masses), Some(errors)) = (&set.masses, &mut totals.errors) {
@@ -178,7 +175,7 @@ impl<'a, T: Real> RowBlock<'a, T> {
         let width = rows.len().next_multiple_of(T::LINE);
         Self {
             evaluator,
-            lanes: Lanes::new(evaluator.space, &rows),
+            lanes: Lanes::new(evaluator.space, &rows, true),
             rows,
             scratch: Scratch::default(),
             width,
@@ -191,23 +188,26 @@ impl<'a, T: Real> RowBlock<'a, T> {
         let Evaluator { space, coefficients, control, .. } = *self.evaluator;
         control.check()?;
         let factor = |row: &Point<'_, T>| Some(set.tallied()?.factor(row.error_share).wide());
-        let factors: Vec<T> = widemargin_simd::padded(self.rows.iter().map_while(factor));
+        let factors: Vec<T> = padded(self.rows.iter().map_while(factor));
         let width = self.width;
         let sums = &mut self.sums[..];
         let tallies = &mut self.tallies;
         tallies.fill(T::ZERO);
         self.lanes.tiles(space, &set.points.all(), &mut self.scratch, |tile| {
             dispatch!(space.level, simd => {
+                let vectors = || (tile.row..).zip(tile.sums.chunks_exact(tile.width));
                 let spans = coefficients.offsets[set.first + tile.row..].windows(2);
-                for (vector, (span, values)) in (tile.row..).zip(spans.zip(tile.sums.chunks_exact(tile.width))) {
+                let sums = &mut sums[tile.lane..];
+                for ((vector, values), span) in vectors().zip(spans) {
                     let weights = &coefficients.values[span[0]..span[1]];
                     let outputs = &coefficients.indices[span[0]..];
-                    slice::axpy_each(simd, weights, outputs, set.scale(vector), values, &mut sums[tile.lane..], width);
+                    let scale = set.scale(vector);
+                    slice::axpy_each(simd, weights, outputs, scale, values, sums, width);
                 }
                 if let Some(masses) = set.tallied() {
                     let factors = &factors[tile.lane..];
                     let tallies = &mut tallies[tile.lane..];
-                    for (vector, values) in (tile.row..).zip(tile.sums.chunks_exact(tile.width)) {
+                    for (vector, values) in vectors() {
                         let (constant, slope) = (masses.constants[vector], masses.slopes[vector]);
                         slice::add_magnitudes(simd, constant, slope, values, factors, tallies);
                     }
@@ -221,6 +221,7 @@ impl<'a, T: Real> RowBlock<'a, T> {
     fn write(&self, out: &mut [f64]) {
         let Evaluator { space, outputs, .. } = *self.evaluator;
         let sums: Vec<&[f64]> = self.sums.chunks(self.width).collect();
-        dispatch!(space.level, simd => slice::transpose(simd, &sums, self.rows.len(), out, |row| row * outputs));
+        let start = |row| row * outputs;
+        dispatch!(space.level, simd => slice::transpose(simd, &sums, self.rows.len(), out, start));
     }
 }

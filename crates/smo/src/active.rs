@@ -51,7 +51,7 @@ pub(crate) fn violation(extremes: &[Extremes; 2]) -> f64 {
     extremes[0].gap().max(extremes[1].gap())
 }
 
-/// What is added to the descent rate of a variable that cannot move that way, so that it is never chosen.
+/// Added to the descent rate of a variable that cannot move that way, so that it is never chosen.
 #[inline(always)]
 pub(crate) fn barrier<T: Real>(can_move: bool) -> T {
     if can_move { T::ZERO } else { -T::HUGE }
@@ -204,31 +204,30 @@ impl Active {
         let sampled = (0..self.len()).step_by((self.len() / SAMPLE) | 1);
         let mut sample: Vec<f64> =
             sampled.map(|position| self.distance(position, extremes)).collect();
-        let worthwhile = |kept: usize, all: usize| kept as f64 <= WORTHWHILE_SHARE * all as f64;
-        if !worthwhile(sample.iter().filter(|&&distance| distance <= 0.0).count(), sample.len()) {
+        let unsettled = sample.iter().filter(|&&distance| distance <= 0.0).count();
+        if unsettled as f64 > WORTHWHILE_SHARE * sample.len() as f64 {
             return None;
         }
         let rank = (LEAST_SHARE * sample.len() as f64) as usize;
         let limit =
             sample.select_nth_unstable_by(rank, f64::total_cmp).1.clamp(0.0, f64::HUGE / 4.0);
-        let (mut kept, mut rest) = (vec![0; self.len()], vec![0; self.len()]);
+        let mut kept = vec![0; self.len()];
+        let mut set_aside = vec![0; self.len()];
         let mut count = 0;
         for position in 0..self.len() {
-            (kept[count], rest[position - count]) = (position as u32, position as u32);
+            (kept[count], set_aside[position - count]) = (position as u32, position as u32);
             count += usize::from(self.distance(position, extremes) <= limit);
         }
         kept.truncate(count);
-        rest.truncate(self.len() - count);
+        set_aside.truncate(self.len() - count);
         let most = (WORTHWHILE_SHARE + SAMPLING_ALLOWANCE) * self.len() as f64;
-        (count as f64 <= most).then_some(Shrunken { kept, set_aside: rest })
+        (count as f64 <= most).then_some(Shrunken { kept, set_aside })
     }
 
     /// The set of the rows at these positions, which increase.
     pub fn subset(&self, positions: &[u32]) -> Self {
-        let group = |Group { up, low }: &Group| Group {
-            up: pick(up, positions),
-            low: pick(low, positions),
-        };
+        let group =
+            |own: &Group| Group { up: pick(&own.up, positions), low: pick(&own.low, positions) };
         Self {
             places: pick(&self.places, positions),
             rows: pick(&self.rows, positions),

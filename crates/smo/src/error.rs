@@ -6,11 +6,13 @@
 #[non_exhaustive]
 pub enum ProblemError {
     #[error(
-        "the problem needs a target and bounds for each row, a start for each variable, and a warm start that is whole"
+        "the problem needs a target and bounds for each row, a start for each variable, and a \
+         warm start that is whole"
     )]
     Shape,
     #[error(
-        "variable {0} starts outside its bounds, or its bound (C x weight) or target is beyond 1e150"
+        "variable {0} starts outside its bounds, or its bound (C x weight) or target is \
+         beyond 1e150"
     )]
     Variable(usize),
 }

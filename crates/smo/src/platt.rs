@@ -53,11 +53,8 @@ impl Solver<'_> {
         // The paper starts each loop at a random place, so that no rows are favoured.
         let start = (self.steps as usize).wrapping_mul(SCATTER) % others.len();
         others.rotate_left(start);
-        let free: Vec<Member> = others
-            .iter()
-            .copied()
-            .filter(|&other| self.variable(active, other).is_free())
-            .collect();
+        let is_free = |member: &Member| self.variable(active, *member).is_free();
+        let free: Vec<Member> = others.iter().copied().filter(is_free).collect();
         let own = active.gradient(first, problem);
         let distance = |other: &Member| (active.gradient(*other, problem) - own).abs();
         let farthest = free.iter().copied().max_by(|a, b| distance(a).total_cmp(&distance(b)));
@@ -88,10 +85,8 @@ impl Solver<'_> {
         let curvature = (block[0] + block[3] - 2.0 * block[1]).max(f64::MIN_POSITIVE);
         pair::step(&mut variables, (0, 1), slope, curvature);
         self.steps += 1;
-        self.update_gradient(
-            active,
-            &[0, 1].map(|at| Move { member: ordered[at], value: variables[at].value }),
-        )?;
+        let moves = [0, 1].map(|at| Move { member: ordered[at], value: variables[at].value });
+        self.update_gradient(active, &moves)?;
         Ok(true)
     }
 }

@@ -10,7 +10,7 @@
 //! upper bound are I_up, and those above their lower bound are I_low. At the optimum no gradient in
 //! I_up is below one in I_low.
 
-use widemargin_core::{Error, ROUNDOFF, Report, Result, Selection, check};
+use widemargin_core::{Error, ROUNDOFF, Report, Result, Selection};
 use widemargin_simd::Level;
 
 use crate::ProblemError;
@@ -52,23 +52,20 @@ pub struct Problem {
 
 impl Problem {
     pub(crate) fn check(&self, kernel_rows: usize, warm_start: Option<&WarmStart>) -> Result<()> {
-        let warm = warm_start
-            .into_iter()
-            .flat_map(|start| [&start.coefficients, &start.products, &start.errors]);
-        let shaped = [&self.linear, &self.lower, &self.upper]
-            .into_iter()
-            .chain(warm)
-            .all(|part| part.len() == self.rows.len())
+        let whole = |parts: [&Vec<f64>; 3]| parts.iter().all(|part| part.len() == self.rows.len());
+        let shaped = whole([&self.linear, &self.lower, &self.upper])
+            && warm_start
+                .is_none_or(|start| whole([&start.coefficients, &start.products, &start.errors]))
             && self.start.len() == self.variables()
             && self.rows.iter().all(|&row| (row as usize) < kernel_rows);
+        if !shaped {
+            return Err(Error::data(ProblemError::Shape));
+        }
         let sound = |variable: usize| {
             let (lower, upper) = self.bounds(variable);
             (lower..=upper).contains(&self.start[variable])
                 && (upper - lower + self.linear_term(variable).abs()) < LARGEST
         };
-        if !shaped {
-            return Err(Error::data(ProblemError::Shape));
-        }
         let unsound = (0..self.variables()).find(|&variable| !sound(variable));
         unsound.map_or(Ok(()), |variable| Err(Error::data(ProblemError::Variable(variable))))
     }
@@ -156,12 +153,6 @@ impl Default for Settings {
     }
 }
 
-impl Settings {
-    pub(crate) fn check(&self) -> Result<()> {
-        check::positive("tol", self.tolerance)
-    }
-}
-
 /// A point and its product with the kernel, for each of a problem's rows.
 ///
 /// A warm start pays for kernel rows only where it differs from this point.
@@ -179,14 +170,10 @@ impl WarmStart {
     /// The same point times `factor`.
     pub fn scaled(&self, factor: f64) -> Self {
         let scale = |values: &[f64]| values.iter().map(|value| value * factor).collect();
-        let (coefficients, products) = (scale(&self.coefficients), scale(&self.products));
         let error =
             |(error, product): (&f64, &f64)| factor.abs() * (error + ROUNDOFF * product.abs());
-        Self {
-            coefficients,
-            products,
-            errors: self.errors.iter().zip(&self.products).map(error).collect(),
-        }
+        let errors = self.errors.iter().zip(&self.products).map(error).collect();
+        Self { coefficients: scale(&self.coefficients), products: scale(&self.products), errors }
     }
 }
 

@@ -50,18 +50,17 @@ impl Solver<'_> {
             return Ok(self.assess(active));
         }
         let mut recomputed = vec![false; active.len()];
-        loop {
-            let proof = self.assess(active);
-            if proof.holds {
-                return Ok(proof);
-            }
+        let mut proof = self.assess(active);
+        while !proof.holds {
             let mut doubtful = self.doubtful(active);
             doubtful.retain(|&at| !std::mem::replace(&mut recomputed[at as usize], true));
             if doubtful.is_empty() {
-                return Ok(proof);
+                break;
             }
             self.recompute(active, &doubtful)?;
+            proof = self.assess(active);
         }
+        Ok(proof)
     }
 
     /// How the fit ends, unless another descent could do better.
@@ -118,11 +117,8 @@ impl Solver<'_> {
             }
         }
         let bound = violation(&worst) * (1.0 + 4.0 * ROUNDOFF);
-        Proof {
-            violation: violation(&active.extremes(self.settings.level)),
-            bound,
-            holds: bound <= PROVED_TOLERANCES * self.tolerance() && self.margin > 0.0,
-        }
+        let holds = bound <= PROVED_TOLERANCES * self.tolerance() && self.margin > 0.0;
+        Proof { violation: violation(&active.extremes(self.settings.level)), bound, holds }
     }
 
     /// The most that one row can add to its group's violation.
@@ -158,7 +154,8 @@ impl Solver<'_> {
     /// Computes the products at `positions` afresh in f64.
     fn recompute(&mut self, active: &mut Active, positions: &[u32]) -> Result<()> {
         for &position in positions {
-            (active.products[position as usize], active.errors[position as usize]) = (0.0, 0.0);
+            active.products[position as usize] = 0.0;
+            active.errors[position as usize] = 0.0;
         }
         let support = self.changes(0..self.problem.rows.len() as u32, |_| 0.0);
         self.apply_at(&support, active, positions, Precision::Double)

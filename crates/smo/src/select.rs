@@ -73,14 +73,11 @@ impl Solver<'_> {
         for (index, &(group, set)) in directions.iter().enumerate() {
             let side = |position: usize| self.side_to_move(active.places[position], group, set);
             let own = &active.groups[group];
-            let ranking = Ranking {
-                sign: if set == Set::Up { -1.0 } else { 1.0 },
-                products: &active.products,
-                terms: if set == Set::Up { &own.up } else { &own.low },
-                is_taken: &|position| {
-                    taken[position] != 0 && taken[position] >> side(position) & 1 == 1
-                },
+            let (sign, terms) = if set == Set::Up { (-1.0, &own.up) } else { (1.0, &own.low) };
+            let is_taken = |position: usize| {
+                taken[position] != 0 && taken[position] >> side(position) & 1 == 1
             };
+            let ranking = Ranking { sign, products: &active.products, terms, is_taken };
             let quota = (size - chosen.len()) / (directions.len() - index);
             for position in ranking.best(quota, self.settings.level) {
                 taken[position] |= 1 << side(position);
@@ -126,7 +123,7 @@ struct Ranking<'a, F> {
     sign: f64,
     products: &'a [f64],
     terms: &'a [f64],
-    is_taken: &'a F,
+    is_taken: F,
 }
 
 impl<F: Fn(usize) -> bool> Ranking<'_, F> {

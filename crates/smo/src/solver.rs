@@ -1,7 +1,7 @@
 //! The outer loop: rounds on working sets with nested shrinking, and then the proof. `docs/smo.md`
 //! describes it.
 
-use widemargin_core::{Control, KernelOperator, Report, Result, Status};
+use widemargin_core::{Control, KernelOperator, Report, Result, Status, check};
 
 use crate::active::{Active, Shrunken};
 use crate::proof::Proof;
@@ -17,7 +17,7 @@ pub fn solve(
     settings: &Settings,
     control: &Control,
 ) -> Result<Solution> {
-    settings.check()?;
+    check::positive("tol", settings.tolerance)?;
     problem.check(kernel.rows(), warm_start)?;
     control.check()?;
     let mut solver = Solver::new(kernel, problem, settings, control);
@@ -64,7 +64,7 @@ impl Solver<'_> {
     /// Descends on the rows that are kept, then updates the gradients of the rest in one pass.
     fn descend_shrunken(&mut self, active: &mut Active, shrunken: &Shrunken) -> Result<Stop> {
         let mut subset = active.subset(&shrunken.kept);
-        let before: Vec<f64> = subset.places.iter().map(|&at| self.coefficient(at)).collect();
+        let before = self.coefficients(&subset.places);
         self.control.check()?;
         let steps_before = self.steps;
         let stop = self.descend(&mut subset, CatchUp::after_shrinking(self, shrunken))?;
@@ -76,12 +76,8 @@ impl Solver<'_> {
     }
 
     fn finish(self, active: Active, status: Status, proof: Proof) -> Solution {
-        let mut report = Report {
-            status,
-            violation: proof.violation,
-            iterations: self.steps,
-            ..Report::default()
-        };
+        let Proof { violation, bound: violation_bound, .. } = proof;
+        let mut report = Report { status, violation, iterations: self.steps, ..Report::default() };
         for member in active.members(self.problem) {
             let variable = self.variable(&active, member);
             let term = self.problem.linear_term(active.variable(member, self.problem));
@@ -93,16 +89,9 @@ impl Solver<'_> {
         let thresholds = self.thresholds(&active);
         let rounding = self.rounding();
         let Active { places, products, errors, groups, .. } = active;
+        // Freed first, so that the coefficients do not raise the peak of memory.
         drop(groups);
-        let coefficients = places.iter().map(|&place| self.coefficient(place)).collect();
-        let warm_start = WarmStart { coefficients, products, errors };
-        Solution {
-            values: self.values,
-            warm_start,
-            thresholds,
-            rounding,
-            violation_bound: proof.bound,
-            report,
-        }
+        let warm_start = WarmStart { coefficients: self.coefficients(&places), products, errors };
+        Solution { values: self.values, warm_start, thresholds, rounding, violation_bound, report }
     }
 }

@@ -7,42 +7,39 @@ const VIOLATION_FACTOR: f64 = 0.9;
 /// ... or if it brought this share of the objective's whole decrease.
 const DECREASE_SHARE: f64 = 1e-6;
 
+/// What the rounds so far have brought.
+#[derive(Clone, Copy, Debug)]
+struct Progress {
+    decrease: f64,
+    least_violation: f64,
+}
+
 #[derive(Debug)]
 pub(crate) struct StallWatch {
     rounds: u64,
     window_end: u64,
-    decrease: f64,
-    earlier_decrease: f64,
-    least: f64,
-    earlier_least: f64,
+    now: Progress,
+    at_window_start: Progress,
 }
 
 impl StallWatch {
     pub fn new() -> Self {
-        let (least, earlier_least) = (f64::INFINITY, f64::INFINITY);
-        Self {
-            rounds: 0,
-            window_end: FIRST_WINDOW,
-            decrease: 0.0,
-            earlier_decrease: 0.0,
-            least,
-            earlier_least,
-        }
+        let none = Progress { decrease: 0.0, least_violation: f64::INFINITY };
+        Self { rounds: 0, window_end: FIRST_WINDOW, now: none, at_window_start: none }
     }
 
     /// Records a round, and returns whether it ends a window without progress.
     pub fn stalled(&mut self, violation: f64, decrease: f64) -> bool {
         self.rounds += 1;
-        self.decrease += decrease;
-        self.least = self.least.min(violation);
+        self.now.decrease += decrease;
+        self.now.least_violation = self.now.least_violation.min(violation);
         if self.rounds < self.window_end {
             return false;
         }
-        let progressed = self.least < VIOLATION_FACTOR * self.earlier_least
-            || self.decrease - self.earlier_decrease > DECREASE_SHARE * self.decrease.abs();
         self.window_end += FIRST_WINDOW.max(self.rounds / 4);
-        self.earlier_decrease = self.decrease;
-        self.earlier_least = self.least;
+        let earlier = std::mem::replace(&mut self.at_window_start, self.now);
+        let progressed = self.now.least_violation < VIOLATION_FACTOR * earlier.least_violation
+            || self.now.decrease - earlier.decrease > DECREASE_SHARE * self.now.decrease.abs();
         !progressed
     }
 }

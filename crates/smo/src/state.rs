@@ -101,6 +101,10 @@ impl<'a> Solver<'a> {
         self.problem.coefficient(place as usize, &self.values)
     }
 
+    pub fn coefficients(&self, places: &[u32]) -> Vec<f64> {
+        places.iter().map(|&place| self.coefficient(place)).collect()
+    }
+
     /// The violation to stop at.
     pub fn tolerance(&self) -> f64 {
         self.settings.tolerance * self.margin.clamp(0.0, 1.0)
@@ -122,17 +126,15 @@ impl<'a> Solver<'a> {
 
     /// The violation at which a descent ends: the tolerance, if this precision can reach it.
     fn target(&mut self, extremes: &[Extremes; 2]) -> f64 {
-        if let (true, Some(positive), Some(negative)) =
-            (self.settings.relative_to_margin, extremes[0].middle(), extremes[1].middle())
+        if self.settings.relative_to_margin
+            && let [Some(positive), Some(negative)] = extremes.map(|group| group.middle())
         {
             self.margin = (negative - positive) / 2.0;
         }
-        let noise = NOISE_SHARE * self.profile.error(self.precision) * self.length();
-        let noise = if self.precision == Precision::Single {
-            noise
-        } else {
-            noise.min(self.least_error / 4.0)
-        };
+        let mut noise = NOISE_SHARE * self.profile.error(self.precision) * self.length();
+        if self.precision == Precision::Double {
+            noise = noise.min(self.least_error / 4.0);
+        }
         (self.aim * self.tolerance()).max(self.rounding()).max(noise)
     }
 
@@ -147,7 +149,8 @@ impl<'a> Solver<'a> {
 
     /// Minus the mean gradient of each group's free variables, or else the middle of its extremes.
     pub fn thresholds(&self, active: &Active) -> [f64; 2] {
-        let (mut sums, mut counts) = ([0.0; 2], [0.0; 2]);
+        let mut sums = [0.0; 2];
+        let mut counts = [0.0; 2];
         for member in active.members(self.problem) {
             if self.variable(active, member).is_free() {
                 let group = self.group(active, member);

@@ -7,7 +7,6 @@ use widemargin_simd::slice::{load, splat};
 use widemargin_simd::{Buffer, Level, Real, Vector, dispatch};
 
 use crate::active::barrier;
-
 use crate::pair::{self, Variable};
 
 /// Far above the least normal number, so that dividing by a curvature cannot overflow.

@@ -64,22 +64,19 @@ impl Solver<'_> {
         positions.sort_unstable();
         positions.dedup();
         let places = pick(&active.places, &positions);
-        let before: Vec<f64> = places.iter().map(|&place| self.coefficient(place)).collect();
+        let before = self.coefficients(&places);
         let mut steps = Vec::with_capacity(moves.len());
         for &Move { member, value } in moves {
-            let old =
-                std::mem::replace(&mut self.values[active.variable(member, self.problem)], value);
+            let variable = active.variable(member, self.problem);
+            let old = std::mem::replace(&mut self.values[variable], value);
             self.squares += value * value - old * old;
             steps.push(value - old);
             active.refresh(member.position as usize, self.problem, &self.values);
         }
         let problem = self.problem;
         let slope = |active: &Active| -> f64 {
-            moves
-                .iter()
-                .zip(&steps)
-                .map(|(moved, step)| step * active.gradient(moved.member, problem))
-                .sum()
+            let gradients = moves.iter().map(|moved| active.gradient(moved.member, problem));
+            steps.iter().zip(gradients).map(|(step, gradient)| step * gradient).sum()
         };
         let first_slope = slope(active);
         let changes = self.changes(places.into_iter(), |index| before[index]);

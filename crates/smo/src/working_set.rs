@@ -7,7 +7,7 @@ use crate::active::{Active, Member};
 use crate::newton;
 use crate::pair::Variable;
 use crate::state::{Optimality, Solver};
-use crate::subproblem::{Subproblem, step_cycles};
+use crate::subproblem::{Subproblem, Subproblems, step_cycles};
 use crate::update::Move;
 
 /// A working set is solved until its violation falls to this share. Going on would be undone.
@@ -58,22 +58,15 @@ impl Solver<'_> {
             (true, Precision::Single) => SINGLE_SHARE,
             (true, Precision::Double) => DOUBLE_SHARE,
         };
-        let target = if whole && self.kernel.rows() <= TINY_KERNEL {
-            self.rounding()
-        } else {
-            optimality.target
-        };
+        let tiny = whole && self.kernel.rows() <= TINY_KERNEL;
+        let target = if tiny { self.rounding() } else { optimality.target };
         let share = share.max(AIM * target / optimality.violation);
-        let mut memory = std::mem::take(&mut self.subproblems);
+        let Subproblems { mut single, mut double } = std::mem::take(&mut self.subproblems);
         let moves = match self.precision {
-            Precision::Single => {
-                self.solve_in(&mut memory.single, active, chosen, optimality, share)
-            }
-            Precision::Double => {
-                self.solve_in(&mut memory.double, active, chosen, optimality, share)
-            }
+            Precision::Single => self.solve_in(&mut single, active, chosen, optimality, share),
+            Precision::Double => self.solve_in(&mut double, active, chosen, optimality, share),
         };
-        self.subproblems = memory;
+        self.subproblems = Subproblems { single, double };
         moves
     }
 

@@ -8,15 +8,14 @@ use std::array::from_fn;
 
 use widemargin_core::{Intercept, Report, Result};
 use widemargin_data::{Rows, with_rows};
-use widemargin_simd::{Simd, dispatch, slice};
+use widemargin_simd::{Buffer, Simd, dispatch, slice};
 
 use crate::FeatureMap;
+use crate::design::Design;
+use crate::loss::{LossFunction, Margin, Row};
 use crate::objective::Objective;
 use crate::schedule::{Next, Schedule};
 use crate::stopping::Stopping;
-
-use crate::design::Design;
-use crate::loss::{LossFunction, Margin, Row};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
 const CONSTANT_SHARE: f64 = 0.1;
@@ -64,11 +63,12 @@ impl<const K: usize> Entry<K> {
 
 struct Descent<'a, const K: usize> {
     design: &'a Design<'a>,
+    objectives: &'a [Objective<'a>],
     loss: Margin,
     entries: Vec<Entry<K>>,
     active: Vec<u32>,
     /// `K` weights for each column.
-    weights: widemargin_simd::Buffer<f64>,
+    weights: Buffer<f64>,
     intercepts: [f64; K],
     /// The square of the constant feature.
     constant: f64,
@@ -96,12 +96,12 @@ pub(crate) fn descend<const K: usize>(
     loop {
         stopping.check()?;
         schedule.count_pass(descent.active.len(), stopping);
-        let estimate = descent.shuffled_pass(objectives, stopping)?;
+        let estimate = descent.shuffled_pass()?;
         let next = schedule.next(estimate, descent.active.len(), stopping);
         if next == Next::Pass {
             continue;
         }
-        let outcomes = descent.check(objectives, stopping)?;
+        let outcomes = descent.check(stopping)?;
         if next == Next::HandOver || outcomes.iter().all(|outcome| outcome.report.is_some()) {
             return Ok(outcomes);
         }
@@ -131,12 +131,11 @@ fn lane_dots<S: Simd, const K: usize>(
 }
 
 impl<'a, const K: usize> Descent<'a, K> {
-    fn new(design: &'a Design<'a>, objectives: &[Objective<'_>], loss: Margin) -> Result<Self> {
+    fn new(design: &'a Design<'a>, objectives: &'a [Objective<'a>], loss: Margin) -> Result<Self> {
         let settings = objectives[0].settings;
         let constant = design.squared_constant(settings.intercept, CONSTANT_SHARE);
         // Spare lanes repeat the last problem.
-        let of_lane: [&Objective<'_>; K] =
-            from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
+        let of_lane: [_; K] = from_fn(|lane| &objectives[lane.min(objectives.len() - 1)]);
         let entry = |(at, &row): (usize, &u32)| Entry {
             row: row as usize,
             proximity: design.norms[at] + constant,
@@ -146,10 +145,11 @@ impl<'a, const K: usize> Descent<'a, K> {
         };
         let mut descent = Self {
             design,
+            objectives,
             loss,
             entries: design.rows.iter().enumerate().map(entry).collect(),
             active: (0..design.rows() as u32).collect(),
-            weights: widemargin_simd::Buffer::zeroed(K * design.columns()),
+            weights: Buffer::zeroed(K * design.columns()),
             intercepts: [0.0; K],
             constant,
             excess: of_lane.map(|objective| -objective.total),
@@ -161,9 +161,8 @@ impl<'a, const K: usize> Descent<'a, K> {
             if settings.intercept == Intercept::Free {
                 descent.intercepts[lane] = objective.starting_model()[design.columns()];
             }
-            if let Some(start) =
-                objective.problem.start.filter(|start| start.duals.len() == design.rows())
-            {
+            let start = objective.problem.start;
+            if let Some(start) = start.filter(|start| start.duals.len() == design.rows()) {
                 descent.start_from(lane, objective, &start.duals)?;
             }
         }
@@ -178,12 +177,9 @@ impl<'a, const K: usize> Descent<'a, K> {
         });
         let duals: Vec<f64> = clipped.collect();
         let combined = self.design.combine(&duals)?;
-        self.weights
-            .iter_mut()
-            .skip(lane)
-            .step_by(K)
-            .zip(&combined)
-            .for_each(|(weight, &sum)| *weight = sum);
+        for (weight, &sum) in self.weights.iter_mut().skip(lane).step_by(K).zip(&combined) {
+            *weight = sum;
+        }
         self.excess[lane] += combined[self.design.columns()];
         self.duals[lane] = objective.dual(&duals, &combined);
         if objective.settings.intercept != Intercept::Free {
@@ -193,29 +189,21 @@ impl<'a, const K: usize> Descent<'a, K> {
     }
 
     /// Makes a pass in a fresh order, and returns the largest relative gap that it met.
-    fn shuffled_pass(
-        &mut self,
-        objectives: &[Objective<'_>],
-        stopping: &Stopping<'_>,
-    ) -> Result<f64> {
-        let design = self.design;
+    fn shuffled_pass(&mut self) -> Result<f64> {
+        let Design { matrix, level, .. } = *self.design;
         self.random.shuffle(&mut self.active);
-        let gaps = with_rows!(design.matrix, data => dispatch!(design.level, simd => self.pass(simd, data, stopping)))?;
-        if objectives[0].settings.intercept == Intercept::Free {
+        let gaps = with_rows!(matrix, data => dispatch!(level, simd => self.pass(simd, data)))?;
+        if self.objectives[0].settings.intercept == Intercept::Free {
             (0..K).for_each(|lane| self.intercepts[lane] += self.constant * self.excess[lane]);
         }
         let relative = |lane: usize| gaps[lane] / (self.duals[lane] + gaps[lane]).abs().max(1e-300);
-        Ok((0..objectives.len()).map(relative).fold(0.0, f64::max))
+        Ok((0..self.objectives.len()).map(relative).fold(0.0, f64::max))
     }
 
     /// Steps on each active row, drops the settled ones, and returns the sums of the gaps it met.
     #[inline(always)]
-    fn pass<S: Simd>(
-        &mut self,
-        simd: S,
-        data: impl Rows,
-        stopping: &Stopping<'_>,
-    ) -> Result<[f64; K]> {
+    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows) -> Result<[f64; K]> {
+        let control = self.design.control;
         let loss = self.loss;
         let weights = &mut self.weights[..];
         let mut gaps = [0.0; K];
@@ -230,7 +218,7 @@ impl<'a, const K: usize> Descent<'a, K> {
                 slice::prefetch(&self.entries[far as usize..][..1]);
                 data.prefetch(self.entries[near as usize].row);
             }
-            stopping.control.check_seldom(turn)?;
+            control.check_seldom(turn)?;
             let entry = &mut self.entries[self.active[turn] as usize];
             let mut scores = lane_dots::<S, K>(simd, data, entry.row, weights);
             let mut changes = [0.0; K];
@@ -273,19 +261,15 @@ impl<'a, const K: usize> Descent<'a, K> {
     }
 
     /// Measures each problem's true gap, and makes active every row that is not settled.
-    fn check(
-        &mut self,
-        objectives: &[Objective<'_>],
-        stopping: &Stopping<'_>,
-    ) -> Result<Vec<Outcome>> {
-        let design = self.design;
+    fn check(&mut self, stopping: &Stopping<'_>) -> Result<Vec<Outcome>> {
+        let Self { design, objectives, .. } = *self;
         let weights = &self.weights[..];
         let mut scores = vec![[0.0; K]; design.rows()];
         design.fill(&mut scores, |part, scores| {
             with_rows!(design.matrix, data => dispatch!(design.level, simd => {
                 for (scores, &row) in scores.iter_mut().zip(part) {
-                    *scores = lane_dots::<_, K>(simd, data, row as usize, weights);
-                    scores.iter_mut().zip(self.intercepts).for_each(|(score, constant)| *score += constant);
+                    let dots = lane_dots::<_, K>(simd, data, row as usize, weights);
+                    *scores = from_fn(|lane| dots[lane] + self.intercepts[lane]);
                 }
             }));
         })?;
@@ -297,17 +281,17 @@ impl<'a, const K: usize> Descent<'a, K> {
         for (column, weights) in weights.chunks_exact(K).enumerate() {
             models.iter_mut().zip(weights).for_each(|(model, &weight)| model[column] = weight);
         }
-        let outcome = |(lane, (objective, mut model)): (usize, (&Objective<'_>, Vec<f64>))| {
+        let outcome = |(lane, mut model): (usize, Vec<f64>)| {
+            let objective = &objectives[lane];
             let duals: Vec<f64> = self.entries.iter().map(|entry| entry.duals[lane]).collect();
             model[design.columns()] = duals.iter().sum();
             let lower_bound = objective.lower_bound(&duals, &model)?;
             model[design.columns()] = self.intercepts[lane];
-            let primal =
-                objective.primal(&model, &scores.iter().map(|row| row[lane]).collect::<Vec<_>>());
-            let report =
-                stopping.verdict(primal, objective.relative_gap(primal, lower_bound), false)?;
-            Ok(Outcome { model, duals, report })
+            let scores: Vec<f64> = scores.iter().map(|row| row[lane]).collect();
+            let primal = objective.primal(&model, &scores);
+            let gap = objective.relative_gap(primal, lower_bound);
+            Ok(Outcome { model, duals, report: stopping.verdict(primal, gap, false)? })
         };
-        objectives.iter().zip(models).enumerate().map(outcome).collect()
+        models.into_iter().enumerate().map(outcome).collect()
     }
 }

@@ -11,7 +11,7 @@ use widemargin_simd::{Simd, dispatch};
 use crate::design::Design;
 use crate::problem::check_costs;
 use crate::stopping::{Patience, Stopping, relative_gap};
-use crate::sums::dot;
+use crate::sums::{dot, split};
 use crate::{FeatureMap, LinearError, Settings, Solution};
 
 /// The squared value of the constant feature behind a free intercept, over the rows' mean one.
@@ -27,11 +27,12 @@ struct State<'a> {
     design: Design<'a>,
     labels: &'a [u32],
     costs: &'a [f64],
-    classes: usize,
     intercept: Intercept,
+    /// The square of the constant feature.
     constant: f64,
     /// For each class: its weights, then its intercept.
     models: Vec<Vec<f64>>,
+    /// For each row, a multiplier for each class.
     duals: Vec<f64>,
 }
 
@@ -51,19 +52,11 @@ pub fn crammer_singer(
         return Err(Error::parameter("penalty", "l1", LinearError::L1Unsupported));
     }
     let classes = labels.iter().max().map_or(0, |&last| last as usize + 1);
-    let constant = design.squared_constant(settings.intercept, CONSTANT_SHARE);
+    let intercept = settings.intercept;
+    let constant = design.squared_constant(intercept, CONSTANT_SHARE);
     let models = vec![vec![0.0; design.columns() + 1]; classes];
     let duals = vec![0.0; classes * rows.len()];
-    let mut state = State {
-        design,
-        labels,
-        costs,
-        classes,
-        intercept: settings.intercept,
-        constant,
-        models,
-        duals,
-    };
+    let mut state = State { design, labels, costs, intercept, constant, models, duals };
     let mut stopping = Stopping::new(settings, control);
     let mut random = fastrand::Rng::with_seed(settings.seed);
     let mut lower_bound = 0.0f64;
@@ -76,7 +69,9 @@ pub fn crammer_singer(
             }
             random.shuffle(&mut active);
             stopping.tick((active.len() * classes) as f64 * state.design.row_cycles());
-            with_rows!(matrix, data => dispatch!(state.design.level, simd => state.pass(simd, data, &mut active, &stopping)))?;
+            with_rows!(matrix, data => dispatch!(state.design.level, simd => {
+                state.pass(simd, data, &mut active)
+            }))?;
         }
         let primal = state.primal()?;
         lower_bound = lower_bound.max(state.lower_bound()?);
@@ -89,21 +84,21 @@ pub fn crammer_singer(
 }
 
 impl State<'_> {
+    /// Each row's multiplier for one class.
+    fn duals_of(&self, class: usize) -> impl Iterator<Item = f64> {
+        self.duals.iter().copied().skip(class).step_by(self.models.len())
+    }
+
     #[inline(always)]
-    fn pass<S: Simd>(
-        &mut self,
-        simd: S,
-        data: impl Rows,
-        active: &mut Vec<usize>,
-        stopping: &Stopping<'_>,
-    ) -> Result<()> {
-        let classes = self.classes;
+    fn pass<S: Simd>(&mut self, simd: S, data: impl Rows, active: &mut Vec<usize>) -> Result<()> {
+        let control = self.design.control;
+        let classes = self.models.len();
         let last = self.design.columns();
         let mut wanted = vec![0.0; classes];
         let mut sorted = vec![0.0; classes];
         let mut kept = 0;
         for turn in 0..active.len() {
-            stopping.control.check_every(CHECKED_PRODUCTS / classes + 1, turn)?;
+            control.check_every(CHECKED_PRODUCTS / classes + 1, turn)?;
             let at = active[turn];
             let row = self.design.rows[at] as usize;
             let own = self.labels[at] as usize;
@@ -126,11 +121,8 @@ impl State<'_> {
             let corner = sorted.get(1).is_none_or(|&second| second <= level);
             let mut moved = false;
             for (class, model) in self.models.iter_mut().enumerate() {
-                let share = if corner && wanted[class] > level {
-                    cost
-                } else {
-                    (wanted[class] - level).max(0.0)
-                };
+                let above = wanted[class] - level;
+                let share = if corner && wanted[class] > level { cost } else { above.max(0.0) };
                 let next = cost * f64::from(class == own) - share;
                 let change = next - std::mem::replace(&mut duals[class], next);
                 if change != 0.0 {
@@ -145,19 +137,16 @@ impl State<'_> {
         active.truncate(kept);
         // The method of multipliers: a free intercept's penalty is re-centred after each pass.
         for class in (0..classes).filter(|_| self.intercept == Intercept::Free) {
-            self.models[class][last] +=
-                self.constant * self.duals.iter().skip(class).step_by(classes).sum::<f64>();
+            self.models[class][last] += self.constant * self.duals_of(class).sum::<f64>();
         }
         Ok(())
     }
 
     /// Half the squared length of a model, with its intercept if that is penalised.
-    fn penalty(&self, model: &[f64], intercept: f64) -> f64 {
-        let weights = &model[..model.len() - 1];
+    fn penalty(&self, (weights, intercept): (&[f64], f64)) -> f64 {
         let penalised = matches!(self.intercept, Intercept::Penalised(_));
-        (dot(weights, weights)
-            + if penalised { intercept * intercept / self.constant } else { 0.0 })
-            / 2.0
+        let square = if penalised { intercept * intercept / self.constant } else { 0.0 };
+        (dot(weights, weights) + square) / 2.0
     }
 
     fn primal(&self) -> Result<f64> {
@@ -174,42 +163,35 @@ impl State<'_> {
             }
         }
         let loss: f64 = (0..rows).map(|at| self.costs[at] * (best[at] - own[at])).sum();
-        Ok(loss
-            + self
-                .models
-                .iter()
-                .map(|model| self.penalty(model, model[model.len() - 1]))
-                .sum::<f64>())
+        Ok(loss + self.models.iter().map(|model| self.penalty(split(model))).sum::<f64>())
     }
 
     fn lower_bound(&self) -> Result<f64> {
-        let factors = if self.intercept == Intercept::Free {
-            self.balancing()
-        } else {
-            vec![1.0; self.classes]
-        };
+        let classes = self.models.len();
+        let free = self.intercept == Intercept::Free;
+        let factors = if free { self.balancing() } else { vec![1.0; classes] };
         let term = |class: usize| {
-            let column = self.duals.iter().skip(class).step_by(self.classes).zip(self.labels);
+            let factors = self.labels.iter().map(|&label| factors[label as usize]);
             let duals: Vec<f64> =
-                column.map(|(dual, &label)| dual * factors[label as usize]).collect();
+                self.duals_of(class).zip(factors).map(|(dual, factor)| dual * factor).collect();
             let combined = self.design.combine(&duals)?;
+            let (weights, sum) = split(&combined);
             let gain: f64 = duals.iter().map(|dual| dual.max(0.0)).sum();
-            Ok(gain - self.penalty(&combined, self.constant * combined[combined.len() - 1]))
+            Ok(gain - self.penalty((weights, self.constant * sum)))
         };
-        (0..self.classes).map(term).sum()
+        (0..classes).map(term).sum()
     }
 
     /// A factor of at most 1 for each class's rows that makes every output's multipliers sum to
     /// zero, as free intercepts require. It is the stationary vector of the flow between classes,
     /// found by the elimination of Grassmann, Taksar and Heyman.
     fn balancing(&self) -> Vec<f64> {
-        let classes = self.classes;
+        let classes = self.models.len();
         let mut flow = vec![vec![1e-200; classes]; classes];
         for (duals, &label) in self.duals.chunks(classes).zip(self.labels) {
-            flow[label as usize]
-                .iter_mut()
-                .zip(duals)
-                .for_each(|(flow, dual)| *flow += (-dual).max(0.0));
+            for (flow, dual) in flow[label as usize].iter_mut().zip(duals) {
+                *flow += (-dual).max(0.0);
+            }
         }
         for last in (1..classes).rev() {
             let (earlier, own) = flow.split_at_mut(last);
@@ -228,16 +210,17 @@ impl State<'_> {
     }
 
     /// The first solution's report holds the joint objective.
-    fn solutions(self, report: Report) -> Vec<Solution> {
-        let solution = |(class, mut weights): (usize, Vec<f64>)| {
-            let duals: Vec<f64> =
-                self.duals.iter().skip(class).step_by(self.classes).copied().collect();
+    fn solutions(mut self, report: Report) -> Vec<Solution> {
+        let classes = self.models.len();
+        let solution = |class: usize| {
+            let mut weights = std::mem::take(&mut self.models[class]);
+            let duals: Vec<f64> = self.duals_of(class).collect();
             let support = duals.iter().zip(self.costs).filter(|(dual, _)| **dual > 0.0);
             let (bound, free): (Vec<_>, Vec<_>) = support.partition(|(dual, cost)| dual >= cost);
             let objective = if class == 0 { report.objective } else { 0.0 };
             let report = Report { objective, free: free.len(), bound: bound.len(), ..report };
             Solution { intercept: weights.pop().unwrap_or(0.0), weights, duals, report }
         };
-        self.models.into_iter().enumerate().map(solution).collect()
+        (0..classes).map(solution).collect()
     }
 }

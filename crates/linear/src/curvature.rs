@@ -43,6 +43,7 @@ pub(crate) struct Curvature<'a> {
     objective: Objective<'a>,
     /// The rows themselves, which conjugate gradients need.
     stored: Option<&'a Design<'a>>,
+    intercept_penalty: f64,
     /// `X' diag(applied) X`, with the intercept last. Empty when it is never formed.
     hessian: Vec<f64>,
     applied: Vec<f64>,
@@ -51,17 +52,12 @@ pub(crate) struct Curvature<'a> {
 impl<'a> Curvature<'a> {
     pub fn new(objective: Objective<'a>, stored: Option<&'a Design<'a>>) -> Self {
         let design = objective.design;
-        let size = if stored.is_some_and(|rows| exact_cycles(rows).is_none()) {
-            0
-        } else {
-            design.columns() + 1
-        };
-        Self {
-            objective,
-            stored,
-            hessian: vec![0.0; size * size],
-            applied: vec![0.0; design.rows()],
-        }
+        let exact = stored.is_none_or(|rows| exact_cycles(rows).is_some());
+        let size = if exact { design.columns() + 1 } else { 0 };
+        let least_penalty = LEAST_INTERCEPT_PENALTY * objective.problem.costs[0];
+        let intercept_penalty = objective.intercept_penalty().max(least_penalty);
+        let hessian = vec![0.0; size * size];
+        Self { objective, stored, intercept_penalty, hessian, applied: vec![0.0; design.rows()] }
     }
 
     /// The solution of `Hessian * step = descent`, for row curvatures `curvatures`.
@@ -71,27 +67,19 @@ impl<'a> Curvature<'a> {
         descent: &[f64],
         stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
-        let Objective { problem, .. } = self.objective;
-        let intercept_penalty =
-            self.objective.intercept_penalty().max(LEAST_INTERCEPT_PENALTY * problem.costs[0]);
-        if self.hessian.is_empty() {
-            return self.conjugate_gradients(curvatures, descent, intercept_penalty, stopping);
+        if !self.hessian.is_empty() {
+            self.update(curvatures, stopping)?;
+            if let Some(factor) = self.factor(stopping)? {
+                let mut step = descent.to_vec();
+                factor.solve(&mut step);
+                return Ok(step);
+            }
         }
-        self.update(curvatures, stopping)?;
-        let Some(factor) = self.factor(intercept_penalty, stopping)? else {
-            return self.conjugate_gradients(curvatures, descent, intercept_penalty, stopping);
-        };
-        let mut step = descent.to_vec();
-        factor.solve(&mut step);
-        Ok(step)
+        self.conjugate_gradients(curvatures, descent, stopping)
     }
 
     /// Factors the Hessian with the penalty, and with the least damping that allows it.
-    fn factor(
-        &mut self,
-        intercept_penalty: f64,
-        stopping: &mut Stopping<'_>,
-    ) -> Result<Option<Cholesky>> {
+    fn factor(&mut self, stopping: &mut Stopping<'_>) -> Result<Option<Cholesky>> {
         let columns = self.objective.design.columns();
         let matrix = &mut self.hessian;
         if self.objective.settings.intercept == Intercept::None {
@@ -102,7 +90,7 @@ impl<'a> Curvature<'a> {
         let mut factor = None;
         for damping in DAMPINGS {
             for (index, value) in matrix.iter_mut().step_by(columns + 2).enumerate() {
-                let penalty = if index < columns { 1.0 } else { intercept_penalty };
+                let penalty = if index < columns { 1.0 } else { self.intercept_penalty };
                 *value = penalty + diagonal[index].abs() * (1.0 + damping);
             }
             stopping.cycles +=
@@ -149,7 +137,6 @@ impl<'a> Curvature<'a> {
         &self,
         curvatures: &[f64],
         descent: &[f64],
-        intercept_penalty: f64,
         stopping: &mut Stopping<'_>,
     ) -> Result<Vec<f64>> {
         let columns = self.objective.design.columns();
@@ -158,8 +145,9 @@ impl<'a> Curvature<'a> {
         let curved: Vec<(usize, f64)> =
             curved.map(|(&row, &value)| (row as usize, value)).collect();
         let has_intercept = self.objective.settings.intercept != Intercept::None;
-        let precondition =
-            preconditioner(design, &curved, has_intercept.then_some(intercept_penalty))?;
+        let penalty = has_intercept.then_some(self.intercept_penalty);
+        let precondition = preconditioner(design, &curved, penalty)?;
+        let row_cycles = 2.0 * design.row_cycles();
         let mut step = vec![0.0; columns + 1];
         let mut residual = descent.to_vec();
         let mut direction = precondition(&residual);
@@ -167,24 +155,19 @@ impl<'a> Curvature<'a> {
         let goal = FORCING * FORCING * size;
         for _ in 0..MOST_CONJUGATE_STEPS {
             stopping.check()?;
-            stopping.cycles +=
-                2.0 * curved.len() as f64 * design.row_cycles() + 4.0 * columns as f64;
-            let mut product = design.sum_rows(
-                curved.len(),
-                2.0 * design.row_cycles(),
-                columns + 1,
-                |part, sum| {
+            stopping.cycles += curved.len() as f64 * row_cycles + 4.0 * columns as f64;
+            let mut product =
+                design.sum_rows(curved.len(), row_cycles, columns + 1, |part, sum| {
                     with_rows!(design.matrix, data => dispatch!(design.level, simd => {
                         for &(row, curvature) in &curved[part] {
-                            let weight = curvature * (data.dot(simd, row, &direction) + direction[columns]);
-                            data.axpy(simd, row, weight, sum);
-                            sum[columns] += weight;
+                            let change = data.dot(simd, row, &direction) + direction[columns];
+                            data.axpy(simd, row, curvature * change, sum);
+                            sum[columns] += curvature * change;
                         }
                     }));
-                },
-            )?;
+                })?;
             axpy(1.0, &direction[..columns], &mut product);
-            product[columns] += intercept_penalty * direction[columns];
+            product[columns] += self.intercept_penalty * direction[columns];
             let length = size / dot(&direction, &product);
             if !length.is_finite() {
                 break;
@@ -223,12 +206,9 @@ fn preconditioner(
         })?;
     let total = intercept_penalty
         .map_or(f64::INFINITY, |penalty| penalty + curved.iter().map(|row| row.1).sum::<f64>());
-    let (means, scales): (Vec<f64>, Vec<f64>) = sums
-        .chunks(2)
-        .map(|sums| {
-            (sums[0] / total, 1.0 / (1.0 + (sums[1] - sums[0] * (sums[0] / total)).max(0.0)))
-        })
-        .unzip();
+    let means: Vec<f64> = sums.chunks(2).map(|sums| sums[0] / total).collect();
+    let scale = |(sums, mean): (&[f64], &f64)| 1.0 / (1.0 + (sums[1] - sums[0] * mean).max(0.0));
+    let scales: Vec<f64> = sums.chunks(2).zip(&means).map(scale).collect();
     Ok(move |residual: &[f64]| {
         let centred =
             residual.iter().zip(&means).map(|(value, mean)| value - mean * residual[columns]);

@@ -8,7 +8,7 @@ use widemargin_core::{Control, Error, Intercept, Overflow, Result};
 use widemargin_data::{Matrix, Rows, with_rows};
 use widemargin_simd::{Level, dispatch};
 
-use crate::sums::sum_parts;
+use crate::sums::{split, sum_parts};
 use crate::{FeatureMap, LinearError, gram};
 
 /// Cycles of one task between checks for cancellation.
@@ -114,8 +114,7 @@ impl FeatureMap for Design<'_> {
     }
 
     fn scores(&self, model: &[f64], out: &mut [f64]) -> Result<()> {
-        let weights = &model[..self.columns()];
-        let intercept = model[self.columns()];
+        let (weights, intercept) = split(model);
         self.fill(out, |part, out| {
             with_rows!(self.matrix, data => dispatch!(self.level, simd => {
                 for (out, &row) in out.iter_mut().zip(part) {

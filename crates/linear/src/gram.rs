@@ -70,7 +70,9 @@ fn add_products(matrix: &Matrix<'_>, rows: &[(usize, f64)], size: usize, sum: &m
         let mut block = vec![0.0; signed().count() * size];
         for (&(row, weight), line) in signed().zip(block.chunks_mut(size)) {
             line[size - 1] = weight.abs().sqrt();
-            with_rows!(matrix, data => dispatch!(Level::new(), simd => data.axpy(simd, row, line[size - 1], line)));
+            with_rows!(matrix, data => dispatch!(Level::new(), simd => {
+                data.axpy(simd, row, line[size - 1], line)
+            }));
         }
         View::new(&block, size).add_gram(sign, sum);
     }

@@ -13,7 +13,7 @@ use crate::{FeatureMap, Solution};
 /// A quadratic model is solved until its violation has fallen to this share.
 const INNER_SHARE: f64 = 0.1;
 const MOST_SWEEPS: usize = 200;
-const MOST_STEPS: usize = 2000;
+const MOST_STEPS: u64 = 2000;
 /// Non-zeros that are visited between checks for cancellation.
 const CHECKED_ENTRIES: usize = 1 << 18;
 /// The least curvature of a row, as a share of its cost. It keeps flat rows from being overshot.
@@ -31,8 +31,7 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    pub fn new(design: &Design<'_>, intercept: Intercept) -> Result<Self> {
-        let constant = if let Intercept::Penalised(value) = intercept { value } else { 0.0 };
+    pub fn new(design: &Design<'_>, intercept_scaling: Option<f64>) -> Result<Self> {
         let task = design.matrix.task_rows();
         let each = |visit: &mut dyn FnMut(usize, usize, f64)| -> Result<()> {
             for (at, &row) in design.rows.iter().enumerate() {
@@ -43,7 +42,7 @@ impl Columns {
                     }
                 };
                 design.matrix.for_each(row as usize, &mut non_zero);
-                non_zero(design.columns(), constant);
+                non_zero(design.columns(), intercept_scaling.unwrap_or(0.0));
             }
             Ok(())
         };
@@ -63,10 +62,8 @@ impl Columns {
 
     fn entries(&self, column: usize) -> impl ExactSizeIterator<Item = (usize, f64)> {
         let span = self.starts[column]..self.starts[column + 1];
-        self.rows[span.clone()]
-            .iter()
-            .zip(&self.values[span])
-            .map(|(&row, &value)| (row as usize, value))
+        let rows = self.rows[span.clone()].iter().map(|&row| row as usize);
+        rows.zip(self.values[span].iter().copied())
     }
 }
 
@@ -84,7 +81,7 @@ pub(crate) fn minimise(
     columns: &Columns,
     mut stopping: Stopping<'_>,
 ) -> Result<Solution> {
-    let (design, settings) = (objective.design, objective.settings);
+    let Objective { design, settings, .. } = objective;
     let mut model = objective.starting_model();
     let mut scores = vec![0.0; design.rows()];
     design.scores(&model, &mut scores)?;
@@ -92,11 +89,11 @@ pub(crate) fn minimise(
     let mut lower_bound = 0.0f64;
     let mut stalled = false;
     let mut random = fastrand::Rng::with_seed(settings.seed);
-    for steps in 0.. {
+    loop {
         let (multipliers, curvatures): (Vec<f64>, Vec<f64>) = with_loss!(settings.loss, loss => {
             let prox = |(at, &score): (usize, &f64)| {
                 let row = objective.row(at);
-                let multiplier = loss.prox(objective.row(at), score, 0.0, 0.0);
+                let multiplier = loss.prox(row, score, 0.0, 0.0);
                 (multiplier, loss.curvature(row, multiplier, 0.0).max(LEAST_CURVATURE * row.cost))
             };
             scores.iter().enumerate().map(prox).unzip()
@@ -104,22 +101,20 @@ pub(crate) fn minimise(
         let combined = design.combine(&multipliers)?;
         lower_bound = lower_bound.max(objective.lower_bound(&multipliers, &combined)?);
         let gap = objective.relative_gap(primal, lower_bound);
-        if let Some(report) = stopping.verdict(primal, gap, stalled || steps >= MOST_STEPS)? {
+        stalled |= stopping.iterations >= MOST_STEPS;
+        if let Some(report) = stopping.verdict(primal, gap, stalled)? {
             return Ok(objective.solution(model, multipliers, report));
         }
         stopping.tick(3.0 * design.rows() as f64 * design.row_cycles() + 3000.0);
-        let step = Quadratic { objective, columns, curvatures: &curvatures }.minimise(
-            &model,
-            &combined,
-            multipliers,
-            &mut random,
-            &mut stopping,
-        )?;
+        let quadratic = Quadratic { objective, columns, curvatures: &curvatures };
+        let step =
+            quadratic.minimise(&model, &combined, multipliers, &mut random, &mut stopping)?;
         let mut changes = vec![0.0; design.rows()];
         design.scores(&step, &mut changes)?;
         let halvings = (0..MOST_HALVINGS).take_while(|_| stopping.check().is_ok());
         let accepted = halvings.map(|halvings| 0.5f64.powi(halvings)).find_map(|length| {
-            let (mut model, mut scores) = (model.clone(), scores.clone());
+            let mut model = model.clone();
+            let mut scores = scores.clone();
             axpy(length, &step, &mut model);
             axpy(length, &changes, &mut scores);
             let value = objective.primal(&model, &scores);
@@ -128,7 +123,6 @@ pub(crate) fn minimise(
         stalled = accepted.as_ref().is_none_or(|(next, ..)| *next == model);
         (model, scores, primal) = accepted.unwrap_or((model, scores, primal));
     }
-    unreachable!("the steps do not run out")
 }
 
 /// The second-order model of the loss about the current scores.
@@ -150,33 +144,25 @@ impl Quadratic<'_> {
     ) -> Result<Vec<f64>> {
         let control = stopping.control;
         let last = model.len() - 1;
-        let intercept = self.objective.settings.intercept;
-        let total =
-            if intercept == Intercept::Free { self.curvatures.iter().sum() } else { f64::INFINITY };
-        let scale = |column| match intercept {
-            Intercept::Penalised(value) if column == last => value,
-            _ => 1.0,
-        };
+        let free = self.objective.settings.intercept == Intercept::Free;
+        let total = if free { self.curvatures.iter().sum() } else { f64::INFINITY };
+        let scaling = self.objective.settings.intercept_scaling();
+        let scale = |column| scaling.filter(|_| column == last).unwrap_or(1.0);
         let movable = |&column: &usize| {
             model[column] != 0.0 || (combined[column] * scale(column)).abs() > 1.0
         };
         let candidate = |column: usize| {
-            let weighted = self
-                .columns
-                .entries(column)
-                .map(|(row, value)| (self.curvatures[row] * value, value));
-            let (sum, squares) =
-                weighted.fold((0.0, 0.0), |(sum, squares), (w, v)| (sum + w, squares + w * v));
-            let mean = sum / total;
-            let weight = model[column] / scale(column);
-            Candidate {
-                column,
-                weight,
-                mean,
-                curvature: (squares - sum * mean).max(1e-12 * squares).max(1e-300),
+            let mut sum = 0.0;
+            let mut squares = 0.0;
+            for (row, value) in self.columns.entries(column) {
+                sum += self.curvatures[row] * value;
+                squares += self.curvatures[row] * value * value;
             }
+            let mean = sum / total;
+            let curvature = (squares - sum * mean).max(1e-12 * squares).max(1e-300);
+            Candidate { column, weight: model[column] / scale(column), mean, curvature }
         };
-        let count = last + usize::from(matches!(intercept, Intercept::Penalised(_)));
+        let count = last + usize::from(scaling.is_some());
         let mut candidates = Vec::new();
         let mut unchecked = 0;
         let mut check = |column: usize| {
@@ -196,12 +182,9 @@ impl Quadratic<'_> {
             let mut violation = 0.0;
             for Candidate { column, weight, mean, curvature } in &mut candidates {
                 check(*column)?;
-                let descent_rate = self
-                    .columns
-                    .entries(*column)
-                    .map(|(row, value)| residuals[row] * value)
-                    .sum::<f64>();
-                let descent_rate = descent_rate - *mean * residual_sum + *curvature * *weight;
+                let entries = self.columns.entries(*column);
+                let product: f64 = entries.map(|(row, value)| residuals[row] * value).sum();
+                let descent_rate = product - *mean * residual_sum + *curvature * *weight;
                 let next = (descent_rate.abs() - 1.0).max(0.0).copysign(descent_rate) / *curvature;
                 let change = next - std::mem::replace(weight, next);
                 for (row, value) in self.columns.entries(*column).take_while(|_| change != 0.0) {

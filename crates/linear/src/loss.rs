@@ -78,10 +78,9 @@ impl LossFunction for Margin {
     fn bounds(self, row: Row) -> (f64, f64) {
         let cap = if self.squared { f64::MAX } else { row.cost };
         let negative = row.target < 0.0;
-        (
-            if self.two_sided | negative { -cap } else { 0.0 },
-            if self.two_sided | !negative { cap } else { 0.0 },
-        )
+        let least = if self.two_sided | negative { -cap } else { 0.0 };
+        let most = if self.two_sided | !negative { cap } else { 0.0 };
+        (least, most)
     }
 }
 

@@ -7,13 +7,12 @@ use widemargin_core::{Intercept, Result, parallel};
 use widemargin_simd::{Level, dispatch};
 
 use crate::Solution;
-use crate::objective::Objective;
-use crate::stopping::{Patience, Stopping};
-use crate::sums::{axpy, dot, sum_terms};
-
 use crate::curvature::Curvature;
 use crate::design::Design;
 use crate::loss::{LossFunction, Row, with_loss};
+use crate::objective::Objective;
+use crate::stopping::{Patience, Stopping};
+use crate::sums::{axpy, dot, split, sum_terms};
 
 /// How much narrower the smoothed part of a loss gets at each re-centring.
 const NARROWING: f64 = 0.3;
@@ -69,19 +68,16 @@ pub(crate) fn minimise(
         let primal = objective.primal(&state.model, &state.scores);
         let row_gap = state.row_gap();
         let relative = |gap: f64| objective.relative_gap(primal, primal - gap.max(0.0));
-        if !smooth
-            && decrease <= RECENTRING_SHARE * row_gap
-            && relative(row_gap) > stopping.goal() / 2.0
-        {
+        let settled = decrease <= RECENTRING_SHARE * row_gap;
+        if !smooth && settled && relative(row_gap) > stopping.goal() / 2.0 {
             state.anchors.copy_from_slice(&state.multipliers);
             state.width = narrowest.max(NARROWING * state.width);
             state.update_multipliers();
         }
         let combined = design.combine(&state.multipliers)?;
         let descent = state.descent(&combined);
-        let estimate = relative(
-            row_gap + dot(&descent[..design.columns()], &descent[..design.columns()]) / 2.0,
-        );
+        let (by_weights, _) = split(&descent);
+        let estimate = relative(row_gap + dot(by_weights, by_weights) / 2.0);
         patience.record(estimate);
         if smooth && decrease > NEGLIGIBLE_DECREASE * primal.abs() {
             patience.waited = 0;
@@ -90,27 +86,19 @@ pub(crate) fn minimise(
             || steps >= MOST_STEPS
             || !primal.is_finite();
         let exact_is_cheap = objective.settings.intercept != Intercept::Free;
-        if exact_is_cheap
-            || stalled
-            || stopping.limit().is_some()
-            || estimate <= NEAR_TOLERANCES * objective.settings.tolerance
-        {
+        let near = estimate <= NEAR_TOLERANCES * stopping.tolerance();
+        if exact_is_cheap || stalled || stopping.limit().is_some() || near {
             lower_bound = lower_bound.max(objective.lower_bound(&state.multipliers, &combined)?);
         }
-        if let Some(report) =
-            stopping.verdict(primal, objective.relative_gap(primal, lower_bound), stalled)?
-        {
+        let gap = objective.relative_gap(primal, lower_bound);
+        if let Some(report) = stopping.verdict(primal, gap, stalled)? {
             return Ok(objective.solution(state.model, state.multipliers, report));
         }
 
         let step = curvature.solve(&state.curvatures, &descent, &mut stopping)?;
         design.scores(&step, &mut changes)?;
         let slope = dot(&step, &descent);
-        let length = if slope > 0.0 && slope.is_finite() {
-            state.search(&step, &changes, slope, &stopping)?
-        } else {
-            0.0
-        };
+        let length = state.search(&step, &changes, slope, &stopping)?;
         decrease = if length > 0.0 { length.max(1.0) * slope / 2.0 } else { 0.0 };
         if length > 0.0 {
             axpy(length, &step, &mut state.model);
@@ -132,30 +120,25 @@ fn smoothed(loss: impl LossFunction, row: Row, score: f64, anchor: f64, width: f
 impl<'a> Newton<'a> {
     fn new(objective: Objective<'a>, model: Vec<f64>, duals: Option<Vec<f64>>) -> Result<Self> {
         let design = objective.design;
-        let zeros = || vec![0.0; objective.design.rows()];
-        let mut scores = vec![model[design.columns()]; design.rows()];
-        let cold = model[..design.columns()].iter().all(|&weight| weight == 0.0);
+        let zeros = || vec![0.0; design.rows()];
+        let (weights, intercept) = split(&model);
+        let mut scores = vec![intercept; design.rows()];
+        let cold = weights.iter().all(|&weight| weight == 0.0);
         if !cold {
             design.scores(&model, &mut scores)?;
         }
         // At first the smoothed part covers the typical residual, so that most rows have curvature.
         let (mean, spread) = objective.target_spread();
         let scale = match objective.total {
-            0.0 => spread + (mean - if cold { model[design.columns()] } else { mean }).abs(),
+            0.0 => spread + (mean - if cold { intercept } else { mean }).abs(),
             total => 0.1 * total * design.mean_norm(),
         };
         let width = if cold { 2.0 * scale } else { 0.2 * scale }.max(1e-100);
         let width = if objective.settings.loss.is_smooth() { 0.0 } else { width };
         let anchors = duals.unwrap_or_else(zeros);
-        Ok(Self {
-            objective,
-            model,
-            scores,
-            anchors,
-            width,
-            multipliers: zeros(),
-            curvatures: zeros(),
-        })
+        let multipliers = zeros();
+        let curvatures = zeros();
+        Ok(Self { objective, model, scores, anchors, width, multipliers, curvatures })
     }
 
     /// Sets the multipliers and curvatures that go with the scores.
@@ -171,7 +154,8 @@ impl<'a> Newton<'a> {
             with_loss!(settings.loss, loss => dispatch!(Level::new(), _ => {
                 for at in 0..multipliers.len().min(curvatures.len()) {
                     let row = Row { target: targets[at], cost: costs[at] };
-                    (multipliers[at], curvatures[at]) = smoothed(loss, row, scores[at], anchors[at], width);
+                    (multipliers[at], curvatures[at]) =
+                        smoothed(loss, row, scores[at], anchors[at], width);
                 }
             }));
         });
@@ -198,18 +182,16 @@ impl<'a> Newton<'a> {
         let last = combined.len() - 1;
         let mut descent: Vec<f64> =
             combined.iter().zip(&self.model).map(|(sum, weight)| sum - weight).collect();
+        let pull = self.objective.intercept_penalty() * self.model[last];
         descent[last] = match self.objective.settings.intercept {
             Intercept::None => 0.0,
-            _ => {
-                combined[last]
-                    - self.objective.total
-                    - self.objective.intercept_penalty() * self.model[last]
-            }
+            _ => combined[last] - self.objective.total - pull,
         };
         descent
     }
 
-    /// The length along `step` where the derivative, `-slope` at the start, is nearly zero.
+    /// The length along `step` where the derivative, `-slope` at the start, is nearly zero. It
+    /// is zero if the step does not lead downhill.
     fn search(
         &self,
         step: &[f64],
@@ -217,13 +199,15 @@ impl<'a> Newton<'a> {
         slope: f64,
         stopping: &Stopping<'_>,
     ) -> Result<f64> {
+        if !(slope > 0.0 && slope.is_finite()) {
+            return Ok(0.0);
+        }
         let objective = &self.objective;
-        let last = step.len() - 1;
-        let penalty = objective.intercept_penalty() * step[last];
-        let linear = dot(&step[..last], &self.model[..last])
-            + penalty * self.model[last]
-            + objective.total * step[last];
-        let quadratic = dot(&step[..last], &step[..last]) + penalty * step[last];
+        let (weights, intercept) = split(&self.model);
+        let (step, shift) = split(step);
+        let penalty = objective.intercept_penalty() * shift;
+        let linear = dot(step, weights) + penalty * intercept + objective.total * shift;
+        let quadratic = dot(step, step) + penalty * shift;
         let scores = &self.scores[..];
         let anchors = &self.anchors[..];
         let width = self.width;
@@ -232,11 +216,14 @@ impl<'a> Newton<'a> {
         let mut length = 1.0;
         for _ in 0..MOST_SEARCHES {
             stopping.check()?;
-            let [descent_rate, curvature] = with_loss!(objective.settings.loss, loss => sum_terms(scores.len(), |at| {
-                let score = scores[at] + length * changes[at];
-                let (multiplier, curvature) = smoothed(loss, objective.row(at), score, anchors[at], width);
-                [multiplier * changes[at], curvature * changes[at] * changes[at]]
-            }));
+            let [descent_rate, curvature] = with_loss!(objective.settings.loss, loss => {
+                sum_terms(scores.len(), |at| {
+                    let score = scores[at] + length * changes[at];
+                    let (multiplier, curvature) =
+                        smoothed(loss, objective.row(at), score, anchors[at], width);
+                    [multiplier * changes[at], curvature * changes[at] * changes[at]]
+                })
+            });
             let derivative = linear + length * quadratic - descent_rate;
             if derivative.abs() <= FLAT_SHARE * slope {
                 return Ok(length);

@@ -4,7 +4,7 @@ use widemargin_core::{Intercept, Penalty, Report, Result};
 
 use crate::loss::{LossFunction, Row, with_loss};
 use crate::stopping::relative_gap;
-use crate::sums::{dot, sum_terms};
+use crate::sums::{dot, split, sum_terms};
 use crate::{FeatureMap, Loss, Problem, Settings, Solution};
 
 /// A one-class objective can be zero, so its gap is relative to this share of its natural size.
@@ -39,12 +39,14 @@ impl<'a> Objective<'a> {
         Row { target: self.problem.targets[index], cost: self.problem.costs[index] }
     }
 
+    /// A row's least and greatest multiplier.
+    fn bounds(&self, index: usize) -> (f64, f64) {
+        with_loss!(self.settings.loss, loss => loss.bounds(self.row(index)))
+    }
+
     /// The coefficient of half the squared intercept in an L2 penalty.
     pub fn intercept_penalty(&self) -> f64 {
-        match self.settings.intercept {
-            Intercept::Penalised(value) => 1.0 / (value * value),
-            _ => 0.0,
-        }
+        self.settings.intercept_scaling().map_or(0.0, |value| 1.0 / (value * value))
     }
 
     /// The weighted mean of the targets, and their mean distance from it.
@@ -52,41 +54,39 @@ impl<'a> Objective<'a> {
         let Problem { targets, costs, .. } = self.problem;
         let total: f64 = costs.iter().sum();
         let mean = dot(targets, costs) / total;
-        (
-            mean,
-            targets.iter().zip(costs).map(|(t, cost)| cost * (t - mean).abs()).sum::<f64>() / total,
-        )
+        let distances =
+            targets.iter().zip(costs).map(|(target, cost)| cost * (target - mean).abs());
+        (mean, distances.sum::<f64>() / total)
     }
 
     /// The weights and intercept to start from.
     pub fn starting_model(&self) -> Vec<f64> {
         let columns = self.design.columns();
+        let start = self.problem.start.filter(|start| start.weights.len() == columns);
+        let intercept = match (self.settings.intercept, start) {
+            (Intercept::None, _) | (Intercept::Penalised(_), None) => 0.0,
+            (_, Some(start)) => start.intercept,
+            (Intercept::Free, None) => self.target_spread().0,
+        };
         let mut model = vec![0.0; columns + 1];
-        match self.problem.start.filter(|start| start.weights.len() == columns) {
-            Some(start) => {
-                model[..columns].copy_from_slice(&start.weights);
-                model[columns] =
-                    if self.settings.intercept == Intercept::None { 0.0 } else { start.intercept };
-            }
-            None if self.settings.intercept == Intercept::Free => {
-                model[columns] = self.target_spread().0
-            }
-            None => {}
+        if let Some(start) = start {
+            model[..columns].copy_from_slice(&start.weights);
         }
+        model[columns] = intercept;
         model
     }
 
     /// The primal objective of `model`, whose scores are given.
     pub fn primal(&self, model: &[f64], scores: &[f64]) -> f64 {
-        let weights = &model[..model.len() - 1];
-        let intercept = model[model.len() - 1];
+        let (weights, intercept) = split(model);
+        let intercept_penalty = self.intercept_penalty();
         let penalty = match self.settings.penalty {
             Penalty::L2 => {
-                (dot(weights, weights) + self.intercept_penalty() * intercept * intercept) / 2.0
+                (dot(weights, weights) + intercept_penalty * intercept * intercept) / 2.0
             }
             Penalty::L1 => {
                 weights.iter().map(|weight| weight.abs()).sum::<f64>()
-                    + self.intercept_penalty().sqrt() * intercept.abs()
+                    + intercept_penalty.sqrt() * intercept.abs()
             }
         };
         let [losses] = with_loss!(self.settings.loss, loss => {
@@ -95,38 +95,28 @@ impl<'a> Objective<'a> {
         penalty + losses + self.total * intercept
     }
 
-    /// The sum of the rows' dual terms, for multipliers scaled by `factor`.
-    pub fn dual_terms(&self, multipliers: &[f64], factor: f64) -> f64 {
-        with_loss!(self.settings.loss, loss => {
-            sum_terms(multipliers.len(), |at| [loss.dual(self.row(at), factor * multipliers[at])])[0]
-        })
-    }
-
-    /// The dual objective of multipliers with the right sum, whose [`FeatureMap::combine`] is given.
+    /// The dual objective of multipliers with the right sum, given their [`FeatureMap::combine`].
     pub fn dual(&self, multipliers: &[f64], combined: &[f64]) -> f64 {
-        let weights = &combined[..combined.len() - 1];
-        let sum = combined[combined.len() - 1];
-        let constant = if let Intercept::Penalised(value) = self.settings.intercept {
-            value * sum
-        } else {
-            0.0
-        };
-        match self.settings.penalty {
-            Penalty::L2 => {
-                self.dual_terms(multipliers, 1.0)
-                    - (dot(weights, weights) + constant * constant) / 2.0
-            }
+        let (weights, sum) = split(combined);
+        let constant = self.settings.intercept_scaling().map_or(0.0, |value| value * sum);
+        // Under L1 the multipliers are scaled down until no column's sum is beyond 1.
+        let (factor, penalty) = match self.settings.penalty {
+            Penalty::L2 => (1.0, (dot(weights, weights) + constant * constant) / 2.0),
             Penalty::L1 => {
                 let largest =
                     weights.iter().fold(constant.abs(), |most, value| most.max(value.abs()));
-                self.dual_terms(multipliers, 1.0 / largest.max(1.0))
+                (1.0 / largest.max(1.0), 0.0)
             }
-        }
+        };
+        let [terms] = with_loss!(self.settings.loss, loss => {
+            sum_terms(multipliers.len(), |at| [loss.dual(self.row(at), factor * multipliers[at])])
+        });
+        terms - penalty
     }
 
     /// A value that the primal objective cannot go below.
     pub fn lower_bound(&self, multipliers: &[f64], combined: &[f64]) -> Result<f64> {
-        let excess = combined[combined.len() - 1] - self.total;
+        let excess = split(combined).1 - self.total;
         if self.settings.intercept != Intercept::Free || excess == 0.0 {
             return Ok(self.dual(multipliers, combined));
         }
@@ -134,8 +124,7 @@ impl<'a> Objective<'a> {
         // least cost; failing that, all that can move do.
         let rooms = |inside: bool| -> Vec<f64> {
             let room = |(at, &value): (usize, &f64)| {
-                let (least, most) =
-                    with_loss!(self.settings.loss, loss => loss.bounds(self.row(at)));
+                let (least, most) = self.bounds(at);
                 match (inside, excess > 0.0) {
                     (true, _) => (value - least).min(most - value).min(value.abs()),
                     (false, true) => value.max(0.0),
@@ -164,9 +153,10 @@ impl<'a> Objective<'a> {
 
     pub fn solution(&self, mut model: Vec<f64>, duals: Vec<f64>, mut report: Report) -> Solution {
         for (at, &value) in duals.iter().enumerate().filter(|&(_, &value)| value != 0.0) {
-            let (least, most) = with_loss!(self.settings.loss, loss => loss.bounds(self.row(at)));
-            *if value == least || value == most { &mut report.bound } else { &mut report.free } +=
-                1;
+            let (least, most) = self.bounds(at);
+            let at_bound = value == least || value == most;
+            report.bound += usize::from(at_bound);
+            report.free += usize::from(!at_bound);
         }
         let intercept = model.pop().unwrap_or(0.0);
         Solution { weights: model, intercept, duals, report }

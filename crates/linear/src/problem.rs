@@ -49,18 +49,19 @@ pub struct Problem<'a> {
 impl Problem<'_> {
     pub(crate) fn check(&self, rows: usize, loss: Loss) -> Result<()> {
         check_costs(rows, self.targets.len(), self.costs)?;
-        let fault = |(row, &target): (usize, &f64)| match loss {
-            Loss::Insensitive(_) | Loss::SquaredInsensitive(_) => (!(..LARGEST)
-                .contains(&target.abs()))
-            .then_some(LinearError::Target { row, target }),
-            Loss::OneClass(_) => (target != 0.0).then_some(LinearError::NotZero { row, target }),
-            _ => (target.abs() != 1.0).then_some(LinearError::Sign { row, target }),
-        };
-        self.targets
-            .iter()
-            .enumerate()
-            .find_map(fault)
-            .map_or(Ok(()), |cause| Err(Error::data(cause)))
+        for (row, &target) in self.targets.iter().enumerate() {
+            let (usable, fault) = match loss {
+                Loss::Insensitive(_) | Loss::SquaredInsensitive(_) => {
+                    (target.abs() < LARGEST, LinearError::Target { row, target })
+                }
+                Loss::OneClass(_) => (target == 0.0, LinearError::NotZero { row, target }),
+                _ => (target.abs() == 1.0, LinearError::Sign { row, target }),
+            };
+            if !usable {
+                return Err(Error::data(fault));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -93,8 +94,14 @@ pub struct Settings {
 impl Settings {
     /// An L2 penalty, a free intercept and a gap of 1e-4.
     pub fn new(loss: Loss) -> Self {
-        let (penalty, intercept) = Default::default();
+        let penalty = Penalty::L2;
+        let intercept = Intercept::Free;
         Self { loss, penalty, intercept, tolerance: 1e-4, max_iterations: None, seed: 0 }
+    }
+
+    /// The value of the constant feature, if the intercept is its penalised weight.
+    pub(crate) fn intercept_scaling(&self) -> Option<f64> {
+        if let Intercept::Penalised(value) = self.intercept { Some(value) } else { None }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

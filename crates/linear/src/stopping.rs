@@ -67,9 +67,9 @@ impl<'a> Stopping<'a> {
     /// The gap to aim for now.
     pub fn goal(&self) -> f64 {
         if self.cycles < FREE_CYCLES {
-            POLISHED_GAP.min(self.settings.tolerance)
+            POLISHED_GAP.min(self.tolerance())
         } else {
-            self.settings.tolerance
+            self.tolerance()
         }
     }
 

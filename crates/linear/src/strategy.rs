@@ -34,7 +34,7 @@ pub fn solve(
     let objectives = objectives(&design, problems, settings)?;
     let stopping = Stopping::new(settings, control);
     if settings.penalty == Penalty::L1 {
-        let columns = lasso::Columns::new(&design, settings.intercept)?;
+        let columns = lasso::Columns::new(&design, settings.intercept_scaling())?;
         return parallel::try_map(objectives, |objective| {
             lasso::minimise(objective, &columns, stopping)
         });
@@ -50,9 +50,8 @@ pub fn solve(
     };
     let only_weights =
         problems.iter().any(|problem| problem.start.is_some_and(|start| start.duals.is_empty()));
-    let Some(loss) =
-        settings.loss.margin().filter(|_| rival(1.0) > FEW_PASSES * pass && !only_weights)
-    else {
+    let descent_first = rival(1.0) > FEW_PASSES * pass && !only_weights;
+    let Some(loss) = settings.loss.margin().filter(|_| descent_first) else {
         return parallel::try_map(objectives, |objective| {
             newton::minimise(objective, Some(&design), objective.starting_model(), None, stopping)
         });
@@ -63,17 +62,16 @@ pub fn solve(
     let groups = parallel::try_map(groups, |group| {
         let objectives = &objectives[group];
         let mut stopping = stopping;
-        let outcomes = match together {
-            true => coordinate::descend::<LANES>(&design, objectives, loss, &rival, &mut stopping)?,
-            false => coordinate::descend::<1>(&design, objectives, loss, &rival, &mut stopping)?,
-        };
-        parallel::try_map(
-            objectives.iter().zip(outcomes),
-            |(objective, Outcome { model, duals, report })| match report {
+        let descend =
+            if together { coordinate::descend::<LANES> } else { coordinate::descend::<1> };
+        let outcomes = descend(&design, objectives, loss, &rival, &mut stopping)?;
+        parallel::try_map(objectives.iter().zip(outcomes), |(objective, outcome)| {
+            let Outcome { model, duals, report } = outcome;
+            match report {
                 Some(report) => Ok(objective.solution(model, duals, report)),
                 None => newton::minimise(*objective, Some(&design), model, Some(duals), stopping),
-            },
-        )
+            }
+        })
     })?;
     Ok(groups.into_iter().flatten().collect())
 }
@@ -88,15 +86,13 @@ pub fn solve_mapped(
     if settings.penalty == Penalty::L1 {
         return Err(Error::parameter("penalty", "l1", LinearError::L1Unsupported));
     }
+    if features.rows() == 0 {
+        return Err(Error::data(LinearError::Rows));
+    }
+    let stopping = Stopping::new(settings, control);
     // Each has a Hessian of its own and keeps every thread busy, so they go one at a time.
     let solve = |objective: Objective<'_>| {
-        newton::minimise(
-            objective,
-            None,
-            objective.starting_model(),
-            None,
-            Stopping::new(settings, control),
-        )
+        newton::minimise(objective, None, objective.starting_model(), None, stopping)
     };
     objectives(features, problems, settings)?.into_iter().map(solve).collect()
 }

@@ -1,5 +1,5 @@
-//! Vector sums. Work is cut into parts by its size alone, so they come out the same on any number of
-//! threads.
+//! Vector sums. Work is cut into parts by its size alone, so they come out the same on any number
+//! of threads.
 
 use std::ops::Range;
 
@@ -30,6 +30,11 @@ pub(crate) fn sum_parts(
         total.iter_mut().zip(sum).for_each(|(total, value)| *total += value);
     }
     total
+}
+
+/// A model's weights and its intercept, or the like parts of a step or a sum of rows.
+pub(crate) fn split(model: &[f64]) -> (&[f64], f64) {
+    (&model[..model.len() - 1], model[model.len() - 1])
 }
 
 /// The dot product of two vectors of one length.

@@ -187,14 +187,17 @@ proptest! {
         let bound = posed.dual(exact.duals.clone());
         // The bound's own slack is that of the exact solution, which must itself be tiny.
         let slack = posed.primal(&exact) - bound;
-        prop_assert!(exact.report.converged() && slack.abs() <= 1e-5 * bound.abs() + 1e-9, "{slack} {:?}", exact.report);
+        prop_assert!(exact.report.converged(), "{:?}", exact.report);
+        prop_assert!(slack.abs() <= 1e-5 * bound.abs() + 1e-9, "{slack} {:?}", exact.report);
         for tolerance in [1e-4, 0.03] {
             posed.settings.tolerance = tolerance;
             let rough = posed.solve().unwrap();
             let objective = posed.primal(&rough);
             prop_assert!(rough.report.converged() && rough.report.violation <= tolerance);
-            prop_assert!((rough.report.objective - objective).abs() <= 1e-6 * objective.abs() + 1e-9);
-            prop_assert!(objective - bound <= rough.report.violation * objective.abs() + slack.abs() + 1e-9);
+            let misstated = (rough.report.objective - objective).abs();
+            prop_assert!(misstated <= 1e-6 * objective.abs() + 1e-9);
+            let stated_gap = rough.report.violation * objective.abs();
+            prop_assert!(objective - bound <= stated_gap + slack.abs() + 1e-9);
         }
     }
 }
@@ -213,19 +216,23 @@ proptest! {
         let posed = Posed::new(seed, sparse, 3, c, settings);
         let Posed { data, costs, .. } = &posed;
         let control = Control::default();
-        let solved = crammer_singer(&data.matrix(sparse), &posed.rows(), &data.classes, costs, &settings, &control);
+        let x = data.matrix(sparse);
+        let solved = crammer_singer(&x, &posed.rows(), &data.classes, costs, &settings, &control);
         let outputs = solved.unwrap();
         let mut primal: f64 = outputs.iter().map(|output| posed.penalty(output)).sum();
         let weights = outputs.iter().flat_map(|output| posed.combination(&output.duals));
         let mut dual = -weights.map(|weight| weight * weight / 2.0).sum::<f64>();
         for (row, &own) in data.classes.iter().enumerate() {
             let own = own as usize;
-            let score = |class: usize| dot(&data.x[row], &outputs[class].weights) + outputs[class].intercept;
+            let score = |class: usize| {
+                dot(&data.x[row], &outputs[class].weights) + outputs[class].intercept
+            };
             let losses = (0..3).map(|class| f64::from(class != own) + score(class) - score(own));
             primal += costs[row] * losses.fold(0.0, f64::max);
             let multiplier = |class: usize| outputs[class].duals[row];
             prop_assert!((0..3).map(multiplier).sum::<f64>().abs() < 1e-9);
-            prop_assert!((0..3).all(|class| multiplier(class) <= f64::from(class == own) * costs[row] + 1e-9));
+            let most = |class: usize| f64::from(class == own) * costs[row];
+            prop_assert!((0..3).all(|class| multiplier(class) <= most(class) + 1e-9));
             dual += multiplier(own);
         }
         prop_assert!((primal - dual).abs() <= 2e-6 * primal, "{primal} and {dual}");

@@ -2,6 +2,9 @@
 
 /// Pairwise probabilities are kept this far from 0 and 1.
 const CLIP: f64 = 1e-7;
+/// LIBSVM's stopping rule: this, over the number of classes, or else this many sweeps.
+const TOLERANCE: f64 = 0.005;
+const MOST_SWEEPS: usize = 100;
 
 /// Replaces `out` by each class's probability. Its spare capacity is the working space.
 ///
@@ -34,13 +37,12 @@ fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [
     }
     out.fill(1.0 / classes as f64);
     let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
-    for _ in 0..classes.max(100) {
-        products
-            .iter_mut()
-            .zip(matrix.chunks(classes))
-            .for_each(|(product, row)| *product = dot(row, out));
+    for _ in 0..classes.max(MOST_SWEEPS) {
+        for (product, row) in products.iter_mut().zip(matrix.chunks(classes)) {
+            *product = dot(row, out);
+        }
         let mut value = dot(products, out);
-        if products.iter().all(|product| (product - value).abs() < 0.005 / classes as f64) {
+        if products.iter().all(|product| (product - value).abs() < TOLERANCE / classes as f64) {
             break;
         }
         for (class, row) in matrix.chunks(classes).enumerate() {
@@ -50,10 +52,9 @@ fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [
                 (value + change * (change * row[class] + 2.0 * products[class])) * shrink * shrink;
             out[class] += change;
             out.iter_mut().for_each(|probability| *probability *= shrink);
-            products
-                .iter_mut()
-                .zip(row)
-                .for_each(|(product, q)| *product = (*product + change * q) * shrink);
+            for (product, entry) in products.iter_mut().zip(row) {
+                *product = (*product + change * entry) * shrink;
+            }
         }
     }
 }

@@ -14,24 +14,24 @@ impl DensityMarks {
         let mut sorted = scores.to_vec();
         sorted.sort_by(|left, right| left.0.total_cmp(&right.0));
         let mut total = 0.0;
-        let running: Vec<f64> =
-            sorted.iter().map(|(_, weight)| (total += weight, total).1).collect();
-        let below: f64 =
+        let mut running = Vec::with_capacity(sorted.len());
+        for (_, weight) in &sorted {
+            total += weight;
+            running.push(total);
+        }
+        let outside: f64 =
             sorted.iter().filter(|(score, _)| *score < 0.0).map(|(_, weight)| weight).sum();
-        let above = total - below;
+        let inside = total - outside;
         // Weights that were scaled up to count rows can fall short by a rounding.
-        if below.min(above) < 5.0 - 1e-9 {
-            return Err(Error::impossible(CalibrationError::FewRows {
-                outside: below,
-                inside: above,
-            }));
+        if outside.min(inside) < 5.0 - 1e-9 {
+            return Err(Error::impossible(CalibrationError::FewRows { outside, inside }));
         }
         let at =
             |rank: f64| sorted[running.partition_point(|&sum| sum <= rank).min(sorted.len() - 1)].0;
         let edge = |index: usize| match index {
-            0..5 => at((index as f64 * below / 5.0).floor()),
+            0..5 => at((index as f64 * outside / 5.0).floor()),
             5 => 0.0,
-            _ => at(below - 1.0 + ((index - 5) as f64 * above / 5.0).floor()),
+            _ => at(outside - 1.0 + ((index - 5) as f64 * inside / 5.0).floor()),
         };
         // Many rows share the boundary's score, and rounding must not decide their side of a mark.
         let allowance = 1e-8 * (edge(10) - edge(0));

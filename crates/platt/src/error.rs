@@ -11,7 +11,7 @@ pub enum CalibrationError {
     NoWeight,
     #[error(
         "one-class probabilities need 5 training rows on each side of the boundary, but \
-             {outside} are outside and {inside} inside; change nu, or add rows"
+         {outside} are outside and {inside} inside; change nu, or add rows"
     )]
     FewRows { outside: f64, inside: f64 },
 }

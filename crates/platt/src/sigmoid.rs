@@ -53,8 +53,8 @@ impl Sigmoid {
 
     /// The same, in a way that can be cancelled.
     pub fn fit_under(samples: &[Sample], control: &Control) -> Result<Self> {
-        if samples.iter().any(|s| !s.score.is_finite() || !(0.0..f64::INFINITY).contains(&s.weight))
-        {
+        let usable = |s: &Sample| s.score.is_finite() && (0.0..f64::INFINITY).contains(&s.weight);
+        if !samples.iter().all(usable) {
             return Err(Error::data(CalibrationError::Sample));
         }
         let sum =
@@ -75,10 +75,8 @@ impl Sigmoid {
         if spread <= 1e-9 * mean.abs().max(1e-3) {
             return Ok(Self { a: -LEAST_SLOPE, b: offset + LEAST_SLOPE * mean });
         }
-        let points: Vec<[f64; 3]> = samples
-            .iter()
-            .map(|s| [(s.score - mean) / spread, target(s), s.weight / total])
-            .collect();
+        let standardise = |s: &Sample| [(s.score - mean) / spread, target(s), s.weight / total];
+        let points: Vec<[f64; 3]> = samples.iter().map(standardise).collect();
         let [slope, offset] = match newton(&points, [0.0, offset], control)? {
             fitted if fitted[0] < -LEAST_SLOPE => fitted,
             _ => [-LEAST_SLOPE, offset],
@@ -87,7 +85,8 @@ impl Sigmoid {
     }
 }
 
-/// The cross-entropy at `[a, b]`, its gradient, and the Hessian's three entries.
+/// The cross-entropy at `[a, b]`, its gradient, and the Hessian's three entries. A point is a
+/// score, its target and its weight.
 fn measure(points: &[[f64; 3]], [a, b]: [f64; 2], control: &Control) -> Result<[f64; 6]> {
     let mut sums = [0.0; 6];
     for (turn, &[score, target, weight]) in points.iter().enumerate() {

@@ -4,6 +4,8 @@
 //! coarse patch is tried first. Each later round tries the untried neighbours of the best point,
 //! which extends the patch past an edge and then refines it.
 
+use std::ops::Range;
+
 use widemargin_core::{Control, Gamma, Result};
 use widemargin_models::train::Estimator;
 use widemargin_models::{Algorithm, Formulation, Params};
@@ -35,6 +37,8 @@ type Point = [i32; 3];
 struct Lattice<'a, 'data> {
     study: &'a Study<'data>,
     estimator: &'a dyn Estimator,
+    control: &'a Control,
+    /// The gamma at the centre, if the kernel has one.
     gamma: Option<f64>,
     points: Vec<Point>,
     trials: Vec<Trial>,
@@ -56,11 +60,9 @@ impl Study<'_> {
         let is_close = |trial: &Trial| {
             trial.skipped.is_none() && trial.converged && self.metric.merit(trial.score()) >= floor
         };
-        let close = search.trials.iter().enumerate().filter(|(_, trial)| is_close(trial));
-        let sparsest = close.min_by(|(_, left), (_, right)| {
-            left.support_vectors().total_cmp(&right.support_vectors())
-        });
-        search.chosen = sparsest.map_or(search.best, |(place, _)| place);
+        let close = (0..search.trials.len()).filter(|&at| is_close(&search.trials[at]));
+        let size = |at: &usize| search.trials[*at].support_vectors();
+        search.chosen = close.min_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(search.best);
         let base = estimator.params();
         if cfg!(feature = "linear") && !base.is_linear() && !base.is_precomputed() {
             search.baseline = self.linear_baseline(base, control)?;
@@ -86,18 +88,24 @@ impl Study<'_> {
         let base = estimator.params();
         base.check()?;
         let gamma = base.has("gamma").then(|| self.natural_gamma(base, control)).transpose()?;
-        let mut lattice =
-            Lattice { study: self, estimator, gamma, points: Vec::new(), trials: Vec::new() };
+        let mut lattice = Lattice {
+            study: self,
+            estimator,
+            control,
+            gamma,
+            points: Vec::new(),
+            trials: Vec::new(),
+        };
         // The centre goes first, so that even a short time limit has something to return.
-        lattice.visit([[0; 3]], control)?;
+        lattice.visit([[0; 3]])?;
         let patch = GAMMA_STEPS.iter().flat_map(|&gamma| COST_STEPS.map(|cost| [gamma, cost, 0]));
-        lattice.visit(patch, control)?;
+        lattice.visit(patch)?;
         for _ in 0..MOST_ROUNDS {
-            if lattice.visit(lattice.around_leader(2), control)? == 0 {
+            if lattice.visit(lattice.around_leader(2))? == 0 {
                 break;
             }
         }
-        lattice.visit(lattice.around_leader(1), control)?;
+        lattice.visit(lattice.around_leader(1))?;
         Ok(lattice.trials)
     }
 }
@@ -130,56 +138,46 @@ impl Lattice<'_, '_> {
         let Some(best) = leader(&self.trials, self.study.metric) else { return Vec::new() };
         let [gamma, cost, tube] = self.points[best];
         let around = [-stride, 0, stride];
-        let plane = around
-            .iter()
-            .flat_map(|by_gamma| around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube]));
+        let line = |by_gamma: i32| around.map(|by_cost| [gamma + by_gamma, cost + by_cost, tube]);
+        let plane = around.into_iter().flat_map(line);
         plane.chain(around.map(|by_tube| [gamma, cost, tube + by_tube])).collect()
     }
 
     /// Tries those of `points` that are new, and returns their number.
-    fn visit(
-        &mut self,
-        points: impl IntoIterator<Item = Point>,
-        control: &Control,
-    ) -> Result<usize> {
+    fn visit(&mut self, points: impl IntoIterator<Item = Point>) -> Result<usize> {
         let first = self.trials.len();
         let formulation = self.estimator.params().formulation;
         let has_tube = formulation.is_regressor() && formulation.epsilon() != Some(0.0);
         for [gamma, cost, tube] in points {
-            let point = [
-                if self.gamma.is_some() { gamma } else { 0 },
-                cost,
-                if has_tube { tube } else { 0 },
-            ];
+            let gamma = if self.gamma.is_some() { gamma } else { 0 };
+            let point = [gamma, cost, if has_tube { tube } else { 0 }];
             if point.iter().all(|step| step.abs() <= REACH) && !self.points.contains(&point) {
                 self.trials.push(Trial::new(self.params(point)));
                 self.points.push(point);
             }
         }
         let folds = self.study.folds();
-        let screening = SCREENING_FOLDS.min(self.study.folds());
-        self.study.run(
-            self.estimator,
-            &mut self.trials[first..].iter_mut().collect::<Vec<_>>(),
-            0..screening,
-            control,
-        )?;
+        let screening = SCREENING_FOLDS.min(folds);
+        self.run(first, 0..screening)?;
         if screening < folds {
             self.drop_hopeless(first);
-            let mut kept: Vec<_> =
-                self.trials[first..].iter_mut().filter(|trial| trial.skipped.is_none()).collect();
-            self.study.run(self.estimator, &mut kept, screening..folds, control)?;
+            self.run(first, screening..folds)?;
         }
         Ok(self.trials.len() - first)
+    }
+
+    /// Measures on `folds` the trials from `first` on that have not been skipped.
+    fn run(&mut self, first: usize, folds: Range<usize>) -> Result<()> {
+        let live = self.trials[first..].iter_mut().filter(|trial| trial.skipped.is_none());
+        self.study.run(self.estimator, &mut live.collect::<Vec<_>>(), folds, self.control)
     }
 
     /// Drops the trials from `first` on that trail the front-runner by more than chance explains.
     fn drop_hopeless(&mut self, first: usize) {
         let metric = self.study.metric;
         let early = |trial: &Trial| {
-            Some(metric.merit(
-                trial.by_fold.get(..SCREENING_FOLDS)?.iter().sum::<f64>() / SCREENING_FOLDS as f64,
-            ))
+            let sum: f64 = trial.by_fold.get(..SCREENING_FOLDS)?.iter().sum();
+            Some(metric.merit(sum / SCREENING_FOLDS as f64))
         };
         let front = self.trials.iter().filter_map(early).fold(f64::NEG_INFINITY, f64::max);
         let rows = (SCREENING_FOLDS * self.study.test_rows()) as f64;
@@ -188,10 +186,10 @@ impl Lattice<'_, '_> {
             Metric::R2 => 2.0 * (1.0 - front) / rows.sqrt(),
             _ => ((front * (1.0 - front)).max(1.0 / rows) / rows).sqrt(),
         };
-        for trial in self.trials[first..].iter_mut().filter(|trial| {
-            early(trial).is_some_and(|merit| merit < front - HOPELESS_ERRORS * noise)
-        }) {
-            trial.skipped = Some(Skip::Dropped(SCREENING_FOLDS));
+        for trial in &mut self.trials[first..] {
+            if early(trial).is_some_and(|merit| merit < front - HOPELESS_ERRORS * noise) {
+                trial.skipped = Some(Skip::Dropped(SCREENING_FOLDS));
+            }
         }
     }
 }

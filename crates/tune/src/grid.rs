@@ -42,17 +42,11 @@ impl Grid {
     /// Every combination.
     pub fn points(&self, base: &Params) -> Result<Vec<Params>> {
         let mut points = vec![base.clone()];
-        for (key, values) in
-            Self::KEYS.into_iter().zip([&self.c, &self.epsilon, &self.gamma, &self.nu])
-        {
+        let lists = [&self.c, &self.epsilon, &self.gamma, &self.nu];
+        for (key, values) in Self::KEYS.into_iter().zip(lists) {
             let Some(values) = values else { continue };
-            let refuse = |cause| {
-                Error::parameter(
-                    key,
-                    format!("{:?}", &values[..values.len().min(MOST_SHOWN)]),
-                    cause,
-                )
-            };
+            let shown = &values[..values.len().min(MOST_SHOWN)];
+            let refuse = |cause| Error::parameter(key, format!("{shown:?}"), cause);
             if values.is_empty() {
                 return Err(refuse(TuneError::EmptyGrid));
             }
@@ -68,8 +62,8 @@ impl Grid {
         Ok(points)
     }
 
-    /// LIBLINEAR's search, which doubles C (Chu, Ho, Tsai, Lin and Lin, 2015). Unless a `first` C is
-    /// given, it starts where every row is still inside the margin.
+    /// LIBLINEAR's search, which doubles C (Chu, Ho, Tsai, Lin and Lin, 2015). Unless a `first` C
+    /// is given, it starts where every row is still inside the margin.
     pub fn doubling(data: Data<'_>, params: &Params, first: Option<f64>) -> Self {
         let first = first.unwrap_or_else(|| least_cost(data.features, params.loss()));
         let (last, epsilon) = match data.target {
@@ -81,9 +75,9 @@ impl Grid {
             }
             _ => (LAST_CLASSIFIER_COST, None),
         };
-        let costs = std::iter::successors(Some(first), |cost| {
-            Some(2.0 * cost).filter(|&next| next <= last)
-        });
+        // A C of 0 or less would never reach the last. It stays alone, for `points` to refuse.
+        let double = |&cost: &f64| (cost > 0.0 && 2.0 * cost <= last).then_some(2.0 * cost);
+        let costs = std::iter::successors(Some(first), double);
         Self { c: Some(costs.collect()), epsilon, ..Self::default() }
     }
 }

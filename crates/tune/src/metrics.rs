@@ -93,12 +93,12 @@ impl Outcomes {
             let rows = all.chunks(classes + probabilities + 1);
             rows.flat_map(|row| &row[first..first + count]).copied().collect()
         };
+        let predicted = match model.gate() {
+            Some(_) => predictor.predict(rows)?,
+            None => columns(classes + probabilities, 1),
+        };
         Ok(Self {
-            predicted: if model.gate().is_some() {
-                predictor.predict(rows)?
-            } else {
-                columns(classes + probabilities, 1)
-            },
+            predicted,
             class_scores: columns(0, classes),
             probabilities: columns(classes, probabilities),
             ..Self::default()
@@ -142,30 +142,17 @@ impl Outcomes {
     /// The value of a metric. It is NaN where undefined, as AUC is for one class.
     pub fn measure(&self, metric: Metric) -> f64 {
         let squared_error = || self.mean(|truth, predicted| (truth - predicted).powi(2));
-        let confusion = || self.confusion(0);
         match metric {
             Metric::Accuracy => self.mean(|truth, predicted| f64::from(truth == predicted)),
-            Metric::BalancedAccuracy => {
-                let confusion = confusion();
-                mean_defined((0..confusion.classes()).map(|class| confusion.recall(class)))
-            }
-            Metric::F1 => match confusion() {
-                confusion if confusion.classes() <= 2 => self.confusion(2).f1(1),
-                confusion => {
-                    mean_defined((0..confusion.classes()).map(|class| confusion.f1(class)))
-                }
+            Metric::BalancedAccuracy => self.confusion(0).mean(Confusion::recall),
+            Metric::F1 => match self.confusion(2) {
+                confusion if confusion.classes() == 2 => confusion.f1(1),
+                confusion => confusion.mean(Confusion::f1),
             },
             Metric::Auc => {
-                let classes = self.class_scores.len() / self.truth.len().max(1);
-                let area = |curve: Vec<(f64, f64)>| {
-                    curve
-                        .windows(2)
-                        .map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1))
-                        .sum()
-                };
-                mean_defined(
-                    (usize::from(classes == 2)..classes).map(|class| area(self.roc_curve(class))),
-                )
+                let classes = self.classes_in(&self.class_scores);
+                let first = usize::from(classes == 2);
+                mean_defined((first..classes).map(|class| area(&self.roc_curve(class))))
             }
             Metric::Rmse => squared_error().sqrt(),
             Metric::Mae => self.mean(|truth, predicted| (truth - predicted).abs()),
@@ -178,13 +165,12 @@ impl Outcomes {
 
     /// The mean of minus the logarithm of the true class's probability, if there are probabilities.
     pub fn log_loss(&self) -> Option<f64> {
-        let classes = self.probabilities.len() / self.truth.len().max(1);
-        let of_truth = |row: usize| {
-            self.probabilities[row * classes..][..classes].get(self.truth[row] as usize).copied()
+        let classes = self.classes_in(&self.probabilities);
+        let loss = |row: usize| {
+            let own = self.probabilities[row * classes..][..classes].get(self.truth[row] as usize);
+            -own.unwrap_or(&0.0).max(LEAST_PROBABILITY).ln()
         };
-        (classes > 0).then(|| {
-            self.mean_by_row(|row| -of_truth(row).unwrap_or(0.0).max(LEAST_PROBABILITY).ln())
-        })
+        (classes > 0).then(|| self.mean_by_row(loss))
     }
 
     /// The square of the correlation between the predictions and the truth.
@@ -198,10 +184,14 @@ impl Outcomes {
         covariance * covariance / variances
     }
 
+    /// The number of classes, if `all` has a value for every row and class.
+    fn classes_in(&self, all: &[f64]) -> usize {
+        all.len() / self.truth.len().max(1)
+    }
+
     /// Each row's value for one class, from `all` that have one for every class.
     fn of_class(&self, all: &[f64], class: usize) -> impl Iterator<Item = f64> {
-        let classes = all.len() / self.truth.len().max(1);
-        all.iter().skip(class).step_by(classes.max(1)).copied()
+        all.iter().skip(class).step_by(self.classes_in(all).max(1)).copied()
     }
 
     /// The false and true positive rates of one class against the rest, as its threshold falls.
@@ -227,36 +217,36 @@ impl Outcomes {
     pub fn calibration_curve(&self, class: usize, bins: usize) -> Vec<(f64, f64)> {
         let mut totals = vec![[0.0; 3]; bins];
         for (row, probability) in self.of_class(&self.probabilities, class).enumerate() {
-            let [weight, stated, observed] =
-                &mut totals[((probability * bins as f64) as usize).min(bins - 1)];
+            let bin = ((probability * bins as f64) as usize).min(bins.saturating_sub(1));
+            let Some([weight, stated, observed]) = totals.get_mut(bin) else { break };
             *weight += self.weights[row];
             *stated += self.weights[row] * probability;
             *observed += self.weights[row] * f64::from(self.truth[row] == class as f64);
         }
-        totals
-            .iter()
-            .map(|[weight, stated, observed]| (stated / weight, observed / weight))
-            .collect()
+        let means = |[weight, stated, observed]: [f64; 3]| (stated / weight, observed / weight);
+        totals.into_iter().map(means).collect()
     }
 
     /// The confusion matrix, with at least `classes` classes.
     pub fn confusion(&self, classes: usize) -> Confusion {
-        let classes = self
-            .truth
-            .iter()
-            .chain(&self.predicted)
-            .fold(classes, |most, &class| most.max(class as usize + 1));
+        let seen = self.truth.iter().chain(&self.predicted);
+        let classes = seen.fold(classes, |most, &class| most.max(class as usize + 1));
         let mut counts = vec![vec![0.0; classes]; classes];
-        for ((&truth, &predicted), weight) in
-            self.truth.iter().zip(&self.predicted).zip(&self.weights)
-        {
+        let pairs = self.truth.iter().zip(&self.predicted);
+        for ((&truth, &predicted), weight) in pairs.zip(&self.weights) {
             counts[truth as usize][predicted as usize] += weight;
         }
         Confusion(counts)
     }
 }
 
-fn mean_defined(values: impl Iterator<Item = f64>) -> f64 {
+/// The area under a curve, by trapezoids.
+fn area(curve: &[(f64, f64)]) -> f64 {
+    curve.windows(2).map(|ends| (ends[1].0 - ends[0].0) * ends[0].1.midpoint(ends[1].1)).sum()
+}
+
+/// The mean of the values that are not NaN; NaN if there are none.
+pub(crate) fn mean_defined(values: impl Iterator<Item = f64>) -> f64 {
     let defined: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
     defined.iter().sum::<f64>() / defined.len() as f64
 }
@@ -274,6 +264,11 @@ impl Confusion {
     /// The weight of a class's rows.
     pub fn actual(&self, class: usize) -> f64 {
         self.0[class].iter().sum()
+    }
+
+    /// The mean of a measure over the classes for which it is defined.
+    fn mean(&self, measure: fn(&Self, usize) -> f64) -> f64 {
+        mean_defined((0..self.classes()).map(|class| measure(self, class)))
     }
 
     fn predicted(&self, class: usize) -> f64 {

@@ -32,11 +32,9 @@ impl Fold {
         let places = plan.places();
         let weighted = |&row: &u32| Some((places[row as usize]?, data.weight(row as usize)));
         let mut weights = vec![0.0; plan.rows.len()];
-        split
-            .train
-            .iter()
-            .filter_map(weighted)
-            .for_each(|(row, weight)| weights[row as usize] += weight);
+        for (row, weight) in split.train.iter().filter_map(weighted) {
+            weights[row as usize] += weight;
+        }
         let (test_rows, test_weights) = split.test.iter().filter_map(weighted).unzip();
         Self { weights: weights.into(), test_rows, test_weights }
     }
@@ -50,8 +48,6 @@ pub(crate) struct Path<'a> {
     /// The folds that share its solver.
     pub folds: &'a [Fold],
     pub points: &'a [Params],
-    /// The place of the first point among the trials.
-    pub first_trial: usize,
     pub control: &'a Control,
 }
 
@@ -60,12 +56,8 @@ impl Path<'_> {
     pub fn run(&self, budget: &Budget) -> Result<Vec<Vec<Result<FoldResult, Skip>>>> {
         let PlannedFolds { data, plan, .. } = self.planned;
         let weights = &self.folds[0].weights;
-        let params = plan.resolve_gamma(
-            data.features,
-            weights,
-            &budget.apply(&self.points[0]),
-            self.control,
-        )?;
+        let params = budget.apply(&self.points[0]);
+        let params = plan.resolve_gamma(data.features, weights, &params, self.control)?;
         let solver = match self.estimator.bind(*data, plan, weights, &params, self.control) {
             Err(error @ Error::Data(_)) => {
                 let refused = Err(Skip::Refused(error.into()));
@@ -79,9 +71,8 @@ impl Path<'_> {
         let follow = |(place, fold): (usize, &Fold)| {
             let mut solutions = opening.clone();
             let done = usize::from(place == 0);
-            let later = self.points[done..]
-                .iter()
-                .map(|point| self.step(&*solver, fold, point, &mut solutions));
+            let step = |point| self.step(&*solver, fold, point, &mut solutions);
+            let later = self.points[done..].iter().map(step);
             std::iter::repeat_n(first.clone(), done).map(Ok).chain(later).collect()
         };
         parallel::try_map_at_most(plan.problems_at_once(), self.folds.iter().enumerate(), follow)
@@ -99,23 +90,18 @@ impl Path<'_> {
         if self.control.out_of_time() {
             return Ok(Err(Skip::OutOfTime));
         }
-        *solutions =
-            match self.planned.plan.solve(solver, &fold.weights, solutions, point, self.control) {
-                Err(error @ (Error::Parameter { .. } | Error::Impossible(_))) => {
-                    return Ok(Err(Skip::Refused(error.into())));
-                }
-                solutions => solutions?,
-            };
+        let solved = self.planned.plan.solve(solver, &fold.weights, solutions, point, self.control);
+        if let Err(error @ (Error::Parameter { .. } | Error::Impossible(_))) = solved {
+            return Ok(Err(Skip::Refused(error.into())));
+        }
+        *solutions = solved?;
         let report = Report::total(solutions.iter().map(|solution| &solution.report));
         if report.status == Status::TimeLimit {
             return Ok(Err(Skip::OutOfTime));
         }
         let measure = self.held_out(solver, fold, point, solutions)?.measure(self.metric);
-        Ok(Ok(FoldResult {
-            measure,
-            support: support_size(point, solutions),
-            converged: report.converged(),
-        }))
+        let support = support_size(point, solutions);
+        Ok(Ok(FoldResult { measure, support, converged: report.converged() }))
     }
 
     fn held_out(
@@ -131,9 +117,8 @@ impl Path<'_> {
         let mut tally = Vec::new();
         for (scores, &row) in scores.chunks(solutions.len()).zip(&fold.test_rows) {
             outcomes.truth.push(unit * plan.targets[row as usize]);
-            outcomes
-                .predicted
-                .push(unit * plan.task.answer(scores, point.compatibility, &mut tally));
+            let answer = plan.task.answer(scores, point.compatibility, &mut tally);
+            outcomes.predicted.push(unit * answer);
             if self.metric == Metric::Auc {
                 plan.task.class_scores(scores, &mut tally);
                 outcomes.class_scores.extend_from_slice(&tally);

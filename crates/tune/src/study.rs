@@ -46,9 +46,8 @@ pub fn splits(data: Data<'_>, folds: Folds, groups: Option<&[u32]>) -> Result<Ve
 
 /// Like [`splits`] with no groups, but over every row, and a class may have fewer rows than folds.
 pub fn lenient_splits(data: Data<'_>, folds: Folds) -> Result<Vec<Split>> {
-    folds.stratified(
-        data.target.labels().map_or(&vec![0; data.features.rows()], |labels| &labels.codes),
-    )
+    let one_stratum = vec![0; data.features.rows()];
+    folds.stratified(data.target.labels().map_or(&one_stratum, |labels| &labels.codes))
 }
 
 /// Checks the data, and that there are splits, each with rows of it on both sides.
@@ -56,8 +55,8 @@ pub fn check_splits(data: Data<'_>, splits: &[Split]) -> Result<()> {
     let rows = data.features.rows();
     data.check(rows)?;
     let usable = |part: &[u32]| !part.is_empty() && part.iter().all(|&row| (row as usize) < rows);
-    if splits.is_empty() || !splits.iter().all(|split| usable(&split.train) && usable(&split.test))
-    {
+    let two_sided = |split: &Split| usable(&split.train) && usable(&split.test);
+    if splits.is_empty() || !splits.iter().all(two_sided) {
         return Err(Error::data(TuneError::Splits));
     }
     Ok(())
@@ -123,11 +122,10 @@ impl<'a> Study<'a> {
     }
 
     fn prepare_fold(&self, fold: usize) -> Result<Prepared<'a>> {
+        let Data { features, weights, .. } = self.data;
         match &self.prepare {
-            Some(prepare) => prepare(
-                &self.splits[fold].training_weights(self.data.features.rows(), self.data.weights),
-            ),
-            None => Ok(Prepared { features: self.data.features.view(), values: None }),
+            Some(prepare) => prepare(&self.splits[fold].training_weights(features.rows(), weights)),
+            None => Ok(Prepared { features: features.view(), values: None }),
         }
     }
 
@@ -193,6 +191,7 @@ impl<'a> Study<'a> {
         }
         let base = trials[0].params.clone();
         control.expect(trials.len() * folds.len());
+        let metric = self.metric;
         let by_gamma = sort_into_paths(trials);
         self.each_planned(folds, &base, control, |all| {
             let mut paths = Vec::new();
@@ -203,18 +202,10 @@ impl<'a> Study<'a> {
                 let shared = !matches!(base.method, Method::Landmarks(..))
                     && points[0].kernel.gamma_value().is_ok();
                 for planned in all {
-                    for folds in planned.folds.chunks(if shared { planned.folds.len() } else { 1 })
-                    {
-                        let metric = self.metric;
-                        paths.push(Path {
-                            estimator,
-                            metric,
-                            planned,
-                            folds,
-                            points,
-                            first_trial,
-                            control,
-                        });
+                    let together = if shared { planned.folds.len() } else { 1 };
+                    for folds in planned.folds.chunks(together) {
+                        let path = Path { estimator, metric, planned, folds, points, control };
+                        paths.push((first_trial, path));
                     }
                 }
                 first_trial += points.len();
@@ -223,10 +214,10 @@ impl<'a> Study<'a> {
             let fits = if features.rows() <= SMALL_DATA { paths.len() } else { 1 };
             let budget = Budget::share(&base, fits, features.rows(), features.stored());
             let results =
-                parallel::try_map_at_most(budget.at_once, &paths, |path| path.run(&budget))?;
-            for (path, by_fold) in paths.iter().zip(results) {
+                parallel::try_map_at_most(budget.at_once, &paths, |(_, path)| path.run(&budget))?;
+            for (&(first_trial, _), by_fold) in paths.iter().zip(results) {
                 for by_point in by_fold {
-                    let own = trials[path.first_trial..].iter_mut();
+                    let own = trials[first_trial..].iter_mut();
                     own.zip(by_point).for_each(|(trial, result)| trial.record(result));
                 }
             }

@@ -3,6 +3,7 @@
 use widemargin_core::Result;
 use widemargin_models::Params;
 
+use crate::metrics::mean_defined;
 use crate::{Metric, Skip};
 
 /// One setting and how it did.
@@ -28,15 +29,6 @@ pub(crate) struct FoldResult {
     pub converged: bool,
 }
 
-/// The values of the folds on which the metric is defined.
-fn defined(by_fold: &[f64]) -> impl Iterator<Item = f64> {
-    by_fold.iter().copied().filter(|value| !value.is_nan())
-}
-
-fn mean(by_fold: &[f64]) -> f64 {
-    defined(by_fold).sum::<f64>() / defined(by_fold).count() as f64
-}
-
 impl Trial {
     pub(crate) fn new(params: Params) -> Self {
         Self { params, by_fold: Vec::new(), support: Vec::new(), converged: true, skipped: None }
@@ -56,19 +48,20 @@ impl Trial {
 
     /// The metric's mean over its folds; NaN if there are none.
     pub fn score(&self) -> f64 {
-        mean(&self.by_fold)
+        mean_defined(self.by_fold.iter().copied())
     }
 
     /// The mean of its square, which for RMSE is the mean squared error.
     pub fn mean_square(&self) -> f64 {
-        mean(&self.by_fold.iter().map(|value| value * value).collect::<Vec<_>>())
+        mean_defined(self.by_fold.iter().map(|value| value * value))
     }
 
     /// The standard error of the [`score`](Self::score).
     pub fn standard_error(&self) -> f64 {
         let mean = self.score();
-        let count = defined(&self.by_fold).count() as f64;
-        let squares: f64 = defined(&self.by_fold).map(|value| (value - mean).powi(2)).sum();
+        let defined = self.by_fold.iter().filter(|value| !value.is_nan());
+        let count = defined.clone().count() as f64;
+        let squares: f64 = defined.map(|value| (value - mean).powi(2)).sum();
         (squares / (count * (count - 1.0)).max(1.0)).sqrt()
     }
 
@@ -94,20 +87,18 @@ pub struct Standing {
 impl Standing {
     /// That of a trial with these [`merits`](Trial::merits).
     pub fn new(merits: &[f64], complete: bool) -> Self {
-        Self { complete, folds: merits.len(), merit: mean(merits) }
+        Self { complete, folds: merits.len(), merit: mean_defined(merits.iter().copied()) }
     }
 
     /// The place of the first of the best, unless none has a merit.
     pub fn leader(all: impl IntoIterator<Item = Self>) -> Option<usize> {
         let ranked = all.into_iter().enumerate().filter(|(_, own)| !own.merit.is_nan());
-        ranked
-            .reduce(|best, next| if next.1 > best.1 { next } else { best })
-            .map(|(place, _)| place)
+        let best = ranked.reduce(|best, next| if next.1 > best.1 { next } else { best });
+        best.map(|(place, _)| place)
     }
 }
 
 pub(crate) fn leader(trials: &[Trial], metric: Metric) -> Option<usize> {
-    Standing::leader(
-        trials.iter().map(|trial| Standing::new(&trial.merits(metric), trial.skipped.is_none())),
-    )
+    let standing = |trial: &Trial| Standing::new(&trial.merits(metric), trial.skipped.is_none());
+    Standing::leader(trials.iter().map(standing))
 }

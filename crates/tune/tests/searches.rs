@@ -229,3 +229,24 @@ fn an_estimator_from_outside_gets_class_pairs_probabilities_and_tuning() {
     // Guessing has a log loss of 1.1.
     assert!(outcomes.log_loss().unwrap() < 0.6);
 }
+
+#[test]
+fn doubling_from_a_c_that_cannot_grow_is_refused() {
+    let features = widemargin_data::Matrix::dense(vec![1.0, 2.0], 2, 1).unwrap();
+    let data = Data { features: &features, target: Target::Values(&[0.0, 1.0]), weights: None };
+    let params = Params::new(Algorithm::Svr);
+    for first in [0.0, -1.0] {
+        assert!(Grid::doubling(data, &params, Some(first)).points(&params).is_err());
+    }
+}
+
+#[test]
+fn a_calibration_curve_of_no_bins_is_empty() {
+    let outcomes = Outcomes {
+        truth: vec![1.0],
+        weights: vec![1.0],
+        probabilities: vec![0.2, 0.8],
+        ..Outcomes::default()
+    };
+    assert!(outcomes.calibration_curve(1, 0).is_empty());
+}

@@ -81,8 +81,8 @@ pub fn cascade(
         let mut opinions = vec![Vec::new(); classes.count()];
         for (place, &row) in rest.iter().enumerate() {
             let (class, confidence) = gate.opinion_of(&held_out, place)?;
-            opinions[class]
-                .push(Opinion { confidence, wrong: class != answers[row as usize] as usize });
+            let wrong = class != answers[row as usize] as usize;
+            opinions[class].push(Opinion { confidence, wrong });
         }
         Ok(set_thresholds(gate, &mut opinions, allowed))
     })?;
@@ -132,11 +132,8 @@ fn gate_of(linear: &Svm, model: &Svm) -> Gate {
     let (vectors, intercepts) = all[usize::from(all.len() == 2)..].iter().map(output).unzip();
     let columns =
         weights.columns.as_ref().map(|kept| ColumnIndex::new(kept.columns()[..width].to_vec()));
-    Gate {
-        weights: Weights { columns, vectors },
-        intercepts,
-        thresholds: vec![f64::MAX; all.len()],
-    }
+    let thresholds = vec![f64::MAX; all.len()];
+    Gate { weights: Weights { columns, vectors }, intercepts, thresholds }
 }
 
 /// Shares the allowed disagreements among the classes so that the gate answers the most rows.

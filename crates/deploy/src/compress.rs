@@ -73,18 +73,13 @@ pub fn compress(
         }
     };
     if count > MOST_LANDMARKS && count < total {
-        return Err(Error::impossible(DeployError::TooManyVectors {
-            count,
-            limit: MOST_LANDMARKS,
-        }));
+        let cause = DeployError::TooManyVectors { count, limit: MOST_LANDMARKS };
+        return Err(Error::impossible(cause));
     }
     let smaller =
         if count < total { fit(count, model.calibration().is_some())? } else { model.clone() };
-    Ok(Compressed {
-        vectors: [total, smaller.support_size()],
-        scores: [before, quality(&smaller)?],
-        model: smaller,
-    })
+    let scores = [before, quality(&smaller)?];
+    Ok(Compressed { vectors: [total, smaller.support_size()], scores, model: smaller })
 }
 
 /// The fewest of `total` vectors that are `enough`, by doubling and then bisection.
@@ -225,10 +220,9 @@ fn refit_params(
         Formulation::Svr { .. } | Formulation::NuSvr { .. } => {
             // The rows outside the tube are the support vectors.
             let mut errors = model.predictor(control).scores(data.features)?;
-            errors
-                .iter_mut()
-                .enumerate()
-                .for_each(|(row, score)| *score = (*score - data.target.truth(row)).abs());
+            for (row, error) in errors.iter_mut().enumerate() {
+                *error = (*error - data.target.truth(row)).abs();
+            }
             errors.sort_by(f64::total_cmp);
             let inside = errors.len().saturating_sub(support.count()).min(errors.len() - 1);
             Formulation::Svr { c, epsilon: errors[inside] }

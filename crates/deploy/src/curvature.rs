@@ -29,9 +29,10 @@ pub(crate) fn quadratic(
 ) -> Result<(Matrix<'static>, Vec<f64>)> {
     // Each row is its kernel values, a one for the bias, and its sign.
     let size = candidates.len();
-    let width = candidates.len() + 2;
+    let width = size + 2;
     let parts = parallel::try_map(inside.chunks(inside.len().div_ceil(PARTS).max(1)), |part| {
-        let (mut gram, mut values) = (vec![0.0; width * width], vec![0.0; BLOCK_ROWS * width]);
+        let mut gram = vec![0.0; width * width];
+        let mut values = vec![0.0; BLOCK_ROWS * width];
         for block in part.chunks(BLOCK_ROWS) {
             let rows: Vec<u32> = block.iter().map(|at| at.row).collect();
             let values = &mut values[..block.len() * width];

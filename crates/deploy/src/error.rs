@@ -29,7 +29,7 @@ pub enum DeployError {
     Imported,
     #[error(
         "a linear, landmark or compressed model does not keep its support vectors; give the \
-             earlier data too"
+         earlier data too"
     )]
     NoTrainingRows,
     #[error("a fit that found no margin keeps nothing of its rows; give the earlier data too")]

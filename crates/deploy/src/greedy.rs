@@ -32,59 +32,48 @@ struct Residuals {
 }
 
 impl Residuals {
+    fn values_at(&self, vector: usize) -> &[f64] {
+        &self.values[vector * self.outputs..][..self.outputs]
+    }
+
+    /// How much of the outputs a vector would explain; negative if it is in the span.
     fn gain(&self, vector: usize) -> f64 {
-        let squares: f64 = self.values[vector * self.outputs..][..self.outputs]
-            .iter()
-            .map(|value| value * value)
-            .sum();
-        if self.distances[vector] > self.least_distance {
-            squares / self.distances[vector]
-        } else {
-            -1.0
-        }
+        let squares: f64 = self.values_at(vector).iter().map(|value| value * value).sum();
+        let distance = self.distances[vector];
+        if distance > self.least_distance { squares / distance } else { -1.0 }
     }
 
     fn select(&self, vectors: &[u32]) -> Self {
-        let values = vectors
-            .iter()
-            .flat_map(|&at| &self.values[at as usize * self.outputs..][..self.outputs])
-            .copied()
-            .collect();
-        Self {
-            distances: vectors.iter().map(|&at| self.distances[at as usize]).collect(),
-            values,
-            ..*self
-        }
+        let distances = vectors.iter().map(|&at| self.distances[at as usize]).collect();
+        let values = vectors.iter().flat_map(|&at| self.values_at(at as usize)).copied().collect();
+        Self { distances, values, ..*self }
     }
 
-    /// Makes column `column` of `block`, the residual kernel against `pivot`, a column of the factor.
-    fn eliminate(&mut self, block: &mut [f64], width: usize, column: usize, pivots: &[usize]) {
-        let pivot = pivots[column];
-        let root = block[pivot * width + column].max(self.least_distance).sqrt();
-        let explained: Vec<f64> = self.values[pivot * self.outputs..][..self.outputs]
-            .iter()
-            .map(|value| value / root)
-            .collect();
-        let later: Vec<f64> = pivots[column + 1..]
-            .iter()
-            .map(|&other| block[other * width + column] / root)
-            .collect();
-        for ((row, distance), values) in block
-            .chunks_mut(width)
-            .zip(&mut self.distances)
-            .zip(self.values.chunks_mut(self.outputs))
-        {
-            let entry = row[column] / root;
-            row[column] = entry;
-            *distance -= entry * entry;
-            row[column + 1..]
-                .iter_mut()
-                .zip(&later)
-                .for_each(|(value, other)| *value -= entry * other);
-            values.iter_mut().zip(&explained).for_each(|(value, part)| *value -= entry * part);
+    /// Turns `block`, the residual kernel against `pivots`, into columns of the factor.
+    fn eliminate(&mut self, block: &mut [f64], pivots: &[u32]) {
+        let width = pivots.len();
+        for (column, &pivot) in pivots.iter().enumerate() {
+            let pivot = pivot as usize;
+            let root = block[pivot * width + column].max(self.least_distance).sqrt();
+            let explained: Vec<f64> =
+                self.values_at(pivot).iter().map(|value| value / root).collect();
+            let entry_of = |&other: &u32| block[other as usize * width + column] / root;
+            let later: Vec<f64> = pivots[column + 1..].iter().map(entry_of).collect();
+            let residuals = self.distances.iter_mut().zip(self.values.chunks_mut(self.outputs));
+            for (row, (distance, values)) in block.chunks_mut(width).zip(residuals) {
+                let entry = row[column] / root;
+                row[column] = entry;
+                *distance -= entry * entry;
+                subtract(entry, &later, &mut row[column + 1..]);
+                subtract(entry, &explained, values);
+            }
+            self.distances[pivot] = 0.0;
         }
-        self.distances[pivot] = 0.0;
     }
+}
+
+fn subtract(weight: f64, values: &[f64], out: &mut [f64]) {
+    out.iter_mut().zip(values).for_each(|(out, value)| *out -= weight * value);
 }
 
 /// The first `count` support vectors in greedy order, or fewer if they already span the rest.
@@ -93,15 +82,9 @@ pub(crate) fn order(support: &Support, count: usize, control: &Control) -> Resul
     let kernel = TiledKernel::whole(support.kernel(), support.vectors().view())?;
     let outputs = parallel::try_map(support.by_output(), |(rows, weights)| {
         let mut sums = vec![0.0; all.len()];
-        kernel
-            .apply(
-                Combination { rows: &rows, weights: &weights },
-                &all,
-                Totals::unbounded(&mut sums),
-                Precision::Double,
-                control,
-            )
-            .map(|()| sums)
+        let output = Combination { rows: &rows, weights: &weights };
+        kernel.apply(output, &all, Totals::unbounded(&mut sums), Precision::Double, control)?;
+        Ok(sums)
     })?;
     extend(&kernel, &outputs, &[], count, control)
 }
@@ -115,106 +98,79 @@ pub(crate) fn extend(
     control: &Control,
 ) -> Result<Vec<u32>> {
     let all: Vec<u32> = (0..kernel.rows() as u32).collect();
-    let mut left = start(kernel, outputs, &all, control)?;
-    // The factor so far, as blocks of columns with a row for every vector.
-    let mut factor: Vec<Vec<f64>> = Vec::new();
+    let mut factor = Factor { kernel, control, blocks: Vec::new() };
+    let mut left = Residuals {
+        outputs: outputs.len(),
+        distances: factor.diagonal(&all)?,
+        values: (0..all.len())
+            .flat_map(|at| outputs.iter().map(move |output| output[at]))
+            .collect(),
+        least_distance: IN_SPAN * kernel.profile().magnitude,
+    };
     let mut chosen: Vec<u32> = Vec::new();
     while chosen.len() < count {
+        let wanted = PICKS.min(count - chosen.len()).min(1 + chosen.len() / 4);
         let picks = match given.get(chosen.len()..) {
             Some(rest) if !rest.is_empty() => rest[..rest.len().min(PICKS)].to_vec(),
-            _ => best(
-                kernel,
-                &left,
-                &factor,
-                PICKS.min(count - chosen.len()).min(1 + chosen.len() / 4),
-                control,
-            )?,
+            _ => factor.best(&left, wanted)?,
         };
         if picks.is_empty() {
             break;
         }
-        let mut block = residual_block(kernel, &factor, &all, &picks, control)?;
-        let pivots: Vec<usize> = picks.iter().map(|&at| at as usize).collect();
-        (0..picks.len())
-            .for_each(|column| left.eliminate(&mut block, picks.len(), column, &pivots));
-        factor.push(block);
+        let mut block = factor.residual_block(&all, &picks)?;
+        left.eliminate(&mut block, &picks);
+        factor.blocks.push(block);
         chosen.extend(picks);
     }
     Ok(chosen)
 }
 
-/// Up to `wanted` vectors that together add most.
-fn best(
-    kernel: &dyn KernelOperator,
-    left: &Residuals,
-    factor: &[Vec<f64>],
-    wanted: usize,
-    control: &Control,
-) -> Result<Vec<u32>> {
-    let mut ranked: Vec<(f64, u32)> = (0..kernel.rows() as u32)
-        .map(|at| (left.gain(at as usize), at))
-        .filter(|entry| entry.0 >= 0.0)
-        .collect();
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let pool: Vec<u32> = ranked.iter().take(POOL).map(|entry| entry.1).collect();
-    if pool.is_empty() {
-        return Ok(pool);
+/// A kernel's Cholesky factor so far.
+struct Factor<'a> {
+    kernel: &'a dyn KernelOperator,
+    control: &'a Control,
+    /// Blocks of columns, with a row for every vector.
+    blocks: Vec<Vec<f64>>,
+}
+
+impl Factor<'_> {
+    /// Up to `wanted` vectors that together add most.
+    fn best(&self, left: &Residuals, wanted: usize) -> Result<Vec<u32>> {
+        let gains = (0..self.kernel.rows()).map(|at| (left.gain(at), at as u32));
+        let mut ranked: Vec<(f64, u32)> = gains.filter(|&(gain, _)| gain >= 0.0).collect();
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let pool: Vec<u32> = ranked.iter().take(POOL).map(|&(_, vector)| vector).collect();
+        if pool.is_empty() {
+            return Ok(pool);
+        }
+        let block = self.residual_block(&pool, &pool)?;
+        Ok(pick(left.select(&pool), &block, wanted).into_iter().map(|at| pool[at]).collect())
     }
-    let block = residual_block(kernel, factor, &pool, &pool, control)?;
-    Ok(pick(left.select(&pool), &block, wanted).into_iter().map(|at| pool[at]).collect())
-}
 
-fn start(
-    kernel: &dyn KernelOperator,
-    columns: &[Vec<f64>],
-    all: &[u32],
-    control: &Control,
-) -> Result<Residuals> {
-    let diagonals = parallel::try_map(all.chunks(DIAGONAL_ROWS), |part| {
-        Ok(residual_block(kernel, &[], part, part, control)?
-            .into_iter()
-            .step_by(part.len() + 1)
-            .collect::<Vec<f64>>())
-    })?;
-    let values = (0..all.len())
-        .flat_map(|vector| columns.iter().map(move |column| column[vector]))
-        .collect();
-    Ok(Residuals {
-        outputs: columns.len(),
-        distances: diagonals.concat(),
-        values,
-        least_distance: IN_SPAN * kernel.profile().magnitude,
-    })
-}
+    fn diagonal(&self, rows: &[u32]) -> Result<Vec<f64>> {
+        let parts = parallel::try_map(rows.chunks(DIAGONAL_ROWS), |part| {
+            let block = self.residual_block(part, part)?;
+            Ok(block.into_iter().step_by(part.len() + 1).collect::<Vec<f64>>())
+        })?;
+        Ok(parts.concat())
+    }
 
-/// The kernel between `rows` and `columns`, less the part that the factor explains.
-fn residual_block(
-    kernel: &dyn KernelOperator,
-    factor: &[Vec<f64>],
-    rows: &[u32],
-    columns: &[u32],
-    control: &Control,
-) -> Result<Vec<f64>> {
-    let mut block = vec![0.0; rows.len() * columns.len()];
-    kernel.block(rows, columns, Block::Double(&mut block), columns.len(), control)?;
-    parallel::map(
-        rows.chunks(TASK_ROWS).zip(block.chunks_mut(TASK_ROWS * columns.len())),
-        |(rows, out)| {
-            for part in factor {
-                let width = part.len() / kernel.rows();
-                let gather = |vectors: &[u32], sign: f64| -> Vec<f64> {
-                    vectors
-                        .iter()
-                        .flat_map(|&at| &part[at as usize * width..][..width])
-                        .map(|value| sign * value)
-                        .collect()
-                };
-                View::new(&gather(rows, 1.0), width)
-                    .add_product(View::new(&gather(columns, -1.0), width).transposed(), out);
+    /// The kernel between `rows` and `columns`, less the part that the factor explains.
+    fn residual_block(&self, rows: &[u32], columns: &[u32]) -> Result<Vec<f64>> {
+        let mut block = vec![0.0; rows.len() * columns.len()];
+        self.kernel.block(rows, columns, Block::Double(&mut block), columns.len(), self.control)?;
+        let tasks = rows.chunks(TASK_ROWS).zip(block.chunks_mut(TASK_ROWS * columns.len()));
+        parallel::map(tasks, |(rows, out)| {
+            for part in &self.blocks {
+                let width = part.len() / self.kernel.rows();
+                let row_of = |&vector: &u32| &part[vector as usize * width..][..width];
+                let left: Vec<f64> = rows.iter().flat_map(row_of).copied().collect();
+                let right: Vec<f64> = columns.iter().flat_map(row_of).map(|value| -value).collect();
+                View::new(&left, width).add_product(View::new(&right, width).transposed(), out);
             }
-        },
-    );
-    Ok(block)
+        });
+        Ok(block)
+    }
 }
 
 /// Up to `wanted` of a pool's vectors, one after another, from their residual kernel.
@@ -223,16 +179,13 @@ fn pick(mut pool: Residuals, block: &[f64], wanted: usize) -> Vec<usize> {
     let mut picks = Vec::new();
     let mut columns = Vec::<Vec<f64>>::new();
     while picks.len() < wanted {
-        let best = (0..size)
-            .max_by(|&a, &b| pool.gain(a).total_cmp(&pool.gain(b)))
-            .filter(|&at| pool.gain(at) >= 0.0);
-        let Some(best) = best else { break };
-        let entry = |at: usize| {
-            block[best * size + at]
-                - columns.iter().map(|column| column[at] * column[best]).sum::<f64>()
-        };
+        let best = (0..size).max_by(|&a, &b| pool.gain(a).total_cmp(&pool.gain(b)));
+        let Some(best) = best.filter(|&at| pool.gain(at) >= 0.0) else { break };
+        let explained =
+            |at: usize| columns.iter().map(|column| column[at] * column[best]).sum::<f64>();
+        let entry = |at: usize| block[best * size + at] - explained(at);
         let mut column: Vec<f64> = (0..size).map(entry).collect();
-        pool.eliminate(&mut column, 1, 0, &[best]);
+        pool.eliminate(&mut column, &[best as u32]);
         columns.push(column);
         picks.push(best);
     }

@@ -107,11 +107,9 @@ fn stand_in(model: &Svm, joined: Data<'_>, seen: f64, mut params: Params) -> Par
     let mut most_nu = 1.0;
     if let Some((labels, old)) = joined.target.labels().zip(model.task().classes()) {
         let mut totals = vec![0.0; labels.classes.count()];
-        labels
-            .codes
-            .iter()
-            .zip(joined.row_weights())
-            .for_each(|(&class, weight)| totals[class as usize] += weight);
+        for (&class, weight) in labels.codes.iter().zip(joined.row_weights()) {
+            totals[class as usize] += weight;
+        }
         let balanced = params.class_weight == ClassWeight::Balanced;
         let cost = |(name, total): (String, &f64)| {
             let known =

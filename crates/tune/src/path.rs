@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use widemargin_core::{Control, Error, Report, Result, Status, parallel};
 use widemargin_data::Split;
-use widemargin_models::train::{Budget, Data, Estimator, Plan, Solution, Solver};
+use widemargin_models::train::{Binding, Budget, Data, Estimator, Plan, Solution, Solver};
 use widemargin_models::{Method, Params};
 
 use crate::trial::FoldResult;
@@ -58,7 +58,9 @@ impl Path<'_> {
         let weights = &self.folds[0].weights;
         let params = budget.apply(&self.points[0]);
         let params = plan.resolve_gamma(data.features, weights, &params, self.control)?;
-        let solver = match self.estimator.bind(*data, plan, weights, &params, self.control) {
+        let binding =
+            Binding { data: *data, plan, weights, params: &params, control: self.control };
+        let solver = match self.estimator.bind(binding) {
             Err(error @ Error::Data(_)) => {
                 let refused = Err(Skip::Refused(error.into()));
                 return Ok(vec![vec![refused; self.points.len()]; self.folds.len()]);

@@ -3,7 +3,8 @@
 use widemargin_core::{Control, Execution, Result};
 use widemargin_data::{Folds, Split};
 use widemargin_models::train::{
-    BinaryProblem, Context, Data, Estimator, Function, Outputs, Plan, Solution, Solver, Target, fit,
+    Batch, BinaryProblem, Binding, Context, Data, Estimator, Function, Outputs, Solution, Solver,
+    Target, fit,
 };
 use widemargin_models::{Algorithm, Decision, ParamError, Params, Svm, Weights};
 use widemargin_referee::{Blobs, assert_close, assert_error};
@@ -152,14 +153,8 @@ impl Estimator for NearestMean {
         &self.0
     }
 
-    fn bind<'a>(
-        &'a self,
-        data: Data<'a>,
-        plan: &'a Plan,
-        _: &[f64],
-        _: &Params,
-        _: &Control,
-    ) -> Result<Box<dyn Solver + 'a>> {
+    fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>> {
+        let Binding { data, plan, .. } = binding;
         Ok(Box::new(Means(
             plan.rows.iter().map(|&row| data.features.select(&[row]).to_dense()).collect(),
         )))
@@ -167,13 +162,7 @@ impl Estimator for NearestMean {
 }
 
 impl Solver for Means {
-    fn solve(
-        &self,
-        problems: &[BinaryProblem],
-        _: &[Solution],
-        _: &Params,
-        _: &Control,
-    ) -> Result<Vec<Solution>> {
+    fn solve(&self, batch: Batch<'_>) -> Result<Vec<Solution>> {
         let solve = |problem: &BinaryProblem| {
             let mut means = [0, 1].map(|_| vec![0.0; self.0[0].len()]);
             let totals = problem.side_weights();
@@ -190,7 +179,7 @@ impl Solver for Means {
                 Function::Linear(positive.iter().zip(negative).map(|(a, b)| a - b).collect());
             Solution { function, intercept, ..Solution::default() }
         };
-        Ok(problems.iter().map(solve).collect())
+        Ok(batch.problems.iter().map(solve).collect())
     }
 
     fn scores(&self, solution: &Solution, rows: &[u32], _: &Control) -> Result<Vec<f64>> {
@@ -202,7 +191,7 @@ impl Solver for Means {
             .collect())
     }
 
-    fn assemble(&self, outputs: &mut Outputs, _: &Control) -> Result<Decision> {
+    fn assemble(&self, outputs: &mut Outputs) -> Result<Decision> {
         let vectors = outputs.functions.iter().map(|function| weights(function).to_vec()).collect();
         Ok(Decision::Linear { weights: Weights { columns: None, vectors }, support: None })
     }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use widemargin_core::{Control, Error, Monitor, Result};
+use widemargin_core::{Error, Monitor, Result};
 use widemargin_data::{Features, Label, Labels};
-use widemargin_models::train::{Data, Estimator, Plan, Solver, Target};
+use widemargin_models::train::{Binding, Data, Estimator, Solver, Target};
 use widemargin_models::{Algorithm, ClassWeight, Multiclass, Params};
 use widemargin_pipeline::{Pipeline, Recipe, Tuning};
 use widemargin_prep::Scaling;
@@ -221,18 +221,11 @@ macro_rules! estimators {
                 &self.recipe.params
             }
 
-            fn bind<'a>(
-                &'a self,
-                data: Data<'a>,
-                plan: &'a Plan,
-                weights: &[f64],
-                params: &Params,
-                control: &Control,
-            ) -> Result<Box<dyn Solver + 'a>> {
+            fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>> {
                 if self.recipe.has_steps() || self.weights.is_some() {
                     return Err(Error::impossible(UsageError::StepsOnEstimator));
                 }
-                self.recipe.params.bind(data, plan, weights, params, control)
+                self.recipe.params.bind(binding)
             }
         }
     )*};

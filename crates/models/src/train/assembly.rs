@@ -1,9 +1,9 @@
 //! From the coefficients of merged rows to a model's support vectors.
 
-use widemargin_core::{Control, Kernel, Result};
+use widemargin_core::Result;
 use widemargin_data::Matrix;
 
-use super::{Function, KernelSum, Outputs, Plan, Term};
+use super::{Binding, Function, KernelSum, Outputs, Plan, Term};
 use crate::{Support, Task, TrainingRows};
 
 /// A share this near its bound, relative to it, counts as being there.
@@ -26,20 +26,14 @@ struct Member {
     copy: u32,
 }
 
-/// The support vectors of `outputs`, copied from `features` if there are any. It counts them into
-/// the reports.
-pub(super) fn support(
-    kernel: Kernel,
-    outputs: &mut Outputs,
-    plan: &Plan,
-    features: Option<&Matrix<'_>>,
-    control: &Control,
-) -> Result<Support> {
+/// The support vectors of `outputs`. It counts them into the reports.
+pub(super) fn support(binding: Binding<'_>, outputs: &mut Outputs) -> Result<Support> {
+    let Binding { data, plan, params, control, .. } = binding;
     let resolution = outputs.resolution();
     let Outputs { functions, reports, class_weights, .. } = outputs;
     let mut counts = vec![0u32; plan.data_rows];
     reports.iter_mut().for_each(|report| (report.free, report.bound) = (0, 0));
-    each_share(functions, plan, class_weights, control, |share| {
+    each_share(binding, functions, class_weights, |share| {
         let report = &mut reports[share.output];
         *if share.at_bound { &mut report.bound } else { &mut report.free } += 1;
         counts[share.row] += 1;
@@ -76,7 +70,7 @@ pub(super) fn support(
     let stored = offsets.pop().unwrap_or(0);
     let mut indices = vec![0; stored];
     let mut values = vec![0.0; stored];
-    each_share(functions, plan, class_weights, control, |share| {
+    each_share(binding, functions, class_weights, |share| {
         let next = &mut offsets[vector_of[share.row] as usize + 1];
         indices[*next] = share.output as u32;
         values[*next] = share.coefficient;
@@ -84,11 +78,12 @@ pub(super) fn support(
     })?;
     let coefficients = Matrix::sparse(offsets, indices, values, functions.len())?;
 
-    let vectors = match features {
-        Some(features) => features.select(&rows),
-        None => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
+    let vectors = match params.is_precomputed() {
+        true => Matrix::dense::<f64>(Vec::new(), rows.len(), 0)?,
+        false => data.features.select(&rows),
     };
-    Support::new(kernel, vectors, coefficients, resolution, TrainingRows { rows, targets, weights })
+    let training = TrainingRows { rows, targets, weights };
+    Support::new(params.kernel, vectors, coefficients, resolution, training)
 }
 
 fn class(plan: &Plan, place: usize) -> u32 {
@@ -98,10 +93,9 @@ fn class(plan: &Plan, place: usize) -> u32 {
 /// Divides each coefficient among its row's copies. It fills one after another, so that few are
 /// needed. The shares sum to it within the roundings that the proof of convergence allows.
 fn each_share(
+    Binding { plan, control, .. }: Binding<'_>,
     functions: &[Function],
-    plan: &Plan,
     class_weights: &[f64],
-    control: &Control,
     mut visit: impl FnMut(Share),
 ) -> Result<()> {
     for (output, function) in functions.iter().enumerate() {

@@ -7,7 +7,7 @@ use widemargin_core::{Control, Error, Result, Stall, Status, parallel};
 use widemargin_data::Folds;
 use widemargin_platt::{DensityMarks, Sample, Sigmoid, laplace_scale};
 
-use super::{BinaryProblem, Plan, Solution, Solver, repeats};
+use super::{Batch, BinaryProblem, Binding, Plan, Solution, Solver, repeats};
 use crate::{Calibration, LinearLoss, Method, Params, Task};
 
 const FOLDS: usize = 5;
@@ -91,12 +91,8 @@ pub(super) struct Calibrator<'a> {
 }
 
 impl<'a> Calibrator<'a> {
-    pub fn new(
-        plan: &'a Plan,
-        solver: &'a dyn Solver,
-        params: &Params,
-        control: &'a Control,
-    ) -> Result<Self> {
+    pub fn new(binding: Binding<'a>, solver: &'a dyn Solver) -> Result<Self> {
+        let Binding { plan, params, control, .. } = binding;
         let folds = fold_weights(plan, params, control)?;
         let class_weights = plan.class_weights(&plan.weights, params);
         let mut params = params.clone();
@@ -174,25 +170,25 @@ impl<'a> Calibrator<'a> {
         whole: &[BinaryProblem],
         full: &[Solution],
     ) -> Result<Vec<Vec<HeldOut>>> {
-        let problems = self.plan.problems(outputs, weights, &self.class_weights, &self.params);
+        let Self { plan, ref params, control, .. } = *self;
+        let problems = plan.problems(outputs, weights, &self.class_weights, params);
         let has_rows =
             |problem: &BinaryProblem| problem.weights.iter().any(|&weight| weight != 0.0);
-        let solve = || self.solver.solve(&problems, full, &self.params, self.control);
-        let solutions = match problems.iter().any(has_rows).then(solve) {
+        let batch = Batch { problems: &problems, starts: full, params, control };
+        let solutions = match problems.iter().any(has_rows).then(|| self.solver.solve(batch)) {
             None | Some(Err(Error::Parameter { .. } | Error::Impossible(_))) => Vec::new(),
             Some(solutions) => solutions?,
         };
-        self.control.solved(problems.len());
+        control.solved(problems.len());
         let held_out = |place: usize| {
             // A class can be too small to spare a row. Its scores then come from the full fit.
             // So do those of a fold whose nu leaves no margin, where the full fit has one.
             let usable = solutions.get(place).filter(|solution| {
-                problems[place].one_sided_solution(&self.params).is_none()
+                problems[place].one_sided_solution(params).is_none()
                     && solution.report.status != Status::Stalled(Stall::NoMargin)
             });
-            self.score(&whole[place], usable.unwrap_or(&full[place]), |row| {
-                self.plan.weights[row] - weights[row]
-            })
+            let solution = usable.unwrap_or(&full[place]);
+            self.score(&whole[place], solution, |row| plan.weights[row] - weights[row])
         };
         (0..problems.len()).map(held_out).collect()
     }

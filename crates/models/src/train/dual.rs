@@ -1,15 +1,17 @@
 //! The solver of exact kernel models.
 
 use widemargin_core::{
-    Combination, Control, Kernel, KernelKind, KernelOperator, Precision, Result, Totals,
+    Combination, Control, KernelKind, KernelOperator, Precision, Result, Totals,
 };
-use widemargin_data::{Conditioning, Matrix, row_hashes};
+use widemargin_data::{Conditioning, row_hashes};
 use widemargin_kernel::{Cached, LinearKernel, TiledKernel};
 use widemargin_simd::Level;
 
 use super::reduction::Reduction;
-use super::{BinaryProblem, Function, Outputs, Plan, Solution, Solver, WarmStart, assembly};
-use crate::{Decision, Params, Svm};
+use super::{
+    Batch, BinaryProblem, Binding, Function, Outputs, Solution, Solver, WarmStart, assembly,
+};
+use crate::{Decision, Svm};
 
 /// How many resolutions the worst errors of f32 may come to in a held-out score. Typical errors
 /// are a small part of the worst.
@@ -18,70 +20,42 @@ const HELD_OUT_RESOLUTIONS: f64 = 30.0;
 const TASK_ROWS: usize = 1 << 14;
 
 pub(super) struct Dual<'a> {
-    kernel: Kernel,
+    binding: Binding<'a>,
     operator: Box<dyn KernelOperator + 'a>,
-    plan: &'a Plan,
-    /// The rows that support vectors are copied from, unless the kernel is given as values.
-    features: Option<&'a Matrix<'a>>,
     conditioning: Conditioning,
 }
 
 impl<'a> Dual<'a> {
-    pub fn new(
-        matrix: &'a Matrix<'a>,
-        plan: &'a Plan,
-        params: &Params,
-        control: &Control,
-    ) -> Result<Self> {
-        let kernel = params.kernel;
+    pub fn new(binding: Binding<'a>) -> Result<Self> {
+        let Binding { data, plan, params, control, .. } = binding;
+        let matrix = data.features;
         let rows = plan.rows.clone();
         let mut conditioning = Conditioning::default();
-        let operator = match kernel.kind {
-            KernelKind::Precomputed => {
-                return Ok(Self::of_values(
-                    widemargin_kernel::precomputed(matrix, rows)?,
-                    plan,
-                    params,
-                ));
-            }
+        let operator = match params.kernel.kind {
+            KernelKind::Precomputed => widemargin_kernel::precomputed(matrix, rows)?,
             KernelKind::Linear => {
-                // Multipliers that sum to zero make the linear kernel's model indifferent to offsets.
+                // Multipliers that sum to zero make this kernel's model indifferent to offsets.
                 conditioning = Conditioning::new(matrix, &rows, params.formulation.is_supervised());
                 Box::new(LinearKernel::new(conditioning.apply(matrix, control)?, rows, control)?)
             }
             _ => {
                 let tiles =
-                    TiledKernel::build(&kernel, matrix.view(), rows, Level::new(), control)?;
+                    TiledKernel::build(&params.kernel, matrix.view(), rows, Level::new(), control)?;
                 Cached::wrap(tiles, &plan.groups(), params.solver.cache_bytes())
             }
         };
-        Ok(Self { kernel, operator, plan, features: Some(matrix), conditioning })
+        Ok(Self { binding, operator, conditioning })
     }
 
     /// A solver for rows that have kernel values and no features.
-    pub fn of_values(
-        operator: Box<dyn KernelOperator + 'a>,
-        plan: &'a Plan,
-        params: &Params,
-    ) -> Self {
-        Self {
-            kernel: params.kernel,
-            operator,
-            plan,
-            features: None,
-            conditioning: Conditioning::default(),
-        }
+    pub fn on_operator(binding: Binding<'a>, operator: Box<dyn KernelOperator + 'a>) -> Self {
+        Self { binding, operator, conditioning: Conditioning::default() }
     }
 }
 
 impl Solver for Dual<'_> {
-    fn solve(
-        &self,
-        problems: &[BinaryProblem],
-        starts: &[Solution],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<Solution>> {
+    fn solve(&self, batch: Batch<'_>) -> Result<Vec<Solution>> {
+        let Batch { problems, starts, params, control } = batch;
         let solve = |(place, problem): (usize, &BinaryProblem)| {
             let warm_start = starts.get(place).map_or(&WarmStart::Cold, |start| &start.warm_start);
             let reduction =
@@ -95,8 +69,8 @@ impl Solver for Dual<'_> {
         scores(&*self.operator, solution, rows, control)
     }
 
-    fn assemble(&self, outputs: &mut Outputs, control: &Control) -> Result<Decision> {
-        let support = assembly::support(self.kernel, outputs, self.plan, self.features, control)?;
+    fn assemble(&self, outputs: &mut Outputs) -> Result<Decision> {
+        let support = assembly::support(self.binding, outputs)?;
         let offsets = &self.conditioning.offsets;
         let decision = Decision::centred(support, offsets);
         if let Some(weights) = decision.weights() {
@@ -109,14 +83,9 @@ impl Solver for Dual<'_> {
         Ok(decision)
     }
 
-    fn resume(
-        &self,
-        model: &Svm,
-        output: usize,
-        problem: &BinaryProblem,
-        control: &Control,
-    ) -> Result<Solution> {
-        let Some(support) = model.support().filter(|_| self.features.is_some()) else {
+    fn resume(&self, model: &Svm, output: usize, problem: &BinaryProblem) -> Result<Solution> {
+        let Binding { plan, params, control, .. } = self.binding;
+        let Some(support) = model.support().filter(|_| !params.is_precomputed()) else {
             return Ok(Solution::default());
         };
         // Vectors are found among the rows by their values. A wrong match would only slow the start.
@@ -133,7 +102,7 @@ impl Solver for Dual<'_> {
             .collect();
         by_key.sort_unstable_by_key(|&(key, _)| key);
         let multiplier = |&row: &u32| {
-            let key = (self.plan.keys[row as usize], self.plan.targets[row as usize].to_bits());
+            let key = (plan.keys[row as usize], plan.targets[row as usize].to_bits());
             let first = by_key.partition_point(|&(other, _)| other < key);
             let matches = by_key[first..].iter().take_while(|&&(other, _)| other == key);
             matches.map(|&(_, coefficient)| coefficient).sum()

@@ -1,14 +1,14 @@
 //! The trait that every way of fitting implements, and the built-in ones.
 
-use widemargin_core::{Control, Error, Result};
+use widemargin_core::{Error, Result};
 
 #[cfg(feature = "kernel")]
 use super::dual::Dual;
 #[cfg(all(feature = "kernel", feature = "linear"))]
-use super::landmarks::{self, Landmark, Landmarks};
+use super::landmarks::{Landmark, Landmarks};
 #[cfg(feature = "linear")]
 use super::primal::Linear;
-use super::{Data, Plan, Solver};
+use super::{Binding, Solver};
 use crate::{Method, ModelError, Params};
 
 /// A way to fit one output. Multiclass schemes, calibration and tuning are written against this, so
@@ -19,18 +19,8 @@ pub trait Estimator: Sync {
     /// What to fit. A search changes C, gamma, nu and epsilon, and a fold the tolerance.
     fn params(&self) -> &Params;
 
-    /// A solver for the problems of a `plan` of the `data`.
-    ///
-    /// `params` are the estimator's, with gamma as a number. Only the plan rows whose entry in
-    /// `weights` is above zero may shape the solver, since the others may be held out.
-    fn bind<'a>(
-        &'a self,
-        data: Data<'a>,
-        plan: &'a Plan,
-        weights: &[f64],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Box<dyn Solver + 'a>>;
+    /// A solver for the problems of the binding's plan.
+    fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>>;
 }
 
 impl Estimator for Params {
@@ -38,33 +28,19 @@ impl Estimator for Params {
         self
     }
 
-    #[cfg_attr(not(all(feature = "kernel", feature = "linear")), allow(unused_variables))]
-    fn bind<'a>(
-        &'a self,
-        data: Data<'a>,
-        plan: &'a Plan,
-        weights: &[f64],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Box<dyn Solver + 'a>> {
-        match params.method {
+    fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>> {
+        match binding.params.method {
             #[cfg(feature = "kernel")]
-            Method::Exact => Ok(Box::new(Dual::new(data.features, plan, params, control)?)),
+            Method::Exact => Ok(Box::new(Dual::new(binding)?)),
             #[cfg(feature = "linear")]
-            Method::Linear(_) => Ok(Box::new(Linear::new(data.features, plan, params, control)?)),
+            Method::Linear(_) => Ok(Box::new(Linear::new(binding)?)),
             #[cfg(all(feature = "kernel", feature = "linear"))]
-            Method::Landmarks(count, _) => {
-                let drawn = landmarks::draw(plan, weights, count, params.solver.seed);
-                Ok(Box::new(Landmarks::new(data.features, plan, drawn, params, control)?))
-            }
+            Method::Landmarks(count, _) => Ok(Box::new(Landmarks::drawn(binding, count)?)),
             #[allow(unreachable_patterns)]
-            _ => {
-                let lacks_linear = params.method != Method::Exact && !cfg!(feature = "linear");
-                Err(Error::impossible(ModelError::NotBuilt(if lacks_linear {
-                    "linear"
-                } else {
-                    "kernel"
-                })))
+            method => {
+                let lacks_linear = method != Method::Exact && !cfg!(feature = "linear");
+                let feature = if lacks_linear { "linear" } else { "kernel" };
+                Err(Error::impossible(ModelError::NotBuilt(feature)))
             }
         }
     }
@@ -86,14 +62,7 @@ impl Estimator for OnLandmarks {
         &self.params
     }
 
-    fn bind<'a>(
-        &'a self,
-        data: Data<'a>,
-        plan: &'a Plan,
-        _: &[f64],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Box<dyn Solver + 'a>> {
-        Ok(Box::new(Landmarks::new(data.features, plan, self.landmarks.clone(), params, control)?))
+    fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>> {
+        Ok(Box::new(Landmarks::new(binding, self.landmarks.clone())?))
     }
 }

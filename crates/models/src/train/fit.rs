@@ -5,7 +5,7 @@ use std::ops::Range;
 use widemargin_core::{Control, Error, Overflow, Result};
 
 use super::calibrate::{self, Calibrator};
-use super::{BinaryProblem, Data, Estimator, Outputs, Plan, Solution, WarmStart};
+use super::{Batch, BinaryProblem, Binding, Data, Estimator, Outputs, Plan, Solution, WarmStart};
 use crate::predict::PRODUCTS_PER_CYCLE;
 use crate::{Compatibility, History, Method, Origin, Params, Svm};
 
@@ -46,8 +46,9 @@ pub fn fit(data: Data<'_>, estimator: &dyn Estimator, context: Context<'_>) -> R
     let features = data.features.columns();
     let plan = Plan::new(data, estimator.params(), control)?;
     let params = plan.resolve_gamma(data.features, &plan.weights, estimator.params(), control)?;
-    let solver = estimator.bind(data, &plan, &plan.weights, &params, control)?;
-    let calibrator = Calibrator::new(&plan, &*solver, &params, control)?;
+    let binding = Binding { data, plan: &plan, weights: &plan.weights, params: &params, control };
+    let solver = estimator.bind(binding)?;
+    let calibrator = Calibrator::new(binding, &*solver)?;
     let earlier = context.start.filter(|model| {
         let same_columns = model.features == features || !params.is_linear();
         model.task == plan.task && model.params.algorithm() == params.algorithm() && same_columns
@@ -55,11 +56,11 @@ pub fn fit(data: Data<'_>, estimator: &dyn Estimator, context: Context<'_>) -> R
     control.expect(plan.task.outputs() * (1 + calibrator.folds()));
 
     let solve = |outputs: Range<usize>, problems: &[BinaryProblem]| {
-        let resume =
-            |(output, problem)| earlier.map(|model| solver.resume(model, output, problem, control));
+        let resume = |(output, problem)| earlier.map(|model| solver.resume(model, output, problem));
         let starts =
             outputs.clone().zip(problems).filter_map(resume).collect::<Result<Vec<_>>>()?;
-        let mut solutions = solver.solve(problems, &starts, &params, control)?;
+        let mut solutions =
+            solver.solve(Batch { problems, starts: &starts, params: &params, control })?;
         control.solved(problems.len());
         let calibrations = calibrator.calibrate(outputs, problems, &mut solutions)?;
         problems.iter().for_each(|problem| solver.release(problem));
@@ -79,7 +80,7 @@ pub fn fit(data: Data<'_>, estimator: &dyn Estimator, context: Context<'_>) -> R
         }
     })?;
 
-    let decision = solver.assemble(&mut outputs, control)?;
+    let decision = solver.assemble(&mut outputs)?;
     let Outputs { intercepts, reports, class_weights, .. } = outputs;
     if intercepts.iter().any(|intercept| !intercept.is_finite()) {
         return Err(Error::data(Overflow::Fit));
@@ -92,5 +93,5 @@ pub fn fit(data: Data<'_>, estimator: &dyn Estimator, context: Context<'_>) -> R
         if let Method::Landmarks(..) = params.method { Origin::Landmarks } else { Origin::Exact };
     let history = History { origin, rows: plan.data_rows as u64, added_rows: 0, class_weights };
     let model = Svm::new(params.clone(), plan.task.clone(), features, decision, intercepts)?;
-    model.with_calibration(calibration, costs)?.with_record(params, reports, history)
+    model.with_calibration(calibration, costs)?.with_record(params.clone(), reports, history)
 }

@@ -38,4 +38,6 @@ pub use landmarks::Landmark;
 #[cfg(feature = "kernel")]
 pub use operator::{fit_on_cluster, fit_operator};
 pub use plan::Plan;
-pub use solver::{BinaryProblem, Function, KernelSum, Outputs, Solution, Solver, Term, WarmStart};
+pub use solver::{
+    Batch, BinaryProblem, Binding, Function, KernelSum, Outputs, Solution, Solver, Term, WarmStart,
+};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use widemargin_core::{Control, Result, parallel};
 
-use super::{BinaryProblem, Plan, Solution, Solver};
+use super::{Batch, BinaryProblem, Plan, Solution, Solver};
 use crate::{ClassWeight, Compatibility, Multiclass, Params, Scheme, Task};
 
 /// From this many rows, a problem keeps every thread busy, and solving several at once only takes
@@ -139,7 +139,8 @@ impl Plan {
     ) -> Result<Vec<Solution>> {
         params.check()?;
         let solve = |outputs, problems: &[BinaryProblem]| {
-            solver.solve(problems, starts.get(outputs).unwrap_or_default(), params, control)
+            let starts = starts.get(outputs).unwrap_or_default();
+            solver.solve(Batch { problems, starts, params, control })
         };
         let mut solutions = Vec::new();
         self.each_batch(solver, weights, params, solve, |batch| solutions.extend(batch))?;

@@ -1,19 +1,19 @@
 //! Exact fits whose kernel values come from elsewhere: the caller's own function, or a cluster.
 
-use widemargin_core::{Control, Kernel, KernelOperator, Result};
+use widemargin_core::{Kernel, KernelOperator, Result};
 use widemargin_data::{Matrix, Moments};
 use widemargin_kernel::{Cluster, Remote};
 
 use super::dual::Dual;
-use super::{Context, Data, Estimator, Plan, Solver, fit};
+use super::{Binding, Context, Data, Estimator, Plan, Solver, fit};
 use crate::{Params, Support, Svm};
 
 /// Makes the operator over a plan's rows.
-type Bind<'k> = dyn Fn(&Plan) -> Result<Box<dyn KernelOperator + 'k>> + Sync + 'k;
+type MakeOperator<'k> = dyn Fn(&Plan) -> Result<Box<dyn KernelOperator + 'k>> + Sync + 'k;
 
 struct OnOperator<'k> {
     params: Params,
-    bind: Box<Bind<'k>>,
+    operator: Box<MakeOperator<'k>>,
 }
 
 impl Estimator for OnOperator<'_> {
@@ -21,15 +21,8 @@ impl Estimator for OnOperator<'_> {
         &self.params
     }
 
-    fn bind<'a>(
-        &'a self,
-        _: Data<'a>,
-        plan: &'a Plan,
-        _: &[f64],
-        params: &Params,
-        _: &Control,
-    ) -> Result<Box<dyn Solver + 'a>> {
-        Ok(Box::new(Dual::of_values((self.bind)(plan)?, plan, params)))
+    fn bind<'a>(&'a self, binding: Binding<'a>) -> Result<Box<dyn Solver + 'a>> {
+        Ok(Box::new(Dual::on_operator(binding, (self.operator)(binding.plan)?)))
     }
 }
 
@@ -46,7 +39,7 @@ pub fn fit_operator<'k>(
     let rows = *data.features;
     let unstored = Matrix::sparse::<f64>(vec![0; rows + 1], Vec::new(), Vec::new(), rows)?;
     let params = Params { kernel: Kernel::precomputed(), ..params.clone() };
-    fit(data.with_features(&unstored), &OnOperator { params, bind: Box::new(bind) }, context)
+    fit(data.with_features(&unstored), &OnOperator { params, operator: Box::new(bind) }, context)
 }
 
 /// Fits a model to the rows of a cluster. Only its support vectors stay here.

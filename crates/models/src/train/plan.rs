@@ -235,6 +235,11 @@ impl Plan {
         Ok(())
     }
 
+    /// The class that a plan row's target names. Rows that have no classes are all of class 0.
+    pub(super) fn class_of(&self, target: f64) -> u32 {
+        if self.task == Task::Regression { 0 } else { target as u32 }
+    }
+
     /// The data rows behind a plan row, in increasing order, each with its sample weight.
     pub fn copies(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f64)> {
         let (rows, weights, span) = match &self.copies {

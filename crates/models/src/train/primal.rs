@@ -7,7 +7,7 @@ use widemargin_data::{Conditioning, Matrix, Rows, with_rows};
 use widemargin_linear::{self as linear, Loss, Problem, Settings};
 use widemargin_simd::{Level, dispatch};
 
-use super::{BinaryProblem, Function, Outputs, Plan, Solution, Solver, WarmStart};
+use super::{Batch, BinaryProblem, Binding, Function, Outputs, Plan, Solution, Solver, WarmStart};
 use crate::{
     Compatibility, Decision, Formulation, LinearLoss, Multiclass, Params, Primal, Scheme,
     SolverOptions, Svm, Task, Weights,
@@ -60,157 +60,106 @@ impl Weighted<'_> {
     }
 
     /// The inverse of [`keep`](Self::keep), with zeros for the other rows.
-    fn spread(self, kept: Vec<f64>) -> Vec<f64> {
-        if self.is_all {
-            return kept;
+    fn spread(self, values: &mut Vec<f64>) {
+        if !self.is_all {
+            let mut kept = std::mem::take(values).into_iter();
+            let value = |&weight: &f64| if weight > 0.0 { kept.next().unwrap_or(0.0) } else { 0.0 };
+            values.extend(self.weights.iter().map(value));
         }
-        let mut kept = kept.into_iter();
-        let value = |&weight: &f64| if weight > 0.0 { kept.next().unwrap_or(0.0) } else { 0.0 };
-        self.weights.iter().map(value).collect()
     }
 }
 
-/// Solves problems over the same rows with `solve`, which gets the plan rows that have weight.
-/// Each solution has a multiplier for every row of its problem.
-pub(super) fn solve_together(
-    problems: &[BinaryProblem],
-    starts: &[Solution],
-    params: &Params,
-    solve: impl FnOnce(&[u32], &[Problem<'_>]) -> Result<Vec<linear::Solution>>,
-) -> Result<Vec<linear::Solution>> {
-    let weights = &problems[0].weights;
-    let rows = Weighted { weights, is_all: weights.iter().all(|&weight| weight > 0.0) };
-    let c = params.formulation.c().unwrap_or(1.0);
-    let start = |start: &Solution| {
-        let ((Function::Linear(weights), _) | (_, WarmStart::Mapped { weights, .. })) =
-            (&start.function, &start.warm_start)
-        else {
-            return None;
+impl Batch<'_> {
+    /// Solves problems over the same rows with `solve`, which gets the plan rows that have weight.
+    /// Each solution has a multiplier for every row of its problem.
+    pub(super) fn solve_together(
+        self,
+        solve: impl FnOnce(&[u32], &[Problem<'_>]) -> Result<Vec<linear::Solution>>,
+    ) -> Result<Vec<linear::Solution>> {
+        let BinaryProblem { rows, weights, .. } = &self.problems[0];
+        let weighted = Weighted { weights, is_all: weights.iter().all(|&weight| weight > 0.0) };
+        let c = self.params.formulation.c().unwrap_or(1.0);
+        let start = |place: usize| {
+            let &Solution { ref function, intercept, report, ref warm_start } =
+                self.starts.get(place)?;
+            let weights = match (function, warm_start) {
+                (Function::Linear(weights), _) | (_, WarmStart::Mapped { weights, .. }) => weights,
+                _ => return None,
+            };
+            let duals = weighted.keep(warm_start.multipliers()).into_owned();
+            Some(linear::Solution { weights: weights.clone(), intercept, duals, report })
         };
-        let duals = rows.keep(start.warm_start.multipliers()).into_owned();
-        Some(linear::Solution {
-            weights: weights.clone(),
-            intercept: start.intercept,
-            duals,
-            report: start.report,
-        })
-    };
-    let mut inputs = Vec::new();
-    for (place, problem) in problems.iter().enumerate() {
-        let mut costs = rows.keep(&problem.weights);
-        if c != 1.0 {
-            costs.to_mut().iter_mut().for_each(|cost| *cost *= c);
+        let mut inputs = Vec::new();
+        for (place, problem) in self.problems.iter().enumerate() {
+            let mut costs = weighted.keep(&problem.weights);
+            if c != 1.0 {
+                costs.to_mut().iter_mut().for_each(|cost| *cost *= c);
+            }
+            inputs.push((weighted.keep(&problem.targets), costs, start(place)));
         }
-        inputs.push((rows.keep(&problem.targets), costs, starts.get(place).and_then(start)));
+        let posed: Vec<_> = inputs
+            .iter()
+            .map(|(targets, costs, start)| Problem { targets, costs, start: start.as_ref() })
+            .collect();
+        let mut solutions = solve(&weighted.keep(rows), &posed)?;
+        solutions.iter_mut().for_each(|solution| weighted.spread(&mut solution.duals));
+        Ok(solutions)
     }
-    let posed: Vec<_> = inputs
-        .iter()
-        .map(|(targets, costs, start)| Problem { targets, costs, start: start.as_ref() })
-        .collect();
-    let solutions = solve(&rows.keep(&problems[0].rows), &posed)?.into_iter();
-    Ok(solutions
-        .map(|solution| linear::Solution { duals: rows.spread(solution.duals), ..solution })
-        .collect())
-}
 
-/// Moves a one-class boundary out just past the rows that lie on it, whose scores prediction
-/// resolves to `resolution`.
-pub(super) fn allow_boundary(
-    solver: &dyn Solver,
-    problem: &BinaryProblem,
-    solution: &mut Solution,
-    resolution: f64,
-    params: &Params,
-    control: &Control,
-) -> Result<()> {
-    if params.formulation.is_supervised() || params.compatibility == Compatibility::Libsvm {
-        return Ok(());
+    /// Moves a one-class boundary out just past the rows that lie on it, as prediction scores them.
+    pub(super) fn allow_boundary(self, solver: &dyn Solver, solution: &mut Solution) -> Result<()> {
+        let Self { problems, params, control, .. } = self;
+        if params.formulation.is_supervised() || params.compatibility == Compatibility::Libsvm {
+            return Ok(());
+        }
+        let scores = solver.scores(solution, &problems[0].rows, control)?;
+        let multipliers = solution.warm_start.multipliers();
+        let inside = (0..scores.len()).filter(|&at| multipliers[at] < problems[0].weights[at]);
+        let lowest = inside.map(|at| scores[at]).fold(0.0, f64::min);
+        let size = scores.iter().map(|score| score.abs()).fold(solution.intercept.abs(), f64::max);
+        let resolution =
+            if let Function::Kernel(sum) = &solution.function { sum.resolution } else { 0.0 };
+        solution.intercept += SCORE_ROUNDING * size + resolution - lowest;
+        Ok(())
     }
-    let scores = solver.scores(solution, &problem.rows, control)?;
-    let multipliers = solution.warm_start.multipliers();
-    let inside = (0..scores.len()).filter(|&at| multipliers[at] < problem.weights[at]);
-    let lowest = inside.map(|at| scores[at]).fold(0.0, f64::min);
-    let size = scores.iter().fold(solution.intercept.abs(), |most, score| most.max(score.abs()));
-    solution.intercept += SCORE_ROUNDING * size + resolution - lowest;
-    Ok(())
 }
 
 impl<'a> Linear<'a> {
-    pub fn new(
-        features: &'a Matrix<'a>,
-        plan: &'a Plan,
-        params: &Params,
-        control: &Control,
-    ) -> Result<Self> {
+    pub fn new(Binding { data, plan, params, control, .. }: Binding<'a>) -> Result<Self> {
         let absorb =
             params.method.primal().intercept == Intercept::Free && plan.task != Task::Novelty;
-        let conditioning = Conditioning::new(features, &plan.rows, absorb);
-        let matrix = conditioning.apply(features, control)?;
+        let conditioning = Conditioning::new(data.features, &plan.rows, absorb);
+        let matrix = conditioning.apply(data.features, control)?;
+        let wide = matrix.columns() >= SHARED_PASS_COLUMNS;
         let batch = match plan.task {
             _ if params.multiclass() == Multiclass::CrammerSinger => usize::MAX,
-            Task::Classification(_, Scheme::PerClass)
-                if matrix.columns() >= SHARED_PASS_COLUMNS =>
-            {
-                SHARED_PASS
-            }
+            Task::Classification(_, Scheme::PerClass) if wide => SHARED_PASS,
             _ => 1,
         };
         Ok(Self { matrix, conditioning, plan, batch })
     }
+}
 
-    fn crammer_singer(
-        &self,
-        rows: &[u32],
-        problems: &[Problem<'_>],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<linear::Solution>> {
-        let labels: Vec<u32> =
-            rows.iter().map(|&row| self.plan.targets[row as usize] as u32).collect();
-        let rows = self.data_rows(rows);
-        let costs = problems[0].costs;
-        let mut solutions = linear::crammer_singer(
-            &self.matrix,
-            &rows,
-            &labels,
-            costs,
-            &settings(params),
-            control,
-        )?;
-        solutions.resize(
-            problems.len().max(2),
-            linear::Solution { intercept: ABSENT_SCORE, ..Default::default() },
-        );
-        if let ([_], [first, second]) = (problems, &mut solutions[..]) {
-            // Two outputs that sum to zero say no more than their difference.
-            first
-                .weights
-                .iter_mut()
-                .zip(&second.weights)
-                .for_each(|(weight, other)| *weight = other - *weight);
-            first.intercept = second.intercept - first.intercept;
-            first.report = Report {
-                iterations: first.report.iterations,
-                ..Report::total([&first.report, &second.report])
-            };
+/// Fits the solutions of Crammer and Singer's problem, one for each class, to a model's `outputs`.
+fn to_outputs(mut solutions: Vec<linear::Solution>, outputs: usize) -> Vec<linear::Solution> {
+    let absent = linear::Solution { intercept: ABSENT_SCORE, ..Default::default() };
+    solutions.resize(outputs.max(2), absent);
+    if let (1, [first, second]) = (outputs, &mut solutions[..]) {
+        // Two outputs that sum to zero say no more than their difference.
+        for (weight, other) in first.weights.iter_mut().zip(&second.weights) {
+            *weight = other - *weight;
         }
-        solutions.truncate(problems.len());
-        Ok(solutions)
+        first.intercept = second.intercept - first.intercept;
+        let total = Report::total([&first.report, &second.report]);
+        first.report = Report { iterations: first.report.iterations, ..total };
     }
-
-    fn data_rows(&self, rows: &[u32]) -> Vec<u32> {
-        rows.iter().map(|&row| self.plan.rows[row as usize]).collect()
-    }
+    solutions.truncate(outputs);
+    solutions
 }
 
 impl Solver for Linear<'_> {
-    fn solve(
-        &self,
-        problems: &[BinaryProblem],
-        starts: &[Solution],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<Solution>> {
+    fn solve(&self, batch: Batch<'_>) -> Result<Vec<Solution>> {
+        let Batch { problems, params, control, .. } = batch;
         if let ([problem], Compatibility::Native) = (problems, params.compatibility)
             && let Some(constant) = problem.one_sided_solution(params)
         {
@@ -218,15 +167,23 @@ impl Solver for Linear<'_> {
         }
         let joint =
             params.formulation.is_classifier() && params.multiclass() == Multiclass::CrammerSinger;
-        let solved = solve_together(problems, starts, params, |rows, problems| match joint {
-            true => self.crammer_singer(rows, problems, params, control),
-            false => linear::solve(
+        let settings = settings(params);
+        let solved = batch.solve_together(|places, problems| {
+            let rows: Vec<u32> = places.iter().map(|&at| self.plan.rows[at as usize]).collect();
+            if !joint {
+                return linear::solve(&self.matrix, &rows, problems, &settings, control);
+            }
+            let labels: Vec<u32> =
+                places.iter().map(|&at| self.plan.targets[at as usize] as u32).collect();
+            linear::crammer_singer(
                 &self.matrix,
-                &self.data_rows(rows),
-                problems,
-                &settings(params),
+                &rows,
+                &labels,
+                problems[0].costs,
+                &settings,
                 control,
-            ),
+            )
+            .map(|by_class| to_outputs(by_class, problems.len()))
         })?;
         let solution = |linear::Solution { weights, intercept, duals, report }| {
             let function =
@@ -234,7 +191,7 @@ impl Solver for Linear<'_> {
             Solution { function, intercept, report, warm_start: WarmStart::Multipliers(duals) }
         };
         let mut solutions: Vec<_> = solved.into_iter().map(solution).collect();
-        allow_boundary(self, &problems[0], &mut solutions[0], 0.0, params, control)?;
+        batch.allow_boundary(self, &mut solutions[0])?;
         Ok(solutions)
     }
 
@@ -253,7 +210,7 @@ impl Solver for Linear<'_> {
         Ok(scores)
     }
 
-    fn assemble(&self, outputs: &mut Outputs, _: &Control) -> Result<Decision> {
+    fn assemble(&self, outputs: &mut Outputs) -> Result<Decision> {
         let vector = |function| match function {
             Function::Linear(weights) => weights,
             _ => vec![0.0; self.matrix.columns()],
@@ -270,17 +227,10 @@ impl Solver for Linear<'_> {
         self.batch
     }
 
-    fn resume(
-        &self,
-        model: &Svm,
-        output: usize,
-        _: &BinaryProblem,
-        _: &Control,
-    ) -> Result<Solution> {
+    fn resume(&self, model: &Svm, output: usize, _: &BinaryProblem) -> Result<Solution> {
         let Some(earlier) = model.weights() else { return Ok(Solution::default()) };
-        let original = |at: usize| {
-            self.conditioning.columns.as_ref().map_or(at, |kept| kept.columns()[at] as usize)
-        };
+        let kept = self.conditioning.columns.as_ref();
+        let original = |at: usize| kept.map_or(at, |kept| kept.columns()[at] as usize);
         let weights: Vec<f64> =
             (0..self.matrix.columns()).map(|at| earlier.get(output, original(at))).collect();
         let intercept = model.intercepts[output] + self.conditioning.intercept_shift(&weights);

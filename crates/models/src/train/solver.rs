@@ -4,25 +4,48 @@ use std::sync::Arc;
 
 use widemargin_core::{Control, Report, Result};
 
+use super::{Data, Plan};
 use crate::{Decision, Params, Svm};
 
-/// Solves binary problems over the rows of one [`Plan`](super::Plan), and keeps what they can share,
-/// such as kernel values.
+/// What a [`Solver`] is made for.
+#[derive(Clone, Copy)]
+pub struct Binding<'a> {
+    /// The training data.
+    pub data: Data<'a>,
+    /// Its plan.
+    pub plan: &'a Plan,
+    /// A weight for each plan row. Rows at zero may be held out, and must not shape the solver.
+    pub weights: &'a [f64],
+    /// The estimator's parameters, with gamma as a number.
+    pub params: &'a Params,
+    /// Watches all that the solver does without a control of its own.
+    pub control: &'a Control,
+}
+
+/// Problems to solve together.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    /// The problems.
+    pub problems: &'a [BinaryProblem],
+    /// An earlier solution for each to start from. It may be empty.
+    pub starts: &'a [Solution],
+    /// Their parameters. The kernel stays the binding's.
+    pub params: &'a Params,
+    /// Progress, the time limit and cancellation.
+    pub control: &'a Control,
+}
+
+/// Solves binary problems over the rows of one [`Plan`], and keeps what they can share, such as
+/// kernel values.
 pub trait Solver: Sync {
-    /// Solves `problems`, each from the earlier solution that `starts` has at its place, if any.
-    fn solve(
-        &self,
-        problems: &[BinaryProblem],
-        starts: &[Solution],
-        params: &Params,
-        control: &Control,
-    ) -> Result<Vec<Solution>>;
+    /// A solution for each of the batch's problems.
+    fn solve(&self, batch: Batch<'_>) -> Result<Vec<Solution>>;
 
     /// The scores of these plan rows under one solution.
     fn scores(&self, solution: &Solution, rows: &[u32], control: &Control) -> Result<Vec<f64>>;
 
     /// Joins the functions of a model's outputs. It may correct their intercepts and reports.
-    fn assemble(&self, outputs: &mut Outputs, control: &Control) -> Result<Decision>;
+    fn assemble(&self, outputs: &mut Outputs) -> Result<Decision>;
 
     /// How many problems over the same rows it likes to solve together.
     fn batch(&self) -> usize {
@@ -30,13 +53,7 @@ pub trait Solver: Sync {
     }
 
     /// The start that an output of an earlier model gives for a problem.
-    fn resume(
-        &self,
-        _model: &Svm,
-        _output: usize,
-        _problem: &BinaryProblem,
-        _control: &Control,
-    ) -> Result<Solution> {
+    fn resume(&self, _model: &Svm, _output: usize, _problem: &BinaryProblem) -> Result<Solution> {
         Ok(Solution::default())
     }
 

@@ -6,6 +6,14 @@ use widemargin_platt::couple;
 use crate::task::TopTwo;
 use crate::{Calibration, Compatibility, Scheme, Svm, Task};
 
+/// The least probability of one class against the rest, so that a row's total is never zero.
+const LEAST_SHARE: f64 = 1e-300;
+
+fn normalise(shares: &mut [f64]) {
+    let total: f64 = shares.iter().sum();
+    shares.iter_mut().for_each(|share| *share /= total);
+}
+
 impl Svm {
     /// How many probabilities a row has: one for each class, or outlier and inlier. `None` if the
     /// model has none.
@@ -20,38 +28,32 @@ impl Svm {
     /// Replaces `out` by the probabilities that one row's scores give, which it overwrites.
     pub fn probabilities_of(&self, scores: &mut [f64], out: &mut Vec<f64>) {
         out.clear();
-        match (&self.calibration, &self.task) {
-            (Some(Calibration::Density(marks)), _) => {
-                out.extend([1.0 - marks.probability(scores[0]), marks.probability(scores[0])]);
+        if let Some(Calibration::Density(marks)) = &self.calibration {
+            let inlier = marks.probability(scores[0]);
+            return out.extend([1.0 - inlier, inlier]);
+        }
+        let Some(Calibration::Sigmoids(sigmoids)) = &self.calibration else { return };
+        let Task::Classification(classes, scheme) = &self.task else { return };
+        for (score, sigmoid) in scores.iter_mut().zip(sigmoids) {
+            *score = sigmoid.probability(*score);
+        }
+        out.resize(classes.count(), 0.0);
+        match scheme {
+            Scheme::Binary if !self.params.is_linear() => {
+                couple(scores, classes.count(), out);
+                out.reverse();
             }
-            (Some(Calibration::Sigmoids(sigmoids)), Task::Classification(classes, scheme)) => {
-                scores
-                    .iter_mut()
-                    .zip(sigmoids)
-                    .for_each(|(score, sigmoid)| *score = sigmoid.probability(*score));
-                out.resize(classes.count(), 0.0);
-                match scheme {
-                    Scheme::Binary if !self.params.is_linear() => {
-                        couple(scores, classes.count(), out);
-                        out.reverse();
-                    }
-                    Scheme::Binary => out.copy_from_slice(&[1.0 - scores[0], scores[0]]),
-                    Scheme::Pairs => couple(scores, classes.count(), out),
-                    Scheme::PerClass => {
-                        let total: f64 = scores.iter().map(|share| share.max(1e-300)).sum();
-                        out.iter_mut()
-                            .zip(scores)
-                            .for_each(|(out, share)| *out = share.max(1e-300) / total);
-                    }
-                }
-                if !self.params.probability && !self.costs.is_empty() {
-                    // Logistic regression's own probabilities are of rows weighted by their costs.
-                    out.iter_mut().zip(&self.costs).for_each(|(share, cost)| *share /= cost);
-                    let total: f64 = out.iter().sum();
-                    out.iter_mut().for_each(|share| *share /= total);
-                }
+            Scheme::Binary => out.copy_from_slice(&[1.0 - scores[0], scores[0]]),
+            Scheme::Pairs => couple(scores, classes.count(), out),
+            Scheme::PerClass => {
+                out.iter_mut().zip(scores).for_each(|(out, share)| *out = share.max(LEAST_SHARE));
+                normalise(out);
             }
-            _ => {}
+        }
+        if !self.params.probability && !self.costs.is_empty() {
+            // Logistic regression's own probabilities are of rows weighted by their costs.
+            out.iter_mut().zip(&self.costs).for_each(|(share, cost)| *share /= cost);
+            normalise(out);
         }
     }
 
@@ -63,15 +65,12 @@ impl Svm {
     }
 
     /// Each class's probability times its cost.
-    pub(crate) fn weighted_by_costs(
-        &self,
-        probabilities: &[f64],
-    ) -> impl Iterator<Item = f64> + Clone {
+    pub(crate) fn weighted_by_costs(&self, probabilities: &[f64]) -> impl Iterator<Item = f64> {
         let cost = |class: usize| self.costs.get(class).unwrap_or(&1.0);
         probabilities.iter().enumerate().map(move |(class, share)| share * cost(class))
     }
 
-    /// The prediction that one row's scores give, which it may overwrite. `tally` is working space.
+    /// The prediction that one row's scores give. It may overwrite them, and `tally`.
     pub fn answer(&self, scores: &mut [f64], tally: &mut Vec<f64>) -> f64 {
         if self.predicts_by_probability() {
             self.probabilities_of(scores, tally);

@@ -6,37 +6,30 @@ use crate::task::{TopTwo, count_pairs};
 use crate::{Calibration, Compatibility, Scheme, Svm, Task, pair_output};
 
 impl Svm {
-    /// Whether each score is within `resolution` of its value, relative above 1, and on its side of
-    /// zero, and the scores pick the right class.
-    pub(crate) fn scores_are_settled(
-        &self,
-        scores: &[f64],
-        error: f64,
-        resolution: f64,
-        tally: &mut Vec<f64>,
-    ) -> bool {
-        let least = || scores.iter().fold(f64::MAX, |least, score| least.min(score.abs()));
-        error == 0.0 || {
-            let least = least();
-            error <= resolution * (least - error).max(1.0)
-                && (self.task == Task::Regression
-                    || least > error && self.choice_is_settled(scores, error, tally))
+    /// Whether each score is within the resolution of its value, relative above 1, and on its side
+    /// of zero, and the scores pick the right class.
+    pub(crate) fn is_settled(&self, scores: &[f64], error: f64, tally: &mut Vec<f64>) -> bool {
+        if error == 0.0 {
+            return true;
         }
+        let least = scores.iter().fold(f64::MAX, |least, score| least.min(score.abs()));
+        error <= self.resolution() * (least - error).max(1.0)
+            && (self.task == Task::Regression
+                || least > error && self.choice_is_settled(scores, error, tally))
     }
 
     /// The row's [`answer`](Self::answer), and whether no scores within the error give another. A
-    /// regression's answer needs only to be within `resolution`.
+    /// regression's answer needs only to be within the resolution.
     pub(crate) fn settled_answer(
         &self,
         scores: &mut [f64],
         error: f64,
-        resolution: f64,
         tally: &mut Vec<f64>,
     ) -> (f64, bool) {
         let answer = self.answer(scores, tally);
         let settled = match self.task {
             _ if error == 0.0 => true,
-            Task::Regression => self.scores_are_settled(scores, error, resolution, tally),
+            Task::Regression => self.is_settled(scores, error, tally),
             _ if self.predicts_by_probability() => self.probabilities_are_settled(tally, error),
             Task::Classification(ref classes, Scheme::Pairs) => {
                 wins_every_pair(answer as usize, classes.count(), scores, error)
@@ -49,10 +42,9 @@ impl Svm {
 
     /// Whether these probabilities, from scores with this error, pick the right class.
     pub(crate) fn probabilities_are_settled(&self, probabilities: &[f64], error: f64) -> bool {
-        let Some(Calibration::Sigmoids(sigmoids)) =
-            self.calibration.as_ref().filter(|_| error > 0.0)
-        else {
-            return true;
+        let sigmoids = match &self.calibration {
+            Some(Calibration::Sigmoids(sigmoids)) if error > 0.0 => sigmoids,
+            _ => return true,
         };
         // A sigmoid's log-odds move by its slope times the error. A ratio of two classes'
         // probabilities rests on both of theirs, and coupling may double that.
@@ -64,44 +56,33 @@ impl Svm {
 
     /// Whether the class that the scores themselves pick is beyond the error's reach.
     fn choice_is_settled(&self, scores: &[f64], error: f64, tally: &mut Vec<f64>) -> bool {
-        let lead = |values: &[f64]| {
-            let TopTwo { best, runner_up, .. } = TopTwo::of(values.iter().copied());
-            best - runner_up
-        };
-        match &self.task {
-            Task::Classification(_, Scheme::PerClass) => lead(scores) > 2.0 * error,
-            Task::Classification(classes, Scheme::Pairs) => {
-                // A pair in doubt may give its vote to either class.
-                tally.resize(2 * classes.count(), 0.0);
-                let (votes, doubts) = tally.split_at_mut(classes.count());
-                count_pairs(scores, votes, |score| {
-                    (f64::from(score > error), f64::from(score < -error))
-                });
-                count_pairs(scores, doubts, |score| {
-                    (f64::from(score.abs() <= error), f64::from(score.abs() <= error))
-                });
-                let TopTwo { winner, best, .. } = TopTwo::of(votes.iter().copied());
-                let mut rivals = (0..votes.len())
-                    .filter(|&class| class != winner && votes[class] + doubts[class] >= best);
-                if rivals.clone().next().is_none() {
-                    return true;
-                }
-                if doubts[winner] > 0.0 || rivals.any(|class| doubts[class] > 0.0) {
-                    return false;
-                }
-                // A true tie goes to the earliest class, or to the largest summed margin.
-                let margins = doubts;
-                count_pairs(scores, margins, |score| (score, -score));
-                margins
-                    .iter_mut()
-                    .zip(&*votes)
-                    .filter(|(_, own)| **own < best)
-                    .for_each(|(margin, _)| *margin = f64::MIN);
-                self.params.compatibility == Compatibility::Libsvm
-                    || lead(margins) > 2.0 * error * votes.len() as f64
+        let classes = match &self.task {
+            Task::Classification(classes, Scheme::Pairs) => classes.count(),
+            Task::Classification(_, Scheme::PerClass) => {
+                return TopTwo::of(scores.iter().copied()).lead() > 2.0 * error;
             }
-            _ => scores[0].abs() > error,
+            _ => return scores[0].abs() > error,
+        };
+        // A pair in doubt may give its vote to either class.
+        tally.resize(2 * classes, 0.0);
+        let (votes, doubts) = tally.split_at_mut(classes);
+        count_pairs(scores, votes, |score| [f64::from(score > error), f64::from(score < -error)]);
+        count_pairs(scores, doubts, |score| [f64::from(score.abs() <= error); 2]);
+        let TopTwo { winner, best, .. } = TopTwo::of(votes.iter().copied());
+        let mut rivals =
+            (0..classes).filter(|&class| class != winner && votes[class] + doubts[class] >= best);
+        if rivals.clone().next().is_none() {
+            return true;
         }
+        if doubts[winner] > 0.0 || rivals.any(|class| doubts[class] > 0.0) {
+            return false;
+        }
+        // A true tie goes to the earliest class, or to the largest summed margin.
+        let margins = doubts;
+        count_pairs(scores, margins, |score| [score, -score]);
+        let tied = (0..classes).filter(|&class| votes[class] >= best).map(|class| margins[class]);
+        self.params.compatibility == Compatibility::Libsvm
+            || TopTwo::of(tied).lead() > 2.0 * error * classes as f64
     }
 }
 

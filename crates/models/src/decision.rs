@@ -63,9 +63,8 @@ fn summed(support: &Support, offsets: &[(u32, f64)]) -> Option<Weights> {
     let vectors = support.vectors();
     let coefficients = support.coefficients();
     let columns = vectors.pattern().filter(|_| vectors.is_oversized()).map(|pattern| {
-        ColumnIndex::new(
-            pattern.indices.iter().copied().chain(offsets.iter().map(|at| at.0)).collect(),
-        )
+        let centred = offsets.iter().map(|&(column, _)| column);
+        ColumnIndex::new(pattern.indices.iter().copied().chain(centred).collect())
     });
     let width = columns.as_ref().map_or(vectors.columns(), |kept| kept.columns().len());
     if offsets.is_empty() && width * coefficients.columns() > MOST_WEIGHTS.max(vectors.stored()) {
@@ -75,9 +74,9 @@ fn summed(support: &Support, offsets: &[(u32, f64)]) -> Option<Weights> {
     let mut entries = Vec::new();
     for vector in 0..support.count() {
         vectors.centred_entries(vector, offsets, &mut entries);
-        entries
-            .iter_mut()
-            .for_each(|entry| entry.0 = weights.position(entry.0 as usize).unwrap_or(0) as u32);
+        for (column, _) in &mut entries {
+            *column = weights.position(*column as usize).unwrap_or(0) as u32;
+        }
         coefficients.for_each(vector, |output, coefficient| {
             let sums = &mut weights.vectors[output];
             entries.iter().for_each(|&(at, value)| sums[at as usize] += coefficient * value);

@@ -1,8 +1,8 @@
-//! The parameter of the sister formulation that gives the same model (Chang and Lin, 2001 and 2002).
+//! The sister formulation's parameter that gives the same model (Chang and Lin, 2001 and 2002).
 
 use widemargin_core::{Control, Result};
 
-use crate::{Decision, Formulation, Svm, pairs};
+use crate::{Formulation, Support, Svm, pairs};
 
 /// What a fit shows of the number that its formulation leaves open.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,14 +22,13 @@ impl Svm {
         let Some(support) = self.support() else { return Ok(Vec::new()) };
         let costs = &self.history.class_weights;
         let cost = |class: usize| costs.get(class).copied().unwrap_or(1.0);
+        let total: f64 = sizes.iter().sum();
         let mut sides = pairs(sizes.len());
         let equivalent = |(_, coefficients): (_, Vec<f64>)| {
-            let (weight, [first, second]) = match sides.next() {
-                Some((first, second)) => {
-                    (sizes[first] + sizes[second], [cost(first), cost(second)])
-                }
-                None => (sizes.iter().sum(), [1.0; 2]),
-            };
+            let pair = sides.next();
+            let weight = pair.map_or(total, |(first, second)| sizes[first] + sizes[second]);
+            let [first, second] =
+                pair.map_or([1.0; 2], |(first, second)| [first, second].map(cost));
             let mass =
                 coefficients.iter().fold(0.0, |sum, coefficient| sum + coefficient.abs()) / weight;
             Ok(match self.params.formulation {
@@ -37,7 +36,9 @@ impl Svm {
                     Some(Equivalent::Nu(mass / (c * first)))
                 }
                 Formulation::NuSvc { nu } => Some(Equivalent::C(mass / nu)),
-                Formulation::NuSvr { .. } => Some(Equivalent::Epsilon(self.tube(control)?)),
+                Formulation::NuSvr { .. } => {
+                    Some(Equivalent::Epsilon(self.tube(support, control)?))
+                }
                 _ => None,
             })
         };
@@ -45,14 +46,13 @@ impl Svm {
     }
 
     /// No support vector lies inside the tube, and some lie on it.
-    fn tube(&self, control: &Control) -> Result<f64> {
-        let featured = !matches!(self.decision, Decision::Precomputed(_));
-        let Some(support) = self.support().filter(|_| featured) else { return Ok(f64::NAN) };
+    fn tube(&self, support: &Support, control: &Control) -> Result<f64> {
+        if self.params.is_precomputed() {
+            return Ok(f64::NAN);
+        }
         let fitted = self.predictor(control).scores(support.vectors())?;
-        let errors = fitted
-            .iter()
-            .zip(&support.training().targets)
-            .map(|(fitted, target)| (fitted - target).abs());
+        let targets = &support.training().targets;
+        let errors = fitted.iter().zip(targets).map(|(fitted, target)| (fitted - target).abs());
         Ok(errors.reduce(f64::min).unwrap_or(0.0))
     }
 }

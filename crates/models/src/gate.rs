@@ -5,6 +5,7 @@ use widemargin_data::Matrix;
 
 use crate::Weights;
 use crate::task::TopTwo;
+use crate::weights::add_intercepts;
 
 /// A linear classifier that answers the rows it is sure of, ahead of a kernel model.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,26 +22,23 @@ impl Gate {
     /// The gate's class for one row, and its lead over the next class.
     pub fn opinion_of(&self, rows: &Matrix<'_>, row: usize) -> Result<(usize, f64)> {
         let mut products = vec![0.0; self.intercepts.len()];
-        self.weights
-            .products(rows, row..row + 1, &mut products)
-            .map(|()| self.opinion(&mut products))
+        self.weights.products(rows, row..row + 1, &mut products)?;
+        Ok(self.opinion(&mut products))
     }
 
     fn opinion(&self, products: &mut [f64]) -> (usize, f64) {
-        products
-            .iter_mut()
-            .zip(&self.intercepts)
-            .for_each(|(product, constant)| *product += constant);
+        add_intercepts(products, &self.intercepts);
         if let [score] = products {
             return (usize::from(*score > 0.0), score.abs());
         }
-        let TopTwo { winner, best, runner_up } = TopTwo::of(products.iter().copied());
-        (winner, best - runner_up)
+        let top = TopTwo::of(products.iter().copied());
+        (top.winner, top.lead())
     }
 
     pub(crate) fn is_sound(&self, classes: usize, features: usize) -> bool {
         let outputs = if classes == 2 { 1 } else { classes };
-        self.thresholds.len() == classes
+        classes > 1
+            && self.thresholds.len() == classes
             && self.intercepts.len() == outputs
             && self.weights.is_sound(outputs, features)
     }

@@ -78,43 +78,57 @@ pub struct SolverOptions {
 pub const PARAMETERS: &[Parameter] = &[
     Parameter::new("kernel", Group::Model, "The kernel [default: rbf]",
         |params| field(&mut params.kernel.kind)),
-    Parameter::new("landmarks", Group::Model, "Approximate the kernel through this many rows, for very large data",
+    Parameter::new("landmarks", Group::Model, "Approximate the kernel through this many rows, for \
+        very large data",
         |params| (!params.is_linear()).then_some(&mut params.method)),
-    Parameter::new("loss", Group::Model, "The loss of a linear or landmark model [default: squared-hinge, or epsilon-insensitive]",
-        |params| field(&mut params.method.primal_mut().filter(|_| params.formulation.is_supervised())?.loss)),
+    Parameter::new("loss", Group::Model, "The loss of a linear or landmark model \
+        [default: squared-hinge, or epsilon-insensitive]",
+        |Params { method, formulation, .. }|
+            formulation.is_supervised().then_some(&mut method.primal_mut()?.loss)),
     Parameter::new("penalty", Group::Model, "The regulariser of a linear model [default: l2]",
         |params| field(&mut params.method.primal_mut()?.penalty)),
-    Parameter::new("intercept", Group::Model, "A linear model's constant: free, none, or a number for LIBLINEAR's penalised bias [default: free]",
+    Parameter::new("intercept", Group::Model, "A linear model's constant: free, none, or a number \
+        for LIBLINEAR's penalised bias [default: free]",
         |params| field(&mut params.method.primal_mut()?.intercept)),
     Parameter::new("C", Group::Model, "The cost of an error; inf is a hard margin [default: 1]",
         |params| field(params.formulation.c_mut()?)),
-    Parameter::new("gamma", Group::Model, "The kernel's scale: a number, scale or auto (1/features) [default: scale]",
+    Parameter::new("gamma", Group::Model, "The kernel's scale: a number, scale or auto \
+        (1/features) [default: scale]",
         |params| params.kernel.kind.has_gamma().then_some(&mut params.kernel.gamma)),
     Parameter::new("degree", Group::Model, "The polynomial kernel's power [default: 3]",
-        |params| (params.kernel.kind == KernelKind::Polynomial).then_some(&mut params.kernel.degree)),
-    Parameter::new("coef0", Group::Model, "The constant of the polynomial and sigmoid kernels [default: 0]",
+        |Params { kernel, .. }|
+            (kernel.kind == KernelKind::Polynomial).then_some(&mut kernel.degree)),
+    Parameter::new("coef0", Group::Model, "The constant of the polynomial and sigmoid kernels \
+        [default: 0]",
         |params| params.kernel.kind.has_coef0().then_some(&mut params.kernel.coef0)),
-    Parameter::new("nu", Group::Model, "The bound on the share of errors of nu and one-class models [default: 0.5]",
+    Parameter::new("nu", Group::Model, "The bound on the share of errors of nu and one-class \
+        models [default: 0.5]",
         |params| field(params.formulation.nu_mut()?)),
-    Parameter::new("epsilon", Group::Model, "The half-width of the regression tube [default: 0.1, or 0 for linear-svr]",
+    Parameter::new("epsilon", Group::Model, "The half-width of the regression tube \
+        [default: 0.1, or 0 for linear-svr]",
         |params| field(params.formulation.epsilon_mut()?)),
     Parameter::new("class_weight", Group::Model, "\"balanced\", or costs such as fraud=10,ok=1",
         |params| params.formulation.is_classifier().then_some(&mut params.class_weight)),
-    Parameter::new("multiclass", Group::Model, "The scheme for several classes [default: ovo, or ovr for linear and landmark models]",
+    Parameter::new("multiclass", Group::Model, "The scheme for several classes \
+        [default: ovo, or ovr for linear and landmark models]",
         |params| params.formulation.is_classifier().then_some(&mut params.multiclass)),
     Parameter::new("probability", Group::Model, "Fit probabilities too",
         |params| field(&mut params.probability)),
     Parameter::new("compatibility", Group::Internal, "Whose conventions to follow",
         |params| field(&mut params.compatibility)),
-    Parameter::new("tol", Group::Solver, "The stopping tolerance [default: 0.001, or a gap of 0.0001 for linear models]",
+    Parameter::new("tol", Group::Solver, "The stopping tolerance \
+        [default: 0.001, or a gap of 0.0001 for linear models]",
         |params| field(&mut params.solver.tolerance)),
     Parameter::new("max_iter", Group::Solver, "The most solver iterations",
         |params| field(&mut params.solver.max_iterations)),
-    Parameter::new("selection", Group::Solver, "How SMO picks pairs; platt is the original rule, for study [default: second-order]",
+    Parameter::new("selection", Group::Solver, "How SMO picks pairs; platt is the original rule, \
+        for study [default: second-order]",
         |params| field(&mut params.solver.selection)),
-    Parameter::new("cache_mb", Group::Solver, "The kernel cache's budget [default: a quarter of the memory, 4000 at most]",
+    Parameter::new("cache_mb", Group::Solver, "The kernel cache's budget \
+        [default: a quarter of the memory, 4000 at most]",
         |params| field(&mut params.solver.cache_mb)),
-    Parameter::new("seed", Group::Solver, "Chooses folds, landmarks and the order of coordinate descent [default: 0]",
+    Parameter::new("seed", Group::Solver, "Chooses folds, landmarks and the order of coordinate \
+        descent [default: 0]",
         |params| field(&mut params.solver.seed)),
 ];
 
@@ -170,11 +184,8 @@ impl Params {
     pub fn with(mut self, key: &'static str, value: impl Into<Value>) -> Result<Self> {
         let value = value.into();
         let field = Parameter::find(key).and_then(|parameter| (parameter.field)(&mut self));
-        assign(
-            field.ok_or_else(|| Error::parameter(key, &value, ParamError::NotInModel))?,
-            key,
-            &value,
-        )?;
+        let field = field.ok_or_else(|| Error::parameter(key, &value, ParamError::NotInModel))?;
+        assign(field, key, &value)?;
         Ok(self)
     }
 
@@ -183,7 +194,7 @@ impl Params {
         Parameter::find(key).is_some_and(|parameter| (parameter.field)(&mut self.clone()).is_some())
     }
 
-    /// For a parameter that the model lacks: fails if `value` asks for another problem than its own.
+    /// For a parameter that the model lacks: fails if `value` asks for another problem.
     pub fn check_unused(&self, key: &'static str, value: &Value) -> Result<()> {
         let harmless = match key {
             "landmarks" => false,
@@ -215,7 +226,7 @@ impl Params {
         self.multiclass.unwrap_or(if exact { Multiclass::OneVsOne } else { Multiclass::OneVsRest })
     }
 
-    /// The loss: by default the formulation's own, but squared for a classifier on a linear solver.
+    /// The loss: by default the formulation's own, squared for a classifier on a linear solver.
     pub fn loss(&self) -> LinearLoss {
         self.method.primal().loss.unwrap_or(match self.formulation {
             Formulation::Svc { .. } if self.method != Method::Exact => LinearLoss::SquaredHinge,
@@ -245,14 +256,13 @@ impl Params {
         formulation.nu().map_or(Ok(()), |nu| check::fraction("nu", nu))?;
         formulation.epsilon().map_or(Ok(()), |epsilon| check::non_negative("epsilon", epsilon))?;
         check::positive("tol", self.solver.tolerance)?;
-        self.solver
-            .cache_mb
-            .map_or(Ok(()), |size| check::non_negative("cache_mb", size.min(f64::MAX)))?;
+        let cache_mb = self.solver.cache_mb.filter(|&size| size != f64::INFINITY);
+        cache_mb.map_or(Ok(()), |size| check::non_negative("cache_mb", size))?;
         self.kernel.check()?;
         if let ClassWeight::Given(weights) = &self.class_weight {
-            weights
-                .iter()
-                .try_for_each(|&(_, weight)| check::non_negative("a class weight", weight))?;
+            for &(_, weight) in weights {
+                check::non_negative("a class weight", weight)?;
+            }
         }
         if let Method::Landmarks(count, _) = self.method {
             check::up_to("landmarks", count, MOST_LANDMARKS)?;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_data::{DataError, Matrix};
 
+use crate::weights::add_intercepts;
 use crate::{Compatibility, Decision, ModelError, Origin, Support, Svm, Task};
 
 /// Takes a row's scores, their error and working space. Appends its results for the row, as many
@@ -92,7 +93,7 @@ impl Svm {
         let mut tally = Vec::new();
         let mut results = Vec::with_capacity(errors.len());
         let mut unsettled = Vec::new();
-        self.add_intercepts(sums);
+        add_intercepts(sums, &self.intercepts);
         for (row, error) in errors.enumerate() {
             if !emit(&mut sums[row * outputs..][..outputs], error, &mut tally, &mut results) {
                 unsettled.push(row);
@@ -100,39 +101,27 @@ impl Svm {
         }
         (results, unsettled)
     }
-
-    pub(crate) fn add_intercepts(&self, scores: &mut [f64]) {
-        if let [constant] = self.intercepts[..] {
-            return scores.iter_mut().for_each(|score| *score += constant);
-        }
-        for scores in scores.chunks_mut(self.intercepts.len().max(1)) {
-            scores
-                .iter_mut()
-                .zip(&self.intercepts)
-                .for_each(|(score, constant)| *score += constant);
-        }
-    }
-}
-
-/// Joins what `visit` makes of the `outputs` values that `fill` gives for each run of rows.
-fn in_runs<R: Send + Clone>(
-    rows: &Matrix<'_>,
-    outputs: usize,
-    control: &Control,
-    fill: impl Fn(Range<usize>, &mut [f64]) -> Result<()> + Sync,
-    visit: impl Fn(Range<usize>, Vec<f64>) -> Vec<R> + Sync,
-) -> Result<Vec<R>> {
-    let length = if rows.pattern().is_some() { rows.row_length() / 4.0 } else { rows.row_length() };
-    let task = (TASK_VALUES / (length + outputs as f64 + 4.0)) as usize;
-    let runs = control.try_map(parallel::ranges(rows.rows(), task), |range| {
-        let mut out = vec![0.0; range.len() * outputs];
-        fill(range.clone(), &mut out)?;
-        Ok(visit(range, out))
-    })?;
-    Ok(runs.concat())
 }
 
 impl Predictor<'_> {
+    /// Joins what `visit` makes of the `outputs` values that `fill` gives for each run of rows.
+    fn in_runs<R: Send + Clone>(
+        &self,
+        rows: &Matrix<'_>,
+        outputs: usize,
+        fill: impl Fn(Range<usize>, &mut [f64]) -> Result<()> + Sync,
+        visit: impl Fn(Range<usize>, Vec<f64>) -> Vec<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let length = rows.row_length() / if rows.pattern().is_some() { 4.0 } else { 1.0 };
+        let task = (TASK_VALUES / (length + outputs as f64 + 4.0)) as usize;
+        let runs = self.control.try_map(parallel::ranges(rows.rows(), task), |range| {
+            let mut out = vec![0.0; range.len() * outputs];
+            fill(range.clone(), &mut out)?;
+            Ok(visit(range, out))
+        })?;
+        Ok(runs.concat())
+    }
+
     /// Collects what `emit(scores, working space, out)` appends for each row.
     pub fn map_scores(
         &self,
@@ -140,9 +129,8 @@ impl Predictor<'_> {
         emit: impl Fn(&mut [f64], &mut Vec<f64>, &mut Vec<f64>) + Sync,
     ) -> Result<Vec<f64>> {
         let model = self.model;
-        let resolution = self.model.resolution();
         self.map_rows(rows, model.score_error(), &|scores, error, tally, out| {
-            let settled = model.scores_are_settled(scores, error, resolution, tally);
+            let settled = model.is_settled(scores, error, tally);
             emit(scores, tally, out);
             settled
         })
@@ -152,31 +140,24 @@ impl Predictor<'_> {
     #[cfg_attr(not(feature = "kernel-predict"), allow(unused_variables))]
     fn map_rows(&self, rows: &Matrix<'_>, allowed: f64, emit: &Emit<'_>) -> Result<Vec<f64>> {
         let model = self.model;
-        let outputs = self.model.intercepts.len();
+        let outputs = model.intercepts.len();
         model.check_width(rows)?;
         let visit = |range: Range<usize>, mut sums: Vec<f64>| {
             model.emit_rows(&mut sums, range.map(|_| 0.0), emit).0
         };
         match &model.decision {
-            Decision::Linear { weights, .. } => in_runs(
-                rows,
-                outputs,
-                self.control,
-                |range, out| weights.products(rows, range, out),
-                visit,
-            ),
+            Decision::Linear { weights, .. } => {
+                self.in_runs(rows, outputs, |range, out| weights.products(rows, range, out), visit)
+            }
             Decision::Precomputed(support) if support.count() > 0 => {
                 let fill = |range: Range<usize>, out: &mut [f64]| {
-                    range
-                        .zip(out.chunks_mut(outputs))
-                        .for_each(|(row, out)| support.combine(rows, row, out));
-                    if out.iter().all(|score| score.is_finite()) {
-                        Ok(())
-                    } else {
-                        rows.check_finite()
+                    for (row, out) in range.zip(out.chunks_mut(outputs)) {
+                        support.combine(rows, row, out);
                     }
+                    let finite = out.iter().all(|score| score.is_finite());
+                    if finite { Ok(()) } else { rows.check_finite() }
                 };
-                in_runs(rows, outputs, self.control, fill, visit)
+                self.in_runs(rows, outputs, fill, visit)
             }
             #[cfg(feature = "kernel-predict")]
             Decision::Kernel(support) if support.count() > 0 => {
@@ -186,7 +167,7 @@ impl Predictor<'_> {
             // With no support vectors, the model is its constants.
             _ => {
                 rows.check_finite_under(self.control)?;
-                in_runs(rows, outputs, self.control, |_, _| Ok(()), visit)
+                self.in_runs(rows, outputs, |_, _| Ok(()), visit)
             }
         }
     }
@@ -202,8 +183,8 @@ impl Predictor<'_> {
     ) -> Result<Vec<f64>> {
         let pass = |selection: &[u32], precision| -> Result<(Vec<f64>, Vec<u32>)> {
             let runs = expansion.evaluate(rows, selection, precision, self.control, |run| {
-                let (results, places) =
-                    self.model.emit_rows(run.sums, run.errors.iter().copied(), emit);
+                let errors = run.errors.iter().copied();
+                let (results, places) = self.model.emit_rows(run.sums, errors, emit);
                 (results, places.into_iter().map(|place| run.rows[place]).collect::<Vec<_>>())
             })?;
             let (results, unsettled): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
@@ -228,8 +209,8 @@ impl Predictor<'_> {
         };
         self.model.check_width(rows)?;
         let fill = |range, out: &mut [f64]| weights.products(rows, range, out);
-        in_runs(rows, self.model.intercepts.len(), self.control, fill, |_, mut sums| {
-            self.model.add_intercepts(&mut sums);
+        self.in_runs(rows, self.model.intercepts.len(), fill, |_, mut sums| {
+            add_intercepts(&mut sums, &self.model.intercepts);
             sums
         })
     }
@@ -248,9 +229,8 @@ impl Predictor<'_> {
             return Err(Error::impossible(ModelError::NoProbabilities));
         }
         let model = self.model;
-        let resolution = self.model.resolution();
         self.map_rows(rows, model.score_error(), &|scores, error, tally, out| {
-            let settled = model.scores_are_settled(scores, error, resolution, tally);
+            let settled = model.is_settled(scores, error, tally);
             model.probabilities_of(scores, tally);
             out.extend_from_slice(tally);
             settled && model.probabilities_are_settled(tally, error)
@@ -263,13 +243,11 @@ impl Predictor<'_> {
         self.model.check_width(rows)?;
         let outputs = gate.intercepts.len();
         let fill = |range, out: &mut [f64]| gate.weights.products(rows, range, out);
-        let answers = in_runs(rows, outputs, self.control, fill, |_, mut products| {
+        let answers = self.in_runs(rows, outputs, fill, |_, mut products| {
             products.chunks_mut(outputs).map(|row| gate.answer(row)).collect::<Vec<_>>()
         })?;
-        let unsure: Vec<u32> = (0..)
-            .zip(&answers)
-            .filter_map(|(row, answer)| answer.is_none().then_some(row))
-            .collect();
+        let is_unsure = |&row: &u32| answers[row as usize].is_none();
+        let unsure: Vec<u32> = (0..answers.len() as u32).filter(is_unsure).collect();
         let mut rest = self.predict_ungated(&rows.select(&unsure))?.into_iter();
         Ok(answers.into_iter().filter_map(|answer| answer.or_else(|| rest.next())).collect())
     }
@@ -284,13 +262,12 @@ impl Predictor<'_> {
     /// Each row's prediction without a cascade's first stage.
     pub fn predict_ungated(&self, rows: &Matrix<'_>) -> Result<Vec<f64>> {
         let model = self.model;
-        let resolution = self.model.resolution();
         if let (Task::Regression, Some(_)) = (&model.task, model.weights()) {
             // Its scores are exact, and are its answers.
             return self.scores(rows);
         }
         self.map_rows(rows, model.answer_error(), &|scores, error, tally, out| {
-            let (answer, settled) = model.settled_answer(scores, error, resolution, tally);
+            let (answer, settled) = model.settled_answer(scores, error, tally);
             out.push(answer);
             settled
         })

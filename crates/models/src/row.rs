@@ -3,6 +3,7 @@
 use widemargin_core::{Control, Result};
 use widemargin_data::{Element, Matrix};
 
+use crate::weights::add_intercepts;
 use crate::{Decision, Svm};
 
 /// Memory is set aside for rows of up to this many values. Longer ones allocate.
@@ -23,13 +24,12 @@ impl<'a> RowPredictor<'a> {
     /// Prepares the model and all the memory that predictions need.
     pub fn new(model: &'a Svm) -> Result<Self> {
         let classes = model.task.classes().map_or(2, |classes| classes.count());
+        let tally = classes * if model.calibration.is_some() { classes + 2 } else { 2 };
         Ok(Self {
             model,
             control: Control::default(),
             scores: vec![0.0; model.intercepts.len()],
-            tally: Vec::with_capacity(
-                classes * if model.calibration.is_some() { classes + 2 } else { 2 },
-            ),
+            tally: Vec::with_capacity(tally),
             #[cfg(feature = "kernel-predict")]
             workspace: match &model.decision {
                 Decision::Kernel(support) => support
@@ -43,15 +43,14 @@ impl<'a> RowPredictor<'a> {
     /// The row's outputs.
     pub fn scores<T: Element>(&mut self, row: &[T]) -> Result<&[f64]> {
         let row = Matrix::dense(row, 1, row.len())?;
-        let model = self.model;
-        let error = self.score(&row, model.score_error())?;
-        if !model.scores_are_settled(&self.scores, error, model.resolution(), &mut self.tally) {
+        let error = self.score(&row, self.model.score_error())?;
+        if !self.model.is_settled(&self.scores, error, &mut self.tally) {
             self.score(&row, 0.0)?;
         }
         Ok(&self.scores)
     }
 
-    /// The row's prediction, as [`Predictor::predict`] gives it.
+    /// The row's prediction, as [`Predictor::predict`](crate::Predictor::predict) gives it.
     pub fn predict<T: Element>(&mut self, row: &[T]) -> Result<f64> {
         let row = Matrix::dense(row, 1, row.len())?;
         if let Some(gate) = &self.model.gate {
@@ -64,7 +63,7 @@ impl<'a> RowPredictor<'a> {
         }
         let model = self.model;
         let error = self.score(&row, model.answer_error())?;
-        match model.settled_answer(&mut self.scores, error, model.resolution(), &mut self.tally) {
+        match model.settled_answer(&mut self.scores, error, &mut self.tally) {
             (answer, true) => Ok(answer),
             _ => self.score(&row, 0.0).map(|_| model.answer(&mut self.scores, &mut self.tally)),
         }
@@ -73,30 +72,27 @@ impl<'a> RowPredictor<'a> {
     /// Sets the scores, in f32 if a typical error is `allowed`, and returns their error.
     #[cfg_attr(not(feature = "kernel-predict"), allow(unused_mut, unused_variables))]
     fn score(&mut self, row: &Matrix<'_>, allowed: f64) -> Result<f64> {
-        self.model.check_width(row)?;
+        let Self { model, control, scores, .. } = self;
+        model.check_width(row)?;
         let mut error = 0.0;
-        match &self.model.decision {
-            Decision::Linear { weights, .. } => weights.products(row, 0..1, &mut self.scores)?,
+        match &model.decision {
+            Decision::Linear { weights, .. } => weights.products(row, 0..1, scores)?,
             Decision::Precomputed(support) => {
-                row.check_finite_under(&self.control)?;
-                support.combine(row, 0, &mut self.scores);
+                row.check_finite_under(control)?;
+                support.combine(row, 0, scores);
             }
             #[cfg(feature = "kernel-predict")]
             Decision::Kernel(support) => {
-                row.check_finite_under(&self.control)?;
-                let precision = support.expansion.precision_for(allowed, &self.control)?;
-                error = support.expansion.evaluate_row(
-                    row,
-                    precision,
-                    &mut self.workspace,
-                    &mut self.scores,
-                    &self.control,
-                )?;
+                row.check_finite_under(control)?;
+                let expansion = &support.expansion;
+                let precision = expansion.precision_for(allowed, control)?;
+                error =
+                    expansion.evaluate_row(row, precision, &mut self.workspace, scores, control)?;
             }
             #[cfg(not(feature = "kernel-predict"))]
             Decision::Kernel(_) => unreachable!("`Svm::new` refuses it in this build"),
         }
-        self.model.add_intercepts(&mut self.scores);
+        add_intercepts(scores, &model.intercepts);
         Ok(error)
     }
 }

@@ -126,18 +126,19 @@ impl Support {
             }
             _ => (Vec::new(), 1),
         };
+        let row_of = |output: usize, class: usize| match pairs.get(output) {
+            None => Some(0),
+            Some(&(first, second)) if class == first => Some(second - 1),
+            Some(&(first, second)) => (class == second).then_some(first),
+        };
         let mut table = vec![vec![0.0; self.count()]; rows];
         let mut fits = true;
         for (vector, &class) in self.training.targets.iter().enumerate() {
-            self.coefficients.for_each(vector, |output, coefficient| match pairs.get(output) {
-                None => table[0][vector] = coefficient,
-                Some(&(first, second)) if class == first as f64 => {
-                    table[second - 1][vector] = coefficient
+            self.coefficients.for_each(vector, |output, coefficient| {
+                match row_of(output, class as usize) {
+                    Some(row) => table[row][vector] = coefficient,
+                    None => fits = false,
                 }
-                Some(&(first, second)) if class == second as f64 => {
-                    table[first][vector] = coefficient
-                }
-                Some(_) => fits = false,
             });
         }
         fits.then_some(table)

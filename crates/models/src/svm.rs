@@ -1,6 +1,7 @@
 //! A fitted support vector machine.
 
 use widemargin_core::{Error, Report, Result, Status};
+use widemargin_data::Classes;
 use widemargin_platt::{DensityMarks, Sigmoid};
 
 use crate::{Decision, Gate, ModelError, Params, Scheme, Support, Task, Weights};
@@ -105,18 +106,14 @@ impl Svm {
         let finite = intercepts.iter().all(|intercept| intercept.is_finite());
         require(intercepts.len() == task.outputs() && finite, "intercepts")?;
         require(features <= u32::MAX as usize, "features")?;
-        require(
-            decision.weights().is_none_or(|weights| weights.is_sound(task.outputs(), features)),
-            "weights",
-        )?;
-        require(
-            decision.support().is_none_or(|support| support.suits(&task, features)),
-            "support vectors",
-        )?;
+        let sound = |weights: &Weights| weights.is_sound(task.outputs(), features);
+        require(decision.weights().is_none_or(sound), "weights")?;
+        let suits = |support: &Support| support.suits(&task, features);
+        require(decision.support().is_none_or(suits), "support vectors")?;
         if !cfg!(feature = "kernel-predict") && matches!(decision, Decision::Kernel(_)) {
             return Err(Error::impossible(ModelError::NotBuilt("kernel-predict")));
         }
-        let model = Self {
+        Self {
             features,
             params,
             task,
@@ -127,8 +124,8 @@ impl Svm {
             gate: None,
             reports: Vec::new(),
             history: History::default(),
-        };
-        model.check_params().map(|()| model)
+        }
+        .checked()
     }
 
     /// The same with these probabilities and [`costs`](Self::costs).
@@ -137,7 +134,7 @@ impl Svm {
         calibration: Option<Calibration>,
         costs: Vec<f64>,
     ) -> Result<Self> {
-        let classes = self.task.classes().map(|classes| classes.count());
+        let classes = self.task.classes().map(Classes::count);
         let suits = |calibration: &Calibration| match calibration {
             Calibration::Sigmoids(all) => {
                 let finite = all.iter().all(|one| one.a.is_finite() && one.b.is_finite());
@@ -154,11 +151,9 @@ impl Svm {
 
     /// The same behind this first stage.
     pub fn with_gate(self, gate: Gate) -> Result<Self> {
-        let sound = self
-            .task
-            .classes()
-            .is_some_and(|classes| gate.is_sound(classes.count(), self.features));
-        require(sound, "first stage's weights").map(|()| Self { gate: Some(gate), ..self })
+        let sound = |classes: &Classes| gate.is_sound(classes.count(), self.features);
+        require(self.task.classes().is_some_and(sound), "first stage's weights")?;
+        Ok(Self { gate: Some(gate), ..self })
     }
 
     /// The same, with another account of how it came to be. `reports` may be empty.
@@ -169,8 +164,7 @@ impl Svm {
         history: History,
     ) -> Result<Self> {
         require(reports.is_empty() || reports.len() == self.intercepts.len(), "reports")?;
-        let model = Self { params, reports, history, ..self };
-        model.check_params().map(|()| model)
+        Self { params, reports, history, ..self }.checked()
     }
 
     /// The same, marked as fitted by another program.
@@ -182,33 +176,30 @@ impl Svm {
     /// The same linear model with other weights, of whose fit nothing is known.
     pub fn with_weights(self, weights: Weights, intercepts: Vec<f64>) -> Result<Self> {
         let decision = Decision::Linear { weights, support: None };
-        let model = Self::new(self.params, self.task, self.features, decision, intercepts)?;
-        Ok(Self {
-            calibration: self.calibration,
-            costs: self.costs,
-            history: self.history,
-            ..model
-        })
+        let Self { params, task, features, calibration, costs, history, .. } = self;
+        let model = Self::new(params, task, features, decision, intercepts)?;
+        Ok(Self { calibration, costs, history, ..model })
     }
 
-    fn check_params(&self) -> Result<()> {
-        let formulation = self.params.formulation;
-        let task = match &self.task {
-            Task::Classification(all, Scheme::Binary) => {
-                formulation.is_classifier() && all.count() == 2
+    /// Checks the parameters against the task and the decision.
+    fn checked(self) -> Result<Self> {
+        let Params { formulation, kernel, .. } = self.params;
+        let suits_task = match &self.task {
+            Task::Classification(all, scheme) => {
+                let count = all.count();
+                formulation.is_classifier()
+                    && count > 0
+                    && (count == 2 || *scheme != Scheme::Binary)
             }
-            Task::Classification(all, _) => formulation.is_classifier() && all.count() > 0,
             Task::Regression => formulation.is_regressor(),
             Task::Novelty => !formulation.is_supervised(),
         };
-        require(task, "classes")?;
+        require(suits_task, "classes")?;
         let precomputed = matches!(self.decision, Decision::Precomputed(_));
-        let kernel =
-            |support: &Support| *support.kernel() == self.params.kernel && !self.params.is_linear();
-        require(
-            self.support().is_none_or(kernel) && precomputed == self.params.is_precomputed(),
-            "support vectors",
-        )
+        require(precomputed == self.params.is_precomputed(), "support vectors")?;
+        let suits = |support: &Support| *support.kernel() == kernel && !self.params.is_linear();
+        require(self.support().is_none_or(suits), "support vectors")?;
+        Ok(self)
     }
 
     /// What it was fitted with.
@@ -269,11 +260,10 @@ impl Svm {
 
     /// How the fit went, over all outputs.
     pub fn report(&self) -> Report {
-        if self.reports.is_empty()
-            && (self.task.outputs() > 0 || self.history.origin == Origin::Imported)
-        {
-            let (objective, violation) = (f64::NAN, f64::NAN);
-            return Report { status: Status::Unknown, objective, violation, ..Report::default() };
+        let expected = self.task.outputs() > 0 || self.history.origin == Origin::Imported;
+        if expected && self.reports.is_empty() {
+            let unknown = Report { status: Status::Unknown, ..Report::default() };
+            return Report { objective: f64::NAN, violation: f64::NAN, ..unknown };
         }
         Report::total(&self.reports)
     }

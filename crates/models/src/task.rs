@@ -80,13 +80,10 @@ impl Task {
             Self::Classification(_, Scheme::PerClass) => first_highest(scores) as f64,
             Self::Classification(classes, Scheme::Pairs) => {
                 tally.resize(classes.count(), 0.0);
-                count_pairs(scores, tally, |score| {
-                    (f64::from(score > 0.0), f64::from(score <= 0.0))
-                });
+                count_pairs(scores, tally, vote);
                 let winner = first_highest(tally);
-                if compatibility == Compatibility::Libsvm
-                    || !tally[winner + 1..].contains(&tally[winner])
-                {
+                let tied = tally[winner + 1..].contains(&tally[winner]);
+                if !tied || compatibility == Compatibility::Libsvm {
                     return winner as f64;
                 }
                 rank_pairs(scores, classes.count(), tally);
@@ -122,7 +119,7 @@ impl Task {
 }
 
 /// The place of the first of the highest values.
-pub(crate) fn first_highest(values: &[f64]) -> usize {
+fn first_highest(values: &[f64]) -> usize {
     TopTwo::of(values.iter().copied()).winner
 }
 
@@ -141,21 +138,21 @@ impl TopTwo {
             false => Self { runner_up: so_far.runner_up.max(value), ..so_far },
         })
     }
+
+    pub fn lead(&self) -> f64 {
+        self.best - self.runner_up
+    }
 }
 
 /// Sets each class's tally to the sum of its shares of its pairs' scores.
 #[inline(always)]
-pub(crate) fn count_pairs(
-    mut scores: &[f64],
-    tally: &mut [f64],
-    shares: impl Fn(f64) -> (f64, f64),
-) {
+pub(crate) fn count_pairs(mut scores: &[f64], tally: &mut [f64], shares: impl Fn(f64) -> [f64; 2]) {
     tally.fill(0.0);
     for first in 0..tally.len() {
         let (own, later) = tally[first..].split_at_mut(1);
         let mut total = 0.0;
         for (other, &score) in later.iter_mut().zip(scores) {
-            let (for_first, for_other) = shares(score);
+            let [for_first, for_other] = shares(score);
             total += for_first;
             *other += for_other;
         }
@@ -164,14 +161,18 @@ pub(crate) fn count_pairs(
     }
 }
 
+/// A pair's vote for its first class, and for its second.
+fn vote(score: f64) -> [f64; 2] {
+    [f64::from(score > 0.0), f64::from(score <= 0.0)]
+}
+
 fn rank_pairs(scores: &[f64], classes: usize, out: &mut Vec<f64>) {
     out.resize(2 * classes, 0.0);
     let (votes, margins) = out.split_at_mut(classes);
-    count_pairs(scores, votes, |score| (f64::from(score > 0.0), f64::from(score <= 0.0)));
-    count_pairs(scores, margins, |score| (score, -score));
-    votes
-        .iter_mut()
-        .zip(margins)
-        .for_each(|(votes, margin)| *votes += *margin / (3.0 * (margin.abs() + 1.0)));
+    count_pairs(scores, votes, vote);
+    count_pairs(scores, margins, |score| [score, -score]);
+    for (votes, margin) in votes.iter_mut().zip(margins) {
+        *votes += *margin / (3.0 * (margin.abs() + 1.0));
+    }
     out.truncate(classes);
 }

@@ -44,10 +44,9 @@ impl Weights {
     pub fn to_matrix(&self, features: usize) -> Result<Matrix<'static>> {
         let mut matrix = MatrixBuilder::new(features, self.columns.is_some());
         for vector in &self.vectors {
-            vector
-                .iter()
-                .enumerate()
-                .for_each(|(at, &weight)| matrix.push(self.column(at), weight));
+            for (at, &weight) in vector.iter().enumerate() {
+                matrix.push(self.column(at), weight);
+            }
             matrix.end_row();
         }
         matrix.finish()
@@ -55,11 +54,10 @@ impl Weights {
 
     pub(crate) fn is_sound(&self, outputs: usize, features: usize) -> bool {
         let width = self.columns.as_ref().map_or(self.width(), |kept| kept.columns().len());
+        let is_whole =
+            |vector: &Vec<f64>| vector.len() == width && vector.iter().all(|w| w.is_finite());
         self.vectors.len() == outputs
-            && self
-                .vectors
-                .iter()
-                .all(|vector| vector.len() == width && vector.iter().all(|w| w.is_finite()))
+            && self.vectors.iter().all(is_whole)
             && (self.width() == 0 || self.column(width - 1) < features)
     }
 
@@ -86,12 +84,19 @@ impl Weights {
                 }
             }));
         }
-        // A NaN or an infinity in a row shows in its product, so the rows need no pass of their own.
-        match out.iter().position(|score| !score.is_finite()) {
-            None => Ok(()),
-            Some(at) => matrix
-                .check_finite()
-                .and(Err(Error::data(Overflow::Score { row: range.start + at / outputs }))),
-        }
+        // A NaN or an infinity in a row shows in its product, so rows need no pass of their own.
+        let Some(at) = out.iter().position(|score| !score.is_finite()) else { return Ok(()) };
+        matrix.check_finite()?;
+        Err(Error::data(Overflow::Score { row: range.start + at / outputs }))
+    }
+}
+
+/// Adds each output's constant to sums that come row after row.
+pub(crate) fn add_intercepts(sums: &mut [f64], intercepts: &[f64]) {
+    if let [constant] = *intercepts {
+        return sums.iter_mut().for_each(|sum| *sum += constant);
+    }
+    for row in sums.chunks_mut(intercepts.len().max(1)) {
+        row.iter_mut().zip(intercepts).for_each(|(sum, constant)| *sum += constant);
     }
 }

@@ -1,6 +1,9 @@
 //! Parameters as keys and values.
 
-use widemargin_models::{Algorithm, Calibration, Decision, Params, Svm, Task, Value, Weights};
+use widemargin_data::Labels;
+use widemargin_models::{
+    Algorithm, Calibration, Decision, Gate, Params, Scheme, Svm, Task, Value, Weights,
+};
 use widemargin_platt::Sigmoid;
 use widemargin_referee::assert_error;
 
@@ -49,6 +52,7 @@ fn a_bad_parameter_is_named_with_its_value() {
     assert_error(svc().with("nu", 0.5), "nu = 0.5 is not a parameter of this model");
     assert_error(svc().with("kernel", "cubic"), "kernel = cubic is not one of");
     assert_error(svc().with("seed", -1.0), "seed = -1 must be a whole number");
+    assert_error(svc().set("cache_mb", f64::NAN).check(), "cache_mb = NaN");
     assert_error(svc().set("multiclass", "crammer-singer").check(), "needs linear-svc");
     assert_error(
         Params::new(Algorithm::LinearSvr).set("loss", "hinge").check(),
@@ -73,4 +77,14 @@ fn parts_that_do_not_fit_together_make_no_model() {
         model(vec![1.0; 2], 0.0).unwrap().with_calibration(sigmoid, Vec::new()),
         "probabilities",
     );
+}
+
+#[test]
+fn a_first_stage_needs_two_classes() {
+    let weights = Weights { columns: None, vectors: vec![vec![1.0]] };
+    let decision = Decision::Linear { weights: weights.clone(), support: None };
+    let task = Task::Classification(Labels::new(&[true]).unwrap().classes, Scheme::PerClass);
+    let model = Svm::new(Params::new(Algorithm::LinearSvc), task, 1, decision, vec![0.0]).unwrap();
+    let gate = Gate { weights, intercepts: vec![0.0], thresholds: vec![0.0] };
+    assert_error(model.with_gate(gate), "first stage");
 }

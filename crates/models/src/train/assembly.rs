@@ -3,8 +3,8 @@
 use widemargin_core::Result;
 use widemargin_data::Matrix;
 
-use super::{Binding, Function, KernelSum, Outputs, Plan, Term};
-use crate::{Support, Task, TrainingRows};
+use super::{Binding, Function, KernelSum, Outputs, Term};
+use crate::{Support, TrainingRows};
 
 /// A share this near its bound, relative to it, counts as being there.
 const BOUND_ROUNDING: f64 = 1e-9;
@@ -23,7 +23,6 @@ struct Member {
     class: u32,
     row: u32,
     place: u32,
-    copy: u32,
 }
 
 /// The support vectors of `outputs`. It counts them into the reports.
@@ -43,22 +42,14 @@ pub(super) fn support(binding: Binding<'_>, outputs: &mut Outputs) -> Result<Sup
     let mut members = Vec::new();
     for place in 0..plan.rows.len() {
         control.check_seldom(place)?;
-        let used = plan.copies(place).enumerate().filter(|&(_, (row, _))| counts[row as usize] > 0);
-        let class = class(plan, place);
-        members.extend(used.map(|(copy, (row, _))| Member {
-            class,
-            row,
-            place: place as u32,
-            copy: copy as u32,
-        }));
+        let class = plan.class_of(plan.targets[place]);
+        let used = plan.copies(place).iter().filter(|&&row| counts[row as usize] > 0);
+        members.extend(used.map(|&row| Member { class, row, place: place as u32 }));
     }
     control.sort(&mut members)?;
     let rows: Vec<u32> = members.iter().map(|member| member.row).collect();
-    let targets = members.iter().map(|member| plan.targets[member.place as usize]).collect();
-    let weights = members
-        .into_iter()
-        .map(|member| plan.copy_weight(member.place as usize, member.copy as usize))
-        .collect();
+    let targets = members.into_iter().map(|member| plan.targets[member.place as usize]).collect();
+    let weights = rows.iter().map(|&row| data.weight(row as usize)).collect();
 
     // Each vector's offset starts one place late, and moves to its end as its shares are written.
     let mut offsets = vec![0; rows.len() + 2];
@@ -86,14 +77,10 @@ pub(super) fn support(binding: Binding<'_>, outputs: &mut Outputs) -> Result<Sup
     Support::new(params.kernel, vectors, coefficients, resolution, training)
 }
 
-fn class(plan: &Plan, place: usize) -> u32 {
-    if plan.task == Task::Regression { 0 } else { plan.targets[place] as u32 }
-}
-
 /// Divides each coefficient among its row's copies. It fills one after another, so that few are
 /// needed. The shares sum to it within the roundings that the proof of convergence allows.
 fn each_share(
-    Binding { plan, control, .. }: Binding<'_>,
+    Binding { data, plan, control, .. }: Binding<'_>,
     functions: &[Function],
     class_weights: &[f64],
     mut visit: impl FnMut(Share),
@@ -102,24 +89,20 @@ fn each_share(
         let Function::Kernel(KernelSum { terms, cap, .. }) = function else { continue };
         for (turn, &Term { row: place, coefficient }) in terms.iter().enumerate() {
             control.check_seldom(output + turn)?;
-            let factor = class_weights.get(class(plan, place as usize) as usize).unwrap_or(&1.0);
-            let mut copies = plan.copies(place as usize);
+            let class = plan.class_of(plan.targets[place as usize]);
+            let factor = class_weights.get(class as usize).unwrap_or(&1.0);
+            let mut copies = plan.copies(place as usize).iter().map(|&row| row as usize);
             let rounding = f64::EPSILON * coefficient.abs();
             // What is left is `left + dropped`, exactly.
             let mut left = coefficient.abs();
             let mut dropped = 0.0;
-            while let Some((row, weight)) = copies.next().filter(|_| left + dropped > rounding) {
-                let bound = cap * (weight * factor);
+            while let Some(row) = copies.next().filter(|_| left + dropped > rounding) {
+                let bound = cap * (data.weight(row) * factor);
                 let rest = left + dropped;
                 let is_last = copies.len() == 0 || rest < bound;
                 let share = if is_last && (rest - bound).abs() > rounding { rest } else { bound };
                 let at_bound = share >= bound * (1.0 - BOUND_ROUNDING);
-                visit(Share {
-                    output,
-                    row: row as usize,
-                    coefficient: share.copysign(coefficient),
-                    at_bound,
-                });
+                visit(Share { output, row, coefficient: share.copysign(coefficient), at_bound });
                 if is_last {
                     break;
                 }

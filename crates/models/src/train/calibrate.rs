@@ -24,13 +24,8 @@ fn fold_weights(plan: &Plan, params: &Params, control: &Control) -> Result<Vec<A
     let (strata, keys): (Vec<u32>, Vec<u64>) =
         (0..plan.rows.len()).map(|row| identity(plan, row)).unzip();
     let shared = if plan.copies_are_observations { repeats::REPEATED } else { f64::INFINITY };
-    let dealt = Folds { count: FOLDS, seed: params.solver.seed }.deal(
-        &strata,
-        &keys,
-        &plan.weights,
-        shared,
-        control,
-    )?;
+    let folds = Folds { count: FOLDS, seed: params.solver.seed };
+    let dealt = folds.deal(&strata, &keys, &plan.weights, shared, control)?;
     control.try_map(0..FOLDS, |fold| {
         let kept = |(own, weight): (&Option<u8>, &f64)| match *own {
             Some(own) if usize::from(own) == fold => 0.0,
@@ -43,15 +38,16 @@ fn fold_weights(plan: &Plan, params: &Params, control: &Control) -> Result<Vec<A
 
 /// A plan row's stratum and key, which its copies share. A regression has one stratum.
 fn identity(plan: &Plan, row: usize) -> (u32, u64) {
-    let (key, target) = (plan.keys[row], plan.targets[row]);
+    let key = plan.keys[row];
+    let target = plan.targets[row];
     match plan.task {
         Task::Regression => (0, key.wrapping_add((target + 0.0).to_bits())),
         _ => (target as u32, key),
     }
 }
 
-/// What a problem's sample weights are multiplied by, so that they sum to its observations. A sigmoid
-/// takes that sum for its evidence: too little flattens it, and too much makes it overconfident.
+/// What a problem's sample weights are multiplied by, so that they sum to its observations. That is
+/// a sigmoid's evidence: too little flattens it, and too much makes it overconfident.
 fn weight_factor(plan: &Plan, problem: &BinaryProblem, control: &Control) -> Result<f64> {
     let total: f64 = problem.rows.iter().map(|&row| plan.weights[row as usize]).sum();
     let mut distinct: Vec<_> =
@@ -151,10 +147,10 @@ impl<'a> Calibrator<'a> {
                 Calibration::ErrorScale(laplace_scale(&residuals))
             }
             Task::Classification(..) => {
-                let sample = |row: &HeldOut| Sample {
-                    score: row.score,
-                    positive: row.target > 0.0,
-                    weight: factor * row.weight,
+                let sample = |&HeldOut { score, target, weight }| Sample {
+                    score,
+                    positive: target > 0.0,
+                    weight: factor * weight,
                 };
                 let samples: Vec<_> = rows.map(sample).collect();
                 Calibration::Sigmoids(vec![Sigmoid::fit_under(&samples, self.control)?])
@@ -209,11 +205,7 @@ impl<'a> Calibrator<'a> {
                 self.solver.scores(solution, &rows, self.control)?
             }
         };
-        let row = |(&at, score): (&usize, f64)| HeldOut {
-            score,
-            target: problem.targets[at],
-            weight: weight(at),
-        };
+        let row = |(&at, score)| HeldOut { score, target: problem.targets[at], weight: weight(at) };
         Ok(places.iter().zip(scores).map(row).collect())
     }
 }

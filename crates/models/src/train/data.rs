@@ -29,10 +29,9 @@ impl<'a> Target<'a> {
     /// A copy of it for these rows.
     pub fn select(self, rows: &[u32]) -> Targets {
         match self {
-            Self::Classes(all) => Targets::Classes(Labels {
-                classes: all.classes.clone(),
-                codes: pick(&all.codes, rows),
-            }),
+            Self::Classes(Labels { classes, codes }) => {
+                Targets::Classes(Labels { classes: classes.clone(), codes: pick(codes, rows) })
+            }
             Self::Values(all) => Targets::Values(pick(all, rows)),
             Self::None => Targets::None,
         }
@@ -81,34 +80,32 @@ impl<'a, Rows> Data<'a, Rows> {
 
     /// Checks that there is a usable target and weight for each of `rows` rows.
     pub fn check(&self, rows: usize) -> Result<()> {
-        self.fault(rows).map_or(Ok(()), |cause| Err(Error::data(cause)))
-    }
-
-    fn fault(&self, rows: usize) -> Option<TrainError> {
         let (labels, values) = match self.target {
             Target::Classes(labels) => (labels.codes.len(), &[][..]),
             Target::Values(values) => (values.len(), values),
             Target::None => (rows, &[][..]),
         };
         let weights = self.weights.unwrap_or_default();
+        let is_unusable = |weight: &f64| !(0.0..f64::INFINITY).contains(weight);
         let is_stray = |labels: &Labels| {
             labels.codes.iter().any(|&code| code as usize >= labels.classes.count())
         };
-        if labels != rows {
-            Some(TrainError::LabelCount { rows, labels })
+        let cause = if labels != rows {
+            TrainError::LabelCount { rows, labels }
         } else if self.weights.is_some() && weights.len() != rows {
-            Some(TrainError::WeightCount { rows, weights: weights.len() })
+            TrainError::WeightCount { rows, weights: weights.len() }
         } else if rows == 0 {
-            Some(TrainError::NoRows)
+            TrainError::NoRows
         } else if let Some(row) = values.iter().position(|value| !value.is_finite()) {
-            Some(TrainError::Target { row, target: values[row] })
-        } else if let Some(row) =
-            weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight))
-        {
-            Some(TrainError::Weight { row, weight: weights[row] })
+            TrainError::Target { row, target: values[row] }
+        } else if let Some(row) = weights.iter().position(is_unusable) {
+            TrainError::Weight { row, weight: weights[row] }
+        } else if self.target.labels().is_some_and(is_stray) {
+            TrainError::ClassNumber
         } else {
-            self.target.labels().is_some_and(is_stray).then_some(TrainError::ClassNumber)
-        }
+            return Ok(());
+        };
+        Err(Error::data(cause))
     }
 }
 
@@ -148,11 +145,8 @@ pub struct Dataset<Rows = Matrix<'static>> {
 impl<Rows> Dataset<Rows> {
     /// The data.
     pub fn data(&self) -> Data<'_, Rows> {
-        Data {
-            features: &self.features,
-            target: self.targets.view(),
-            weights: self.weights.as_deref(),
-        }
+        let Self { features, targets, weights } = self;
+        Data { features, target: targets.view(), weights: weights.as_deref() }
     }
 }
 
@@ -164,11 +158,7 @@ impl Data<'_> {
 
     /// A copy of these rows.
     pub fn select(&self, rows: &[u32]) -> Dataset {
-        let targets = self.target.select(rows);
-        Dataset {
-            features: self.features.select(rows),
-            targets,
-            weights: self.weights.map(|all| pick(all, rows)),
-        }
+        let weights = self.weights.map(|all| pick(all, rows));
+        Dataset { features: self.features.select(rows), targets: self.target.select(rows), weights }
     }
 }

@@ -88,18 +88,14 @@ impl Solver for Dual<'_> {
         let Some(support) = model.support().filter(|_| !params.is_precomputed()) else {
             return Ok(Solution::default());
         };
-        // Vectors are found among the rows by their values. A wrong match would only slow the start.
+        // Vectors are found among the rows by their values. A wrong match only slows the start.
         let coefficient = |vector: u32| support.coefficients().get(vector as usize, output);
         let used: Vec<u32> =
             (0..support.count() as u32).filter(|&vector| coefficient(vector) != 0.0).collect();
-        let entry = |(hash, &vector): (u64, &u32)| {
-            ((hash, support.training().targets[vector as usize].to_bits()), coefficient(vector))
-        };
-        let mut by_key: Vec<_> = row_hashes(support.vectors(), &used, control)?
-            .into_iter()
-            .zip(&used)
-            .map(entry)
-            .collect();
+        let hashes = row_hashes(support.vectors(), &used, control)?;
+        let target = |vector: u32| support.training().targets[vector as usize].to_bits();
+        let entry = |(hash, vector)| ((hash, target(vector)), coefficient(vector));
+        let mut by_key: Vec<_> = hashes.into_iter().zip(used).map(entry).collect();
         by_key.sort_unstable_by_key(|&(key, _)| key);
         let multiplier = |&row: &u32| {
             let key = (plan.keys[row as usize], plan.targets[row as usize].to_bits());
@@ -110,10 +106,8 @@ impl Solver for Dual<'_> {
         let multipliers = control.try_map(problem.rows.chunks(TASK_ROWS), |rows| {
             Ok(rows.iter().map(multiplier).collect::<Vec<f64>>())
         })?;
-        Ok(Solution {
-            warm_start: WarmStart::Multipliers(multipliers.concat()),
-            ..Solution::default()
-        })
+        let warm_start = WarmStart::Multipliers(multipliers.concat());
+        Ok(Solution { warm_start, ..Solution::default() })
     }
 
     fn release(&self, problem: &BinaryProblem) {

@@ -130,7 +130,7 @@ impl Solver for Landmarks<'_> {
             .map(Decision::from)
     }
 
-    fn batch(&self) -> usize {
+    fn batch_size(&self) -> usize {
         match self.binding.plan.task {
             // One-vs-rest shares its basis.
             Task::Classification(_, Scheme::PerClass) => usize::MAX,

@@ -29,16 +29,15 @@ impl Plan {
             return self.given.clone();
         }
         let mut totals = vec![0.0; self.given.len()];
-        self.targets
-            .iter()
-            .zip(weights)
-            .for_each(|(&class, weight)| totals[class as usize] += weight);
-        let even =
-            totals.iter().sum::<f64>() / totals.iter().filter(|&&total| total > 0.0).count() as f64;
+        for (&class, weight) in self.targets.iter().zip(weights) {
+            totals[class as usize] += weight;
+        }
+        let present = totals.iter().filter(|&&total| total > 0.0).count();
+        let even = totals.iter().sum::<f64>() / present as f64;
         totals.iter().map(|&total| if total > 0.0 { even / total } else { 1.0 }).collect()
     }
 
-    /// The problems of some outputs, for these sample weights and [class weights](Self::class_weights).
+    /// The problems of some outputs, for these sample weights and class `factors`.
     pub fn problems(
         &self,
         outputs: Range<usize>,
@@ -49,52 +48,41 @@ impl Plan {
         let class = |row: u32| self.targets[row as usize] as usize;
         let all = || (0..self.rows.len() as u32).collect::<Arc<[u32]>>();
         let Task::Classification(classes, scheme) = &self.task else {
-            return vec![BinaryProblem {
-                rows: all(),
-                targets: self.targets.clone(),
-                weights: weights.clone(),
-                sides: Default::default(),
-            }];
+            let targets = self.targets.clone();
+            let sides = Default::default();
+            return vec![BinaryProblem { rows: all(), targets, weights: weights.clone(), sides }];
         };
-        let weigh = |rows: &[u32], applies: &dyn Fn(usize) -> bool| -> Arc<[f64]> {
-            if rows.len() == weights.len()
-                && factors.iter().all(|&factor| factor == 1.0)
-                && *scheme != Scheme::Pairs
-            {
+        // The weights of these rows, with the factor of every class or of `only` one.
+        let weigh = |rows: &[u32], only: Option<usize>| -> Arc<[f64]> {
+            if *scheme != Scheme::Pairs && factors.iter().all(|&factor| factor == 1.0) {
                 return weights.clone();
             }
+            let applies = |class| only.is_none_or(|only| class == only);
             let factor = |class| if applies(class) { factors[class] } else { 1.0 };
             rows.iter().map(|&row| weights[row as usize] * factor(class(row))).collect()
         };
         let problem = |rows: Arc<[u32]>, weights, positive: usize, negative: Option<usize>| {
             let name = |class| format!("class {:?}", classes.name(class));
-            let targets =
-                rows.iter().map(|&row| if class(row) == positive { 1.0 } else { -1.0 }).collect();
-            BinaryProblem {
-                rows,
-                targets,
-                weights,
-                sides: [name(positive), negative.map_or("the rest".into(), name)],
-            }
+            let sides = [name(positive), negative.map_or("the rest".into(), name)];
+            let sign = |&row: &u32| if class(row) == positive { 1.0 } else { -1.0 };
+            BinaryProblem { targets: rows.iter().map(sign).collect(), rows, weights, sides }
         };
         if *scheme == Scheme::Pairs {
             let pair = |&(first, second): &(usize, usize)| {
                 let mut rows = [&self.members[first][..], &self.members[second]].concat();
                 rows.sort();
-                let weights = weigh(&rows, &|_| true);
+                let weights = weigh(&rows, None);
                 problem(rows.into(), weights, first, Some(second))
             };
             return self.pairs[outputs].iter().map(pair).collect();
         }
         let rows = all();
-        let shared = weigh(&rows, &|_| true);
+        let shared = weigh(&rows, None);
         let one_sided = params.compatibility == Compatibility::Libsvm
             && params.multiclass() == Multiclass::OneVsRest;
         let output = |output: usize| match scheme {
             Scheme::Binary => problem(rows.clone(), shared.clone(), 1, Some(0)),
-            _ if one_sided => {
-                problem(rows.clone(), weigh(&rows, &|class| class == output), output, None)
-            }
+            _ if one_sided => problem(rows.clone(), weigh(&rows, Some(output)), output, None),
             _ => problem(rows.clone(), shared.clone(), output, None),
         };
         outputs.map(output).collect()
@@ -105,7 +93,7 @@ impl Plan {
         if self.groups().iter().any(|&rows| rows >= LARGE_PROBLEM) { 1 } else { usize::MAX }
     }
 
-    /// Calls `work` with each batch of outputs and its problems, and `take` with each result in order.
+    /// Calls `work` with each batch's outputs and problems, and `take` with each result in order.
     pub(super) fn each_batch<R: Send>(
         &self,
         solver: &dyn Solver,
@@ -118,12 +106,11 @@ impl Plan {
         let run = |outputs: Range<usize>| {
             work(outputs.clone(), &self.problems(outputs, weights, &factors, params))
         };
-        let mut batches = parallel::ranges(self.task.outputs(), solver.batch());
+        let mut batches = parallel::ranges(self.task.outputs(), solver.batch_size());
         while batches.len() > 0 {
             let wave = batches.by_ref().take(WAVE);
-            parallel::try_map_apart(self.problems_at_once(), wave, run)?
-                .into_iter()
-                .for_each(&mut take);
+            let results = parallel::try_map_apart(self.problems_at_once(), wave, run)?;
+            results.into_iter().for_each(&mut take);
         }
         Ok(())
     }

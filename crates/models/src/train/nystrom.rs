@@ -25,11 +25,7 @@ const PANEL: usize = 128;
 const SOLVE_PRODUCTS: usize = 4 << 30;
 
 /// Calls `visit` with each place below the diagonal of a square matrix, and with its mirror image.
-fn each_mirrored(
-    size: usize,
-    control: &Control,
-    mut visit: impl FnMut(usize, usize),
-) -> Result<()> {
+fn mirror(size: usize, control: &Control, mut visit: impl FnMut(usize, usize)) -> Result<()> {
     for row in 0..size {
         control.check()?;
         (0..row).for_each(|column| visit(row * size + column, column * size + row));
@@ -44,14 +40,11 @@ pub(super) struct Basis {
 }
 
 impl Basis {
-    pub fn new(
-        kernel: &dyn KernelOperator,
-        landmarks: Vec<u32>,
-        control: &Control,
-    ) -> Result<Self> {
-        let count = landmarks.len();
+    /// Takes these rows of the kernel for landmarks.
+    pub fn new(kernel: &dyn KernelOperator, rows: Vec<u32>, control: &Control) -> Result<Self> {
+        let count = rows.len();
         let mut gram = vec![0.0; count * count];
-        kernel.block(&landmarks, &landmarks, Block::Double(&mut gram), count.max(1), control)?;
+        kernel.block(&rows, &rows, Block::Double(&mut gram), count.max(1), control)?;
         let size = gram.iter().step_by(count + 1).map(|value| value.abs()).sum::<f64>()
             / count.max(1) as f64;
         let mut ridges = RIDGE_GROWTHS.into_iter().map(|growth| growth * RIDGE * size.max(1e-290));
@@ -59,7 +52,7 @@ impl Basis {
             Cholesky::new_checked(&gram, count, ridge, || control.check()).transpose()
         });
         let factor = factor.ok_or_else(|| Error::impossible(TrainError::Indefinite))??;
-        Ok(Self { landmarks, factor })
+        Ok(Self { landmarks: rows, factor })
     }
 
     /// Each landmark's coefficient in the model that has these weights.
@@ -97,15 +90,10 @@ impl FeatureMap for Nystrom<'_> {
 
     fn scores(&self, model: &[f64], out: &mut [f64]) -> Result<()> {
         out.fill(model[self.columns()]);
-        let sources =
-            Combination { rows: &self.basis.landmarks, weights: &self.basis.coefficients(model) };
-        self.kernel.apply(
-            sources,
-            self.rows,
-            Totals::unbounded(out),
-            Precision::Double,
-            self.control,
-        )
+        let weights = self.basis.coefficients(model);
+        let sources = Combination { rows: &self.basis.landmarks, weights: &weights };
+        let totals = Totals::unbounded(out);
+        self.kernel.apply(sources, self.rows, totals, Precision::Double, self.control)
     }
 
     fn combine(&self, multipliers: &[f64]) -> Result<Vec<f64>> {
@@ -113,10 +101,11 @@ impl FeatureMap for Nystrom<'_> {
         let (rows, weights): (Vec<u32>, Vec<f64>) = used.unzip();
         let mut sums = vec![0.0; self.columns()];
         let sources = Combination { rows: &rows, weights: &weights };
+        let totals = Totals::unbounded(&mut sums);
         self.kernel.apply(
             sources,
             &self.basis.landmarks,
-            Totals::unbounded(&mut sums),
+            totals,
             Precision::Double,
             self.control,
         )?;
@@ -126,33 +115,24 @@ impl FeatureMap for Nystrom<'_> {
     }
 
     fn gram(&self, rows: &[(usize, f64)], control: &Control) -> Result<Vec<f64>> {
-        let count = self.columns();
-        let size = self.columns() + 1;
+        let landmarks = &self.basis.landmarks;
+        let count = landmarks.len();
+        let size = count + 1;
         let mut gram = vec![0.0; size * size];
         let mut block = Vec::new();
         for rows in rows.chunks(BLOCK_ROWS) {
             let ids: Vec<u32> = rows.iter().map(|&(at, _)| self.rows[at]).collect();
             block.resize(rows.len() * size, 1.0);
-            self.kernel.block(
-                &ids,
-                &self.basis.landmarks,
-                Block::Double(&mut block),
-                size,
-                control,
-            )?;
+            self.kernel.block(&ids, landmarks, Block::Double(&mut block), size, control)?;
             parallel::try_map(gram.chunks_mut(PANEL * size).enumerate(), |(panel, out)| {
                 let first = panel * PANEL;
                 let height = out.len() / size;
                 let mut weighted = Vec::with_capacity(rows.len() * height);
                 for (values, (_, weight)) in block.chunks(size).zip(rows) {
-                    weighted
-                        .extend(values[first..first + height].iter().map(|value| weight * value));
+                    weighted.extend(values[first..][..height].iter().map(|value| weight * value));
                 }
-                View::new(&weighted, height).transposed().add_product_from(
-                    View::new(&block, size),
-                    first,
-                    out,
-                );
+                let weighted = View::new(&weighted, height).transposed();
+                weighted.add_product_from(View::new(&block, size), first, out);
                 control.check()
             })?;
         }
@@ -163,15 +143,15 @@ impl FeatureMap for Nystrom<'_> {
                 let mut sides: Vec<f64> =
                     rows.chunks(size).flat_map(|row| &row[..count]).copied().collect();
                 self.basis.factor.solve_half(&mut sides, false);
-                rows.chunks_mut(size)
-                    .zip(sides.chunks(count.max(1)))
-                    .for_each(|(row, side)| row[..count].copy_from_slice(side));
+                for (row, side) in rows.chunks_mut(size).zip(sides.chunks(count.max(1))) {
+                    row[..count].copy_from_slice(side);
+                }
                 control.check()
             })
         };
-        each_mirrored(size, control, |lower, upper| gram[lower] = gram[upper])?;
+        mirror(size, control, |lower, upper| gram[lower] = gram[upper])?;
         whiten(&mut gram)?;
-        each_mirrored(size, control, |lower, upper| gram.swap(lower, upper))?;
+        mirror(size, control, |lower, upper| gram.swap(lower, upper))?;
         whiten(&mut gram)?;
         Ok(gram)
     }

@@ -21,11 +21,11 @@ struct Copies {
     /// Where each plan row's entries start, and where the last one's end.
     starts: Vec<u32>,
     rows: Vec<u32>,
-    weights: Vec<f64>,
 }
 
-/// The most classes. One-vs-one needs half their square in problems.
+/// The most classes.
 const MOST_CLASSES: usize = 10_000;
+/// The most for one-vs-one, which needs half their square in problems.
 const MOST_PAIRED_CLASSES: usize = 1000;
 
 /// The distinct rows that a fit works on.
@@ -73,14 +73,11 @@ fn scheme(classes: &Classes, params: &Params) -> Result<Scheme> {
     let count = classes.count();
     let multiclass = params.multiclass();
     let most = if multiclass == Multiclass::OneVsOne { MOST_PAIRED_CLASSES } else { MOST_CLASSES };
+    let native = params.compatibility == Compatibility::Native;
     match multiclass {
-        _ if count == 1 && params.compatibility == Compatibility::Native => {
-            Err(Error::data(TrainError::OneClass(classes.name(0))))
-        }
+        _ if count == 1 && native => Err(Error::data(TrainError::OneClass(classes.name(0)))),
         _ if count > most => Err(Error::data(TrainError::TooManyClasses { count, limit: most })),
-        Multiclass::CrammerSinger if params.compatibility == Compatibility::Libsvm => {
-            Ok(Scheme::PerClass)
-        }
+        Multiclass::CrammerSinger if !native => Ok(Scheme::PerClass),
         _ if count == 2 => Ok(Scheme::Binary),
         Multiclass::OneVsOne => Ok(Scheme::Pairs),
         _ => Ok(Scheme::PerClass),
@@ -115,20 +112,16 @@ impl Plan {
             if params.is_precomputed() && features.stored() > 0 {
                 plan.keys = repeats::kernel_row_keys(features, &plan.rows, control)?;
             }
-            plan.copies_are_observations = repeats::are_observations(
-                &plan.rows,
-                &plan.keys,
-                &plan.weights,
-                comparable,
-                control,
-            )?;
+            let keyed = plan.keys.iter().copied().zip(plan.rows.iter().copied()).collect();
+            plan.copies_are_observations =
+                repeats::are_observations(keyed, &plan.weights, comparable, control)?;
         }
         if let Task::Classification(classes, Scheme::Pairs) = &plan.task {
             plan.pairs = pairs(classes.count()).collect();
             plan.members = vec![Vec::new(); classes.count()];
-            (0..)
-                .zip(&*plan.targets)
-                .for_each(|(row, &class)| plan.members[class as usize].push(row));
+            for (row, &class) in (0..).zip(&*plan.targets) {
+                plan.members[class as usize].push(row);
+            }
         }
         Ok(plan)
     }
@@ -138,10 +131,11 @@ impl Plan {
         let weight = |row: u32| data.weight(row as usize);
         let mut rows: Vec<u32> = (0..data.features.rows() as u32).collect();
         rows.retain(|&row| weight(row) > 0.0);
+        let formulation = params.formulation;
         let mut given = Vec::new();
         let mut costless = Vec::new();
         let (task, targets) = match data.target {
-            Target::Classes(labels) if params.formulation.is_classifier() => {
+            Target::Classes(labels) if formulation.is_classifier() => {
                 let factors = given_weights(&labels.classes, params)?;
                 let class = |row: u32| labels.codes[row as usize] as usize;
                 let unfitted = rows.extract_if(.., |row| factors[class(*row)] == 0.0);
@@ -156,15 +150,11 @@ impl Plan {
                 let scheme = scheme(&kept.classes, params)?;
                 (Task::Classification(kept.classes, scheme), targets)
             }
-            Target::Values(all) if params.formulation.is_regressor() => {
+            Target::Values(all) if formulation.is_regressor() => {
                 (Task::Regression, rows.iter().map(|&row| all[row as usize]).collect())
             }
-            _ if params.formulation.is_classifier() => {
-                return Err(Error::data(TrainError::NeedsLabels));
-            }
-            _ if params.formulation.is_regressor() => {
-                return Err(Error::data(TrainError::NeedsValues));
-            }
+            _ if formulation.is_classifier() => return Err(Error::data(TrainError::NeedsLabels)),
+            _ if formulation.is_regressor() => return Err(Error::data(TrainError::NeedsValues)),
             _ => (Task::Novelty, rows.iter().map(|_| 0.0).collect()),
         };
         if rows.is_empty() {
@@ -188,7 +178,7 @@ impl Plan {
 
     fn merge(&mut self, values: Option<&Matrix<'_>>, control: &Control) -> Result<()> {
         let regression = self.task == Task::Regression;
-        let class = |at: usize| if regression { 0 } else { self.targets[at] as u128 };
+        let class = |at: usize| u128::from(self.class_of(self.targets[at]));
         let key = |at: usize| class(at) << 96 | u128::from(self.keys[at]) << 32 | at as u128;
         let place = |key: &u128| *key as u32 as usize;
         let mut order: Vec<u128> = (0..self.rows.len()).map(key).collect();
@@ -222,16 +212,14 @@ impl Plan {
             }
         }
         starts.push(placed as u32);
-        self.copies = (rows.len() < order.len()).then(|| Copies {
-            starts,
-            rows: order.iter().map(|key| self.rows[place(key)]).collect(),
-            weights: order.iter().map(|key| self.weights[place(key)]).collect(),
-        });
+        let copied = || order.iter().map(|key| self.rows[place(key)]).collect();
+        self.copies = (rows.len() < order.len()).then(|| Copies { starts, rows: copied() });
         drop(order);
         control.check()?;
         self.rows = rows;
         self.keys = keys;
-        (self.targets, self.weights) = (targets.into(), weights.into());
+        self.targets = targets.into();
+        self.weights = weights.into();
         Ok(())
     }
 
@@ -240,29 +228,19 @@ impl Plan {
         if self.task == Task::Regression { 0 } else { target as u32 }
     }
 
-    /// The data rows behind a plan row, in increasing order, each with its sample weight.
-    pub fn copies(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, f64)> {
-        let (rows, weights, span) = match &self.copies {
-            Some(Copies { starts, rows, weights }) => {
-                (&rows[..], &weights[..], starts[row] as usize..starts[row + 1] as usize)
-            }
-            None => (&self.rows[..], &self.weights[..], row..row + 1),
-        };
-        span.map(move |at| (rows[at], weights[at]))
-    }
-
-    /// The sample weight of one of a plan row's [`copies`](Self::copies).
-    pub fn copy_weight(&self, row: usize, copy: usize) -> f64 {
-        self.copies
-            .as_ref()
-            .map_or(self.weights[row], |all| all.weights[all.starts[row] as usize + copy])
+    /// The data rows behind a plan row, in increasing order.
+    pub fn copies(&self, row: usize) -> &[u32] {
+        match &self.copies {
+            Some(Copies { starts, rows }) => &rows[starts[row] as usize..starts[row + 1] as usize],
+            None => &self.rows[row..=row],
+        }
     }
 
     /// The plan row of each data row, or `None` for one that has no weight.
     pub fn places(&self) -> Vec<Option<u32>> {
         let mut places = vec![None; self.data_rows];
         for row in 0..self.rows.len() {
-            self.copies(row).for_each(|(copy, _)| places[copy as usize] = Some(row as u32));
+            self.copies(row).iter().for_each(|&copy| places[copy as usize] = Some(row as u32));
         }
         places
     }

@@ -27,7 +27,7 @@ pub(super) struct Linear<'a> {
     matrix: Matrix<'a>,
     conditioning: Conditioning,
     plan: &'a Plan,
-    batch: usize,
+    batch_size: usize,
 }
 
 /// The linear solvers' settings for a model.
@@ -131,12 +131,12 @@ impl<'a> Linear<'a> {
         let conditioning = Conditioning::new(data.features, &plan.rows, absorb);
         let matrix = conditioning.apply(data.features, control)?;
         let wide = matrix.columns() >= SHARED_PASS_COLUMNS;
-        let batch = match plan.task {
+        let batch_size = match plan.task {
             _ if params.multiclass() == Multiclass::CrammerSinger => usize::MAX,
             Task::Classification(_, Scheme::PerClass) if wide => SHARED_PASS,
             _ => 1,
         };
-        Ok(Self { matrix, conditioning, plan, batch })
+        Ok(Self { matrix, conditioning, plan, batch_size })
     }
 }
 
@@ -223,8 +223,8 @@ impl Solver for Linear<'_> {
         Ok(Decision::Linear { weights, support: None })
     }
 
-    fn batch(&self) -> usize {
-        self.batch
+    fn batch_size(&self) -> usize {
+        self.batch_size
     }
 
     fn resume(&self, model: &Svm, output: usize, _: &BinaryProblem) -> Result<Solution> {

@@ -42,6 +42,9 @@ enum Tube {
     Nu(f64),
 }
 
+/// SMO's solution, and the tolerance that it was solved to.
+type Solved = (smo::Solution, f64);
+
 impl Reduction<'_> {
     pub fn solve(&self) -> Result<Solution> {
         match self.params.formulation {
@@ -54,14 +57,9 @@ impl Reduction<'_> {
         }
     }
 
-    /// Variables between zero and `cap` times their row's weight, on the side of its `sign`.
-    fn problem(
-        &self,
-        linear: Vec<f64>,
-        sign: fn(f64) -> f64,
-        cap: f64,
-        constraint: Constraint,
-    ) -> Problem {
+    /// Variables between zero and `cap` times their row's weight, on the side of its `sign`, with
+    /// a fixed total.
+    fn problem(&self, linear: Vec<f64>, cap: f64, sign: fn(f64) -> f64) -> Problem {
         let rows = || self.binary.targets.iter().zip(&*self.binary.weights);
         let reaches = || rows().map(|(&target, weight)| sign(target) * cap * weight);
         Problem {
@@ -69,14 +67,15 @@ impl Reduction<'_> {
             linear,
             lower: reaches().map(|reach| reach.min(0.0)).collect(),
             upper: reaches().map(|reach| reach.max(0.0)).collect(),
-            constraint,
+            constraint: Constraint::Total,
             ..Problem::default()
         }
     }
 
     /// Variables on the side of their row's class, whose sums on each side stay fixed.
     fn hulls(&self) -> Problem {
-        self.problem(vec![0.0; self.binary.rows.len()], f64::signum, 1.0, Constraint::PerSign)
+        let problem = self.problem(vec![0.0; self.binary.rows.len()], 1.0, f64::signum);
+        Problem { constraint: Constraint::PerSign, ..problem }
     }
 
     fn settings(&self, scale: f64) -> Settings {
@@ -89,13 +88,7 @@ impl Reduction<'_> {
     }
 
     /// Solves to the tolerance times `scale`, and goes on if the scores turn out smaller than that.
-    /// Returns the tolerance that it used.
-    fn optimise(
-        &self,
-        mut problem: Problem,
-        sums: [f64; 2],
-        scale: f64,
-    ) -> Result<(smo::Solution, f64)> {
+    fn optimise(&self, mut problem: Problem, sums: [f64; 2], scale: f64) -> Result<Solved> {
         let start = start::place(&mut problem, sums, self.warm_start, self.control)?;
         let mut settings = self.settings(scale);
         let mut solution =
@@ -159,14 +152,9 @@ impl Reduction<'_> {
         }
     }
 
-    fn solution(
-        &self,
-        solution: smo::Solution,
-        scale: f64,
-        cap: f64,
-        intercept: f64,
-        resolution: f64,
-    ) -> Solution {
+    /// The function whose coefficients are the multipliers, each at most `cap`, times `scale`.
+    fn solution(&self, solved: Solved, scale: f64, cap: f64, intercept: f64) -> Solution {
+        let (solution, resolution) = solved;
         let smo::WarmStart { coefficients: multipliers, products, errors } = solution.warm_start;
         let terms = self.binary.rows.iter().zip(&multipliers).filter(|(_, value)| **value != 0.0);
         let terms = terms.map(|(&row, value)| Term { row, coefficient: scale * value }).collect();
@@ -180,10 +168,10 @@ impl Reduction<'_> {
 
     /// Cortes and Vapnik, 1995.
     fn c_svc(&self, c: f64) -> Result<Solution> {
-        let problem = self.problem(self.binary.targets.to_vec(), f64::signum, c, Constraint::Total);
+        let problem = self.problem(self.binary.targets.to_vec(), c, f64::signum);
         let (solution, tolerance) = self.optimise(problem, [0.0; 2], 1.0)?;
         let intercept = solution.thresholds[0];
-        Ok(self.solution(solution, 1.0, c, intercept, tolerance))
+        Ok(self.solution((solution, tolerance), 1.0, c, intercept))
     }
 
     /// Schoelkopf, Smola, Williamson and Bartlett, 2000.
@@ -191,19 +179,14 @@ impl Reduction<'_> {
         let sides = self.binary.side_weights();
         let total = sides[0] + sides[1];
         let smaller = usize::from(sides[1] < sides[0]);
-        let most = 2.0 * sides[smaller] / total;
+        let rows = sides[smaller];
+        let most = 2.0 * rows / total;
         if nu > most * (1.0 + WEIGHT_ROUNDING) {
             let side = self.binary.sides[smaller].clone();
-            let cause = ParamError::InfeasibleNu {
-                side,
-                rows: sides[smaller],
-                total,
-                most: rounded_down(most),
-            };
+            let cause = ParamError::InfeasibleNu { side, rows, total, most: rounded_down(most) };
             return Err(Error::parameter("nu", nu, cause));
         }
-        let mut separated =
-            self.separate(self.hulls(), (nu * total / 2.0).min(sides[smaller]), 1.0)?;
+        let mut separated = self.separate(self.hulls(), (nu * total / 2.0).min(rows), 1.0)?;
         if separated.report.status == NO_MARGIN {
             // The constant leans to the heavier side.
             separated.intercept = (sides[0] - sides[1]) / total;
@@ -215,11 +198,8 @@ impl Reduction<'_> {
     fn hard_margin(&self) -> Result<Solution> {
         let mut problem = self.hulls();
         // Each side sums to 1, so a bound of 2 never binds.
-        for bound in
-            problem.lower.iter_mut().chain(&mut problem.upper).filter(|bound| **bound != 0.0)
-        {
-            *bound = 2.0 * bound.signum();
-        }
+        let bounds = problem.lower.iter_mut().chain(&mut problem.upper);
+        bounds.filter(|bound| **bound != 0.0).for_each(|bound| *bound = 2.0 * bound.signum());
         let mut separated = self.separate(problem, 1.0, f64::INFINITY)?;
         if separated.report.status == NO_MARGIN {
             return Err(Error::impossible(TrainError::NotSeparable(self.binary.sides.clone())));
@@ -251,13 +231,10 @@ impl Reduction<'_> {
             // Cut short, the fit has no margin yet. Any positive scale gives the same labels.
             margin = report.violation.max(f64::MIN_POSITIVE);
         }
-        solution.report = Report {
-            objective: report.objective / (margin * margin),
-            violation: report.violation / margin,
-            ..report
-        };
+        solution.report.objective /= margin * margin;
+        solution.report.violation /= margin;
         let intercept = positive.midpoint(negative) / margin;
-        Ok(self.solution(solution, 1.0 / margin, cap, intercept, self.params.solver.tolerance))
+        Ok(self.solution((solution, self.params.solver.tolerance), 1.0 / margin, cap, intercept))
     }
 
     /// Epsilon-SVR (Vapnik, 1995) and nu-SVR: each row has a variable for either side of the tube.
@@ -280,9 +257,9 @@ impl Reduction<'_> {
             Tube::Nu(nu) => (0.0, Constraint::PerSign, c * nu * total / 2.0),
         };
         let linear = targets.iter().map(|target| target - mean).collect();
-        let mut problem = self.problem(linear, |_| 1.0, c, constraint);
+        let mut problem =
+            Problem { constraint, tube: Some(epsilon), ..self.problem(linear, c, |_| 1.0) };
         problem.lower = problem.upper.iter().map(|upper| -upper).collect();
-        problem.tube = Some(epsilon);
         let scale = if spread > 1e-14 * mean.abs() { spread.min(1.0) } else { 1.0 };
         let (solution, tolerance) = self.optimise(problem, [sum, -sum], scale)?;
         if asked.is_infinite() && solution.report.bound > 0 {
@@ -290,14 +267,14 @@ impl Reduction<'_> {
         }
         let [above, below] = solution.thresholds;
         let intercept = mean + if sum > 0.0 { above.midpoint(below) } else { above };
-        Ok(self.solution(solution, 1.0, c, intercept, tolerance))
+        Ok(self.solution((solution, tolerance), 1.0, c, intercept))
     }
 
     /// Schoelkopf, Platt, Shawe-Taylor, Smola and Williamson, 2001.
     fn one_class(&self, nu: f64) -> Result<Solution> {
         let count = self.binary.rows.len();
         let sum = nu * self.binary.weights.iter().sum::<f64>();
-        let problem = self.problem(vec![0.0; count], |_| 1.0, 1.0, Constraint::Total);
+        let problem = self.problem(vec![0.0; count], 1.0, |_| 1.0);
         let scale = (sum * self.kernel.profile().magnitude).clamp(1e-200, 1.0);
         let (solution, tolerance) = self.optimise(problem, [sum, 0.0], scale)?;
         let mut intercept = solution.thresholds[0];
@@ -311,7 +288,7 @@ impl Reduction<'_> {
             intercept =
                 BOUNDARY_SHARE * tolerance + solution.rounding - lowest.fold(-intercept, f64::min);
         }
-        Ok(self.solution(solution, 1.0, 1.0, intercept, tolerance))
+        Ok(self.solution((solution, tolerance), 1.0, 1.0, intercept))
     }
 }
 

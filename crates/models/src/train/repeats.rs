@@ -1,8 +1,8 @@
 //! What it means that rows repeat, which decides how calibration holds them out.
 //!
-//! A repeated row is usually one observation that counts more. Its copies must be held out together,
-//! or they give it away. But a few categories make only a few rows, and then each copy is an
-//! observation of its own. New rows will be the same again, and a model that has never seen one
+//! A repeated row is usually one observation that counts more. Its copies must be held out
+//! together, or they give it away. But a few categories make only a few rows, and then each copy is
+//! an observation of its own. New rows will be the same again, and a model that has never seen one
 //! says nothing of how well it does on them.
 
 use widemargin_core::{Control, Result};
@@ -16,16 +16,15 @@ const SAMPLE: usize = 2000;
 /// Rows count as repeated from this weight on.
 pub(super) const REPEATED: f64 = 2.0;
 
-/// Whether these rows repeat because their columns allow few different ones. Without their
-/// `values`, that is so if there are few.
+/// Whether these rows, each after its key, repeat because their columns allow few different ones.
+/// Without their `values`, that is so if there are few.
 pub(super) fn are_observations(
-    rows: &[u32],
-    keys: &[u64],
+    rows: Vec<(u64, u32)>,
     weights: &[f64],
     values: Option<&Matrix<'_>>,
     control: &Control,
 ) -> Result<bool> {
-    let mut distinct: Vec<(u64, u32)> = keys.iter().copied().zip(rows.iter().copied()).collect();
+    let mut distinct = rows;
     control.sort(&mut distinct)?;
     distinct.dedup_by_key(|&mut (key, _)| key);
     let total: f64 = weights.iter().sum();
@@ -72,7 +71,8 @@ pub(super) fn kernel_row_keys(
     let factors: Vec<f64> = (0..gram.columns()).map(scrambled).collect();
     let keys = control.try_map(rows.chunks(gram.task_rows()), |rows| {
         Ok(with_rows!(gram, data => dispatch!(Level::new(), simd => {
-            rows.iter().map(|&row| data.dot(simd, row as usize, &factors).to_bits() >> 18).collect::<Vec<_>>()
+            let sums = rows.iter().map(|&row| data.dot(simd, row as usize, &factors));
+            sums.map(|sum| sum.to_bits() >> 18).collect::<Vec<_>>()
         })))
     })?;
     Ok(keys.concat())

@@ -48,7 +48,7 @@ pub trait Solver: Sync {
     fn assemble(&self, outputs: &mut Outputs) -> Result<Decision>;
 
     /// How many problems over the same rows it likes to solve together.
-    fn batch(&self) -> usize {
+    fn batch_size(&self) -> usize {
         1
     }
 
@@ -83,7 +83,7 @@ impl BinaryProblem {
         self.targets.iter().zip(&*self.weights).fold([0.0; 2], add)
     }
 
-    /// The constant that solves a classification with weight on one side only. `None` if it has two.
+    /// The constant that solves it, if it is a classification with weight on one side only.
     pub fn one_sided_solution(&self, params: &Params) -> Option<Solution> {
         let [positive, negative] = self.side_weights();
         let intercept = if positive > 0.0 { 1.0 } else { -1.0 };

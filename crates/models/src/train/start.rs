@@ -12,8 +12,8 @@ const SUM_ROUNDING: f64 = 1e-13;
 /// Bounds that have grown by less than this factor have not changed.
 const UNCHANGED: f64 = 1.01;
 
-/// Sets `problem.start` to a point near `warm_start` whose groups have these `sums`. Returns what is
-/// already known of its products.
+/// Sets `problem.start` to a point near `warm_start` whose groups have these `sums`. Returns what
+/// is already known of its products.
 pub(super) fn place(
     problem: &mut Problem,
     sums: [f64; 2],
@@ -54,7 +54,6 @@ pub(super) fn place(
 /// The multiple of an earlier point that suits a new C or nu. Scaling costs no kernel values.
 fn best_factor(problem: &Problem, sums: [f64; 2], multipliers: &[f64], products: &[f64]) -> f64 {
     let rows = multipliers.len();
-    let mut most = f64::INFINITY;
     let mut linear = 0.0;
     let mut positive = 0.0;
     for variable in 0..problem.variables() {
@@ -67,17 +66,15 @@ fn best_factor(problem: &Problem, sums: [f64; 2], multipliers: &[f64], products:
         }
     }
     // Weights that change for a few rows, as in a fold, should clip those rows and scale no others.
-    let ratios = multipliers.iter().enumerate().filter(|(_, value)| **value != 0.0).filter_map(
-        |(row, value)| {
-            let reach = if *value > 0.0 { problem.upper[row] } else { -problem.lower[row] };
-            Some(reach / value.abs()).filter(|&ratio| ratio > 0.0)
-        },
-    );
-    let mut ratios: Vec<f64> = ratios.collect();
-    if !ratios.is_empty() {
-        let rank = ratios.len() / 4;
-        most = *ratios.select_nth_unstable_by(rank, f64::total_cmp).1;
-    }
+    let ratio = |(row, &value): (usize, &f64)| {
+        let reach = if value > 0.0 { problem.upper[row] } else { -problem.lower[row] };
+        Some(reach / value.abs()).filter(|&ratio| value != 0.0 && ratio > 0.0)
+    };
+    let mut ratios: Vec<f64> = multipliers.iter().enumerate().filter_map(ratio).collect();
+    let most = match ratios.len() {
+        0 => f64::INFINITY,
+        count => *ratios.select_nth_unstable_by(count / 4, f64::total_cmp).1,
+    };
     let quadratic: f64 =
         multipliers.iter().zip(products).map(|(value, product)| value * product).sum();
     let factor = match problem.constraint {

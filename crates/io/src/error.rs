@@ -51,11 +51,13 @@ pub enum TableError {
     #[error("{columns} columns are past the limit of {limit}")]
     TooWide { columns: usize, limit: usize },
     #[error(
-        "the row has {cells} cells but the table has {columns} columns: it ends before column {next:?}"
+        "the row has {cells} cells but the table has {columns} columns: it ends before column \
+         {next:?}"
     )]
     ShortRow { cells: usize, columns: usize, next: String },
     #[error(
-        "the row has {cells} cells but the table has {columns} columns: extra cells follow the last column"
+        "the row has {cells} cells but the table has {columns} columns: extra cells follow the \
+         last column"
     )]
     LongRow { cells: usize, columns: usize },
     #[error("the row is past the limit of 16 MB; is a quote left open?")]

@@ -1,6 +1,5 @@
 //! LIBSVM-format data: lines of `label index:value ...`, parsed in parallel a block at a time.
 
-use std::collections::HashMap;
 use std::io::Read;
 
 use widemargin_core::{Control, Error, Place, Result, parallel};
@@ -11,6 +10,8 @@ use crate::{LibsvmError, Source};
 
 /// Text that one thread parses at a time. Its output stays in cache until it is appended.
 const BLOCK_BYTES: usize = 1 << 18;
+/// The most blocks in one read, which bounds the text that is held.
+const MOST_BLOCKS: usize = 32;
 /// The longest line.
 const MOST_LINE_BYTES: usize = 1 << 26;
 
@@ -55,12 +56,9 @@ impl RawLabels {
         if let Some((row, _)) = self.words.iter().find(|(_, word)| word.is_empty()) {
             return Err(self.refuse(LibsvmError::NoTextLabel { row: row + 1 }));
         }
-        let words: HashMap<usize, &String> =
-            self.words.iter().map(|(row, word)| (*row, word)).collect();
-        let name = |(row, number): (usize, &f64)| {
-            words.get(&row).map_or_else(|| number.to_string(), |&word| word.clone())
-        };
-        Labels::new(&self.numbers.iter().enumerate().map(name).collect::<Vec<_>>())
+        let mut names: Vec<String> = self.numbers.iter().map(f64::to_string).collect();
+        self.words.iter().for_each(|(row, word)| names[*row].clone_from(word));
+        Labels::new(&names)
     }
 }
 
@@ -78,12 +76,14 @@ pub struct LibsvmRows {
     span: usize,
 }
 
-impl LibsvmRows {
-    fn new() -> Self {
+impl Default for LibsvmRows {
+    fn default() -> Self {
         let (labels, zero_index_place, indices, values) = Default::default();
         Self { labels, zero_index_place, offsets: vec![0], indices, values, span: 0 }
     }
+}
 
+impl LibsvmRows {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.offsets.len() - 1
@@ -100,11 +100,9 @@ impl LibsvmRows {
         let mut count = 0;
         for row in 0..self.rows() {
             let span = std::mem::replace(&mut self.offsets[row], count)..self.offsets[row + 1];
-            removed.push(
-                (!span.is_empty() && self.indices[span.start] == 0)
-                    .then(|| self.values[span.start]),
-            );
-            let kept = span.start + usize::from(removed[row].is_some())..span.end;
+            let has_zero = self.indices[span.clone()].first() == Some(&0);
+            removed.push(has_zero.then(|| self.values[span.start]));
+            let kept = span.start + usize::from(has_zero)..span.end;
             self.indices.copy_within(kept.clone(), count);
             self.values.copy_within(kept.clone(), count);
             count += kept.len();
@@ -121,7 +119,8 @@ impl LibsvmRows {
         if let Some(place) = self.zero_index_place.filter(|_| first_index > 0) {
             return Err(place.error(LibsvmError::IndexZero));
         }
-        self.indices.iter_mut().for_each(|index| *index -= first_index);
+        // An index below the first wraps past the last column, which the matrix refuses.
+        self.indices.iter_mut().for_each(|index| *index = index.wrapping_sub(first_index));
         let columns = self.span.saturating_sub(first_index as usize);
         Ok((Matrix::sparse(self.offsets, self.indices, self.values, columns)?, self.labels))
     }
@@ -144,6 +143,7 @@ impl LibsvmRows {
 }
 
 /// What one thread made of its text. Lines count from the start of that text.
+#[derive(Default)]
 struct Block {
     rows: LibsvmRows,
     lines: usize,
@@ -174,18 +174,15 @@ impl Block {
         }
         let (label, rest) = if label.contains(&b':') { (&[][..], line) } else { (label, rest) };
         let number = fast_float2::parse::<f64, _>(label).ok();
+        let is_stray = |letter: char| letter.is_control() || letter == ',';
         match (number, str::from_utf8(label)) {
             (Some(number), _) if number.is_finite() => {}
             (Some(_), _) => return Err(LibsvmError::LabelNotFinite(excerpt(label))),
-            (None, Ok(word))
-                if !word.contains(|letter: char| letter.is_control() || letter == ',') =>
-            {
+            (None, Ok(word)) if !word.contains(is_stray) => {
                 rows.labels.words.push((rows.labels.numbers.len(), word.into()));
                 self.first_word_line.get_or_insert(self.lines);
             }
-            _ => {
-                return Err(LibsvmError::NotALabel(excerpt(label)));
-            }
+            _ => return Err(LibsvmError::NotALabel(excerpt(label))),
         }
         let start = rows.indices.len();
         parse_entries(rest, &mut rows.indices, &mut rows.values)?;
@@ -201,7 +198,7 @@ impl Block {
 
 /// Reads all rows. A file with none is an error.
 pub fn read_libsvm(source: Source<'_>, control: &Control) -> Result<LibsvmRows> {
-    let mut all = LibsvmRows::new();
+    let mut all = LibsvmRows::default();
     stream_libsvm(source, usize::MAX, control, |rows| {
         all = rows;
         Ok(())
@@ -223,14 +220,14 @@ pub fn stream_libsvm(
     let mut reader = decoder.utf8_passthru(true).strip_bom(true).build(source.into_reader());
     let mut text = Vec::new();
     let mut blocks = Vec::new();
-    let mut batch = LibsvmRows::new();
+    let mut batch = LibsvmRows::default();
     let mut lines = 0;
     let mut bytes = 0;
     let mut any = false;
     let mut ended = false;
     while !ended {
         control.check()?;
-        let wanted = 4 * BLOCK_BYTES * parallel::threads().min(8);
+        let wanted = BLOCK_BYTES * (4 * parallel::threads()).min(MOST_BLOCKS);
         let carried = text.len();
         let read = (&mut reader).take(wanted as u64).read_to_end(&mut text);
         ended = read.map_err(|cause| Error::io(&name, cause))? < wanted;
@@ -240,13 +237,7 @@ pub fn stream_libsvm(
             return Err(Place::new(&name).at_line(lines as u64 + 1).error(LibsvmError::LongLine));
         }
         let parts = cut_at_lines(&text[..whole], ending);
-        let block = || Block {
-            rows: LibsvmRows::new(),
-            lines: 0,
-            first_word_line: None,
-            zero_index_line: None,
-        };
-        blocks.resize_with(blocks.len().max(parts.len()), block);
+        blocks.resize_with(blocks.len().max(parts.len()), Block::default);
         let outcomes =
             parallel::map(blocks.iter_mut().zip(parts), |(block, part)| block.parse(part, ending));
         for (block, outcome) in blocks.iter_mut().zip(outcomes) {
@@ -258,7 +249,7 @@ pub fn stream_libsvm(
         text.drain(..whole);
         bytes += whole;
         if batch.rows() > 0 && (ended || bytes >= batch_bytes) {
-            visit(std::mem::replace(&mut batch, LibsvmRows::new()))?;
+            visit(std::mem::take(&mut batch))?;
             bytes = 0;
             any = true;
         }

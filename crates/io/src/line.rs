@@ -23,9 +23,8 @@ fn skip_blanks(mut text: &[u8]) -> &[u8] {
 /// The first token, and what follows it.
 pub(crate) fn split_token(text: &[u8]) -> (&[u8], &[u8]) {
     let text = skip_blanks(text);
-    text.split_at(
-        text.iter().position(|&byte| is_blank(byte) || byte == b'#').unwrap_or(text.len()),
-    )
+    let end = text.iter().position(|&byte| is_blank(byte) || byte == b'#');
+    text.split_at(end.unwrap_or(text.len()))
 }
 
 /// A token, cut to a length that suits a message.
@@ -83,8 +82,7 @@ pub fn parse_entries(
 }
 
 fn sort(indices: &mut [u32], values: &mut [f64]) -> Result<(), LibsvmError> {
-    let mut entries: Vec<(u32, f64)> =
-        indices.iter().copied().zip(values.iter().copied()).collect();
+    let mut entries: Vec<_> = indices.iter().copied().zip(values.iter().copied()).collect();
     entries.sort_by_key(|entry| entry.0);
     if let Some([_, (index, value)]) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         return Err(LibsvmError::RepeatedIndex { index: *index, value: *value });

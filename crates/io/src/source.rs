@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use widemargin_core::{Error, Place, Result};
 
 /// Bytes that are read ahead to tell the format, the encoding and the separator.
-const HEAD_BYTES: u64 = 1 << 20;
+pub(crate) const HEAD_BYTES: u64 = 1 << 20;
 /// niffler cannot tell the compression of less than this.
 const MAGIC_BYTES: u64 = 5;
 
@@ -39,6 +39,7 @@ pub struct Source<'a> {
     /// The file, if its bytes are the data's own.
     #[cfg_attr(not(feature = "tables"), allow(dead_code))]
     pub(crate) plain_file: Option<PathBuf>,
+    compressed: bool,
     pub(crate) head: Vec<u8>,
     rest: Box<dyn Read + 'a>,
 }
@@ -51,40 +52,25 @@ impl<'a> Source<'a> {
             return Self::new("standard input", std::io::stdin());
         }
         let file = File::open(path).map_err(|cause| Error::io(path.display(), cause))?;
-        Self::decompress(
-            path.display().to_string(),
-            Box::new(file),
-            path.is_file().then(|| path.into()),
-        )
+        let mut source = Self::new(&path.display().to_string(), file)?;
+        source.plain_file = (!source.compressed && path.is_file()).then(|| path.into());
+        Ok(source)
     }
 
     /// Reads from anything. `name` is for messages, and its extension hints at the format.
-    pub fn new(name: &str, reader: impl Read + 'a) -> Result<Self> {
-        Self::decompress(name.into(), Box::new(reader), None)
-    }
-
-    fn decompress(
-        name: String,
-        mut reader: Box<dyn Read + 'a>,
-        file: Option<PathBuf>,
-    ) -> Result<Self> {
-        let failed = |cause| Error::io(&name, cause);
+    pub fn new(name: &str, mut reader: impl Read + 'a) -> Result<Self> {
+        let failed = |cause| Error::io(name, cause);
         let mut magic = Vec::new();
-        let mut head = Vec::new();
-        let short = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)?
-            < MAGIC_BYTES as usize;
+        let found = (&mut reader).take(MAGIC_BYTES).read_to_end(&mut magic).map_err(failed)?;
         let whole: Box<dyn Read + 'a> = Box::new(Cursor::new(magic).chain(reader));
-        let (mut rest, compression) = match short {
+        let (mut rest, compression) = match found < MAGIC_BYTES as usize {
             true => (whole, niffler::Format::No),
-            false => niffler::get_reader(whole).map_err(|cause| Place::new(&name).error(cause))?,
+            false => niffler::get_reader(whole).map_err(|cause| Place::new(name).error(cause))?,
         };
+        let mut head = Vec::new();
         (&mut rest).take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
-        Ok(Self {
-            name,
-            plain_file: file.filter(|_| compression == niffler::Format::No),
-            head,
-            rest,
-        })
+        let compressed = compression != niffler::Format::No;
+        Ok(Self { name: name.into(), plain_file: None, compressed, head, rest })
     }
 
     /// The name that messages use.

@@ -20,7 +20,7 @@ pub(super) const MOST_COLUMNS: usize = 100_000;
 
 pub(super) struct Assembler<'a> {
     pub header: Header,
-    pub options: TableOptions,
+    pub options: &'a TableOptions,
     control: &'a Control,
     visit: &'a mut dyn FnMut(Batch) -> Result<()>,
     /// The records met before the layout was decided, with their lines.
@@ -32,20 +32,12 @@ pub(super) struct Assembler<'a> {
 impl<'a> Assembler<'a> {
     pub fn new(
         source: &str,
-        options: &TableOptions,
+        options: &'a TableOptions,
         control: &'a Control,
         visit: &'a mut dyn FnMut(Batch) -> Result<()>,
     ) -> Self {
         let header = Header { source: source.into(), ..Header::default() };
-        Self {
-            header,
-            options: options.clone(),
-            control,
-            visit,
-            early: Vec::new(),
-            batch: None,
-            rows: 0,
-        }
+        Self { header, options, control, visit, early: Vec::new(), batch: None, rows: 0 }
     }
 
     /// Takes a header that the format itself gives.
@@ -64,33 +56,24 @@ impl<'a> Assembler<'a> {
     }
 
     pub fn push(&mut self, line: u64, record: &StringRecord) -> Result<()> {
-        if record.len() > MOST_COLUMNS {
-            return Err(self
-                .error(line, TableError::TooWide { columns: record.len(), limit: MOST_COLUMNS }));
+        let cells = record.len();
+        if cells > MOST_COLUMNS {
+            let cause = TableError::TooWide { columns: cells, limit: MOST_COLUMNS };
+            return Err(self.error(line, cause));
         }
-        if record
-            .as_slice()
-            .trim_matches(|letter: char| letter.is_whitespace() || letter == '\x1a')
-            .is_empty()
-        {
+        if record.as_slice().chars().all(|letter| letter.is_whitespace() || letter == '\x1a') {
             return Ok(());
         }
         let Some(batch) = &mut self.batch else {
             self.early.push((line, record.clone()));
-            let held = self.early.len() * (record.as_slice().len() + record.len());
-            return if self.early.len() < LOOKAHEAD
-                && (held < LOOKAHEAD_BYTES || self.early.len() < LEAST_LOOKAHEAD)
-            {
-                Ok(())
-            } else {
-                self.decide()
-            };
+            let held = self.early.len() * (record.as_slice().len() + cells);
+            let enough = if held < LOOKAHEAD_BYTES { LOOKAHEAD } else { LEAST_LOOKAHEAD };
+            return if self.early.len() < enough { Ok(()) } else { self.decide() };
         };
         let width = batch.header.names.len();
         // A workbook does not store the blank cells at the end of a row.
-        let short = record.len() < width && self.header.separator.is_some();
+        let short = cells < width && self.header.separator.is_some();
         if short || record.iter().skip(width).any(|cell| !cell.trim().is_empty()) {
-            let cells = record.len();
             let cause = match batch.header.names.get(cells) {
                 Some(next) => TableError::ShortRow { cells, columns: width, next: next.clone() },
                 None => TableError::LongRow { cells, columns: width },
@@ -109,7 +92,7 @@ impl<'a> Assembler<'a> {
 
     fn decide(&mut self) -> Result<()> {
         let early = std::mem::take(&mut self.early);
-        let first_row = layout::decide(&early, &self.options, &mut self.header)?;
+        let first_row = layout::decide(&early, self.options, &mut self.header)?;
         self.batch = Some(Batch::new(Arc::new(self.header.clone())));
         early[first_row..].iter().try_for_each(|(line, record)| self.push(*line, record))
     }

@@ -7,6 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 use widemargin_core::{Error, Place, Result};
 
 use super::assembler::Assembler;
+use crate::source::HEAD_BYTES;
 use crate::{Source, TableError};
 
 /// The longest record.
@@ -15,8 +16,8 @@ const MOST_RECORD_BYTES: u64 = 1 << 24;
 const SAMPLE_LINES: usize = 60;
 
 pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<()> {
-    let whole_lines =
-        memchr::memrchr2(b'\n', b'\r', &source.head).filter(|_| source.head.len() >= 1 << 20);
+    let cut_short = source.head.len() >= HEAD_BYTES as usize;
+    let whole_lines = memchr::memrchr2(b'\n', b'\r', &source.head).filter(|_| cut_short);
     let head = &source.head[..whole_lines.unwrap_or(source.head.len())];
     let encoding =
         Encoding::for_label(csv_nose::detect_encoding(head).name.as_bytes()).unwrap_or(UTF_8);
@@ -31,39 +32,26 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
 
     // UTF-8 passes through unchanged, so that a bad byte is an error and not a replacement.
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder
-        .encoding(Some(encoding).filter(|&found| found != UTF_8))
-        .utf8_passthru(true)
-        .strip_bom(true);
+    decoder.encoding((encoding != UTF_8).then_some(encoding)).utf8_passthru(true).strip_bom(true);
     let text = decoder.build(source.into_reader()).take(0);
     let mut builder = csv::ReaderBuilder::new();
-    let mut reader = builder
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .buffer_capacity(1 << 16)
-        .from_reader(text);
+    builder.delimiter(separator).has_headers(false).flexible(true).buffer_capacity(1 << 16);
+    let mut reader = builder.from_reader(text);
     let mut record = StringRecord::new();
     let mut line = 0;
     loop {
         reader.get_mut().set_limit(MOST_RECORD_BYTES);
         let outcome = reader.read_record(&mut record);
         let ended = reader.position().line().saturating_sub(lag).max(line + 1);
-        let spanned = ended > line + 1 && record.as_slice().contains('\n');
-        let start = ended
-            .saturating_sub(if spanned {
-                record.as_slice().matches('\n').count() as u64
-            } else {
-                0
-            })
-            .max(line + 1);
+        let breaks = if ended > line + 1 { record.as_slice().matches('\n').count() } else { 0 };
+        let start = ended.saturating_sub(breaks as u64).max(line + 1);
         line = ended;
         if reader.get_ref().limit() == 0 {
             return Err(assembler.error(start, TableError::HugeRow));
         }
         match outcome.map_err(csv::Error::into_kind) {
             Ok(false) => return Ok(()),
-            Ok(true) if spanned && swallows_rows(&record, separator) => {
+            Ok(true) if breaks > 0 && swallows_rows(&record, separator) => {
                 return Err(assembler.error(start, TableError::OpenQuote));
             }
             Ok(true) if separator == b' ' => {
@@ -73,9 +61,7 @@ pub(super) fn read(source: Source<'_>, assembler: &mut Assembler<'_>) -> Result<
             Err(csv::ErrorKind::Io(cause)) => {
                 return Err(Error::io(&assembler.header.source, cause));
             }
-            Err(_) => {
-                return Err(assembler.error(start, TableError::Encoding));
-            }
+            Err(_) => return Err(assembler.error(start, TableError::Encoding)),
         }
     }
 }
@@ -92,10 +78,8 @@ fn detect_separator(sample: &str) -> Result<u8> {
     let lines = sample.split(['\r', '\n']).filter(|line| line.contains(char::is_alphanumeric));
     let lines: Vec<&str> = lines.take(SAMPLE_LINES).collect();
     // The detector uses rayon, and the global pool would deadlock after a fork.
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(1)
-        .build()
-        .map_err(|cause| Error::Threads(cause.into()))?;
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build();
+    let pool = pool.map_err(|cause| Error::Threads(cause.into()))?;
     let detected =
         pool.install(|| csv_nose::Sniffer::new().sniff_bytes(lines.join("\n").as_bytes()));
     let usual = |separator: &u8| b",;\t| ".contains(separator);

@@ -66,35 +66,28 @@ pub(super) fn decide(
     let (line, first) = &records[top];
     let named = options.header.or(names_expected(first).then_some(true));
     let named = named.or_else(|| looks_like_header(first, &records[top + 1..]));
-    let named = named.ok_or_else(|| {
-        Place::new(&header.source).at_line(*line).error(TableError::AmbiguousHeader)
-    })?;
+    let refuse = |line, cause| Place::new(&header.source).at_line(line).error(cause);
+    let named = named.ok_or_else(|| refuse(*line, TableError::AmbiguousHeader))?;
     if !named {
         // With no header below it, a mostly blank row of full width is data.
         let full =
             |record: &StringRecord| record.len() >= usual && !record[0].contains([' ', '#', '=']);
         top = records[..top].iter().position(|(_, record)| full(record)).unwrap_or(top);
     }
-    let first = &records[top].1;
-    let width = if header.separator.is_some() && named {
-        used_width(first).max(widest.min(first.len()))
-    } else {
-        widest
+    let (line, first) = &records[top];
+    // A workbook does not store the blank cells at the end of a row.
+    let width = if header.separator.is_some() { widest.min(first.len()) } else { widest };
+    let name = |at: usize| match first.get(at).map_or("", str::trim) {
+        _ if !named => (at + 1).to_string(),
+        "" => format!("unnamed {}", at + 1),
+        name => name.into(),
     };
-    let width = if header.separator.is_some() { width.min(first.len()) } else { width };
-    let name =
-        |at: usize| first.get(at).map(str::trim).filter(|_| named).filter(|name| !name.is_empty());
-    let unnamed =
-        |at: usize| if named { format!("unnamed {}", at + 1) } else { (at + 1).to_string() };
-    header.names =
-        (0..width).map(|at| name(at).map_or_else(|| unnamed(at), String::from)).collect();
+    header.names = (0..width).map(name).collect();
     header.named = named;
     header.title_lines = top;
     let mut seen = HashSet::new();
     match header.names.iter().find(|name| !seen.insert(*name)) {
-        Some(name) => Err(Place::new(&header.source)
-            .at_line(records[top].0)
-            .error(TableError::RepeatedName(name.clone()))),
+        Some(name) => Err(refuse(*line, TableError::RepeatedName(name.clone()))),
         None => Ok(top + usize::from(named)),
     }
 }

@@ -6,11 +6,11 @@ mod layout;
 mod parquet;
 mod xlsx;
 
-use assembler::Assembler;
-pub use layout::TableOptions;
 use widemargin_core::{Control, Result};
 use widemargin_data::Batch;
 
+use self::assembler::Assembler;
+pub use self::layout::TableOptions;
 use crate::{Format, Source};
 
 /// Passes `visit` the rows a batch at a time. A table with no rows is an error.

@@ -6,8 +6,10 @@ use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use csv::StringRecord;
+use parquet::basic::LogicalType;
 use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
 use parquet::record::Field;
+use parquet::schema::types::TypePtr;
 use widemargin_core::{Error, Place, Result};
 
 use super::assembler::Assembler;
@@ -62,12 +64,9 @@ fn read_rows(input: impl ChunkReader + 'static, assembler: &mut Assembler<'_>) -
 }
 
 /// The row reader gives such timestamps as bare integers.
-fn is_in_nanoseconds(columns: &[parquet::schema::types::TypePtr], name: &str) -> bool {
-    let mut stamps = columns.iter().filter(|column| {
-        matches!(
-            column.get_basic_info().logical_type_ref(),
-            Some(parquet::basic::LogicalType::Timestamp { .. })
-        )
-    });
-    stamps.any(|column| column.name() == name)
+fn is_in_nanoseconds(columns: &[TypePtr], name: &str) -> bool {
+    columns.iter().any(|column| {
+        let kind = column.get_basic_info().logical_type_ref();
+        matches!(kind, Some(LogicalType::Timestamp { .. })) && column.name() == name
+    })
 }

@@ -47,12 +47,9 @@ fn text(value: &DataRef<'_>) -> String {
     match value {
         DataRef::DateTime(moment) if moment.is_datetime() => {
             let (year, month, day, hour, minute, second, _) = moment.to_ymd_hms_milli();
-            let time = if (hour, minute, second) == (0, 0, 0) {
-                String::new()
-            } else {
-                format!(" {hour:02}:{minute:02}:{second:02}")
-            };
-            format!("{year:04}-{month:02}-{day:02}{time}")
+            let date = format!("{year:04}-{month:02}-{day:02}");
+            let midnight = (hour, minute, second) == (0, 0, 0);
+            if midnight { date } else { format!("{date} {hour:02}:{minute:02}:{second:02}") }
         }
         DataRef::DateTime(duration) => duration.as_f64().to_string(),
         other => calamine::Data::from(other.clone()).to_string(),

@@ -56,18 +56,14 @@ pub(crate) fn excerpt(cell: &str) -> String {
 
 /// Whether a cell says that it has no value, in a column of any kind.
 pub(crate) fn is_blank(cell: &str) -> bool {
-    cell.is_empty()
-        || ["NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "NaT"]
-            .iter()
-            .any(|mark| mark.eq_ignore_ascii_case(cell))
+    const MARKS: [&str; 8] = ["NA", "N/A", "NaN", "null", "?", "#N/A", "<NA>", "NaT"];
+    cell.is_empty() || MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
 /// Whether a cell is blank among numbers or dates. These marks could be real categories.
 pub(crate) fn is_blank_numeric(cell: &str) -> bool {
-    is_blank(cell)
-        || ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"]
-            .iter()
-            .any(|mark| mark.eq_ignore_ascii_case(cell))
+    const MARKS: [&str; 7] = ["-", "--", "\u{2013}", "\u{2014}", ".", "none", "missing"];
+    is_blank(cell) || MARKS.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
 }
 
 /// What the spellings of one category share: all but letter case, spacing, a final full stop and
@@ -84,10 +80,9 @@ pub(crate) fn category_key(cell: &str) -> String {
 pub fn respelled(names: Vec<String>, known: &[String]) -> Vec<String> {
     let keys: rustc_hash::FxHashMap<String, &String> =
         known.iter().map(|name| (category_key(name), name)).collect();
-    let respell = |name: String| {
-        keys.get(&category_key(&name))
-            .filter(|_| !known.contains(&name))
-            .map_or(name, |&known| known.clone())
+    let respell = |name: String| match keys.get(&category_key(&name)) {
+        Some(&spelling) if !known.contains(&name) => spelling.clone(),
+        _ => name,
     };
     names.into_iter().map(respell).collect()
 }
@@ -128,14 +123,12 @@ fn dressed_number(cell: &str) -> Readings {
         let leads = (1..=3).contains(&first.len()) && !first.starts_with('0');
         let grouped =
             digits(first) && groups.clone().all(|group| leads && group.len() == 3 && digits(group));
-        let plain = format!(
-            "{sign}{first}{}{}",
-            groups.collect::<String>(),
-            fraction.replacen(decimal, ".", 1)
-        );
-        let value = fast_float2::parse::<f64, _>(&plain)
-            .ok()
-            .filter(|_| grouped && !fraction.contains(thousands))?;
+        if !grouped || fraction.contains(thousands) {
+            return None;
+        }
+        let rest: String = groups.collect();
+        let plain = format!("{sign}{first}{rest}{}", fraction.replacen(decimal, ".", 1));
+        let value: f64 = fast_float2::parse(&plain).ok()?;
         Some(value / divisor).filter(|value| value.is_finite())
     })
 }

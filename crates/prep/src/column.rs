@@ -1,7 +1,7 @@
 //! Reading one column of a table as numbers, dates or categories.
 
 use rustc_hash::FxHashMap;
-use widemargin_core::{Result, parallel};
+use widemargin_core::{Error, Result, parallel};
 use widemargin_data::{Batch, Classes, Decimal, Labels};
 
 use crate::PrepError;
@@ -32,11 +32,9 @@ impl Column {
             Self::Categories(names, codes) => {
                 let blanks = u32::from(names.first().is_some_and(String::is_empty));
                 let classes = Classes::Text(names[blanks as usize..].to_vec());
-                let labels = Labels {
-                    classes,
-                    codes: codes.iter().map(|code| code.saturating_sub(blanks)).collect(),
-                };
-                Ok((labels, codes.iter().map(|&code| code >= blanks).collect()))
+                let present = codes.iter().map(|&code| code >= blanks).collect();
+                let codes = codes.iter().map(|code| code.saturating_sub(blanks)).collect();
+                Ok((Labels { classes, codes }, present))
             }
         }
     }
@@ -88,16 +86,14 @@ pub(crate) fn kind_of(batches: &[Batch], column: usize) -> Option<Kind> {
     let mostly = |read: fn(&str) -> Readings| {
         2 * sample.iter().filter(|cell| read(cell) != [None; 2]).count() >= sample.len().max(1)
     };
-    Some(if mostly(cells::number) {
-        Kind::Number
-    } else if mostly(cells::date) {
-        Kind::Date
-    } else {
-        Kind::Category
-    })
+    match mostly(cells::number) {
+        true => Some(Kind::Number),
+        false if mostly(cells::date) => Some(Kind::Date),
+        false => Some(Kind::Category),
+    }
 }
 
-/// Appends a column of one batch under one convention, or under whichever can read each cell.
+/// Reads a column of one batch under one convention, or under whichever can read each cell.
 fn read_batch(
     batch: &Batch,
     place: usize,
@@ -132,22 +128,11 @@ struct ColumnEvidence<'a> {
 }
 
 impl ColumnEvidence<'_> {
-    fn refuse(
-        &self,
-        at: Option<Position>,
-        cause: impl Fn(String, Kind) -> PrepError,
-    ) -> Result<()> {
+    /// Fails at a cell, if there is one. `cause` gets its text.
+    fn refuse(&self, at: Option<Position>, cause: impl Fn(String) -> PrepError) -> Result<()> {
         let Some((batch, row)) = at else { return Ok(()) };
         let cell = cells::excerpt(self.batches[batch].cell(row, self.column));
-        Err(self.batches[batch].place(row, self.column).error(cause(cell, self.kind)))
-    }
-
-    fn check_readable(&self, training: bool) -> Result<()> {
-        self.refuse(self.evidence.unreadable, |cell, kind| PrepError::Unreadable {
-            cell,
-            kind,
-            training,
-        })
+        Err(self.batches[batch].place(row, self.column).error(cause(cell)))
     }
 
     /// The column's convention: one that is `fixed`, else its own, else the `table`'s, else a
@@ -172,22 +157,21 @@ impl ColumnEvidence<'_> {
             Some(side) => only[1 - side],
             None => only[0].zip(only[1]).map(|(one, other)| one.max(other)),
         };
-        self.refuse(clash, |cell, kind| PrepError::MixedConventions { cell, kind })?;
-        self.refuse(ambiguous.filter(|_| side.is_none()), |cell, kind| PrepError::Ambiguous {
-            cell,
-            kind,
-        })?;
+        let kind = self.kind;
+        self.refuse(clash, |cell| PrepError::MixedConventions { cell, kind })?;
+        let undecided = ambiguous.filter(|_| side.is_none());
+        self.refuse(undecided, |cell| PrepError::Ambiguous { cell, kind })?;
         Ok(side)
     }
 }
 
 /// Reads columns of one table, remembering the conventions that it has shown.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Reader {
     /// What the user stated.
-    pub stated: Conventions,
+    stated: Conventions,
     /// For numbers and for dates: the convention seen so far, or else the one to fall back on.
-    pub known: [Option<usize>; 2],
+    known: [Option<usize>; 2],
     /// For each: whether a cell was read by `known` that the other convention reads differently.
     relied_on: [bool; 2],
 }
@@ -211,6 +195,7 @@ impl Reader {
         wanted: &[(usize, Kind)],
         training: bool,
     ) -> Result<Vec<Column>> {
+        let header = &batches.first().ok_or_else(|| Error::data(PrepError::NoRows))?.header;
         let numeric: Vec<(usize, Kind)> =
             wanted.iter().copied().filter(|&(_, kind)| kind != Kind::Category).collect();
         let (mut values, evidence) = read_numeric(batches, &numeric, 0);
@@ -218,15 +203,15 @@ impl Reader {
             let own = || (0..numeric.len()).filter(|&at| numeric[at].1 == kind);
             let table = own().fold(Evidence::default(), |all, at| all.merge(evidence[at]));
             // A workbook's or Parquet file's numbers are not text.
-            let typed =
-                (kind == Kind::Number && batches[0].header.separator.is_none()).then_some(0);
+            let typed = (kind == Kind::Number && header.separator.is_none()).then_some(0);
             let stated = sides(self.stated)[slot];
             let settled = self.known[slot].filter(|_| self.relied_on[slot]);
             let general = stated.or(typed).or(settled).or(table.shown());
             for at in own() {
                 let column =
                     ColumnEvidence { batches, column: numeric[at].0, kind, evidence: evidence[at] };
-                column.check_readable(training)?;
+                let unreadable = |cell| PrepError::Unreadable { cell, kind, training };
+                column.refuse(evidence[at].unreadable, unreadable)?;
                 let side = column.convention(stated.or(settled), general, self.known[slot])?;
                 if evidence[at].ambiguous.is_some() {
                     if side == Some(1) {
@@ -261,21 +246,12 @@ fn read_numeric(
     let mut values: Vec<Vec<f64>> = wanted.iter().map(|_| vec![0.0; rows]).collect();
     let mut rests: Vec<&mut [f64]> = values.iter_mut().map(|column| &mut column[..]).collect();
     let shares = batches.iter().enumerate().map(|(place, batch)| {
-        (
-            place,
-            batch,
-            rests
-                .iter_mut()
-                .filter_map(|rest| rest.split_off_mut(..batch.rows()))
-                .collect::<Vec<_>>(),
-        )
+        let outs = rests.iter_mut().filter_map(|rest| rest.split_off_mut(..batch.rows()));
+        (place, batch, outs.collect::<Vec<_>>())
     });
     let parts = parallel::map(shares, |(place, batch, outs)| {
-        wanted
-            .iter()
-            .zip(outs)
-            .map(|(&column, out)| read_batch(batch, place, column, side, out))
-            .collect::<Vec<_>>()
+        let read = |(&column, out)| read_batch(batch, place, column, side, out);
+        wanted.iter().zip(outs).map(read).collect::<Vec<_>>()
     });
     let evidence = (0..wanted.len())
         .map(|at| parts.iter().fold(Evidence::default(), |all, part| all.merge(part[at])));
@@ -302,18 +278,15 @@ fn read_categories(batches: &[Batch], column: usize) -> Column {
         codes.iter().for_each(|&code| tallies[code as usize] += 1);
         own.iter().zip(tallies).for_each(|(name, tally)| *counts.entry(name).or_default() += tally);
     }
-    let mut spellings: Vec<_> = counts
-        .into_iter()
-        .map(|(name, count)| (cells::category_key(name), std::cmp::Reverse(count), name))
-        .collect();
+    let ranked = |(name, count)| (cells::category_key(name), std::cmp::Reverse(count), name);
+    let mut spellings: Vec<_> = counts.into_iter().map(ranked).collect();
     spellings.sort_unstable();
     let mut groups: Vec<_> = spellings.chunk_by(|left, right| left.0 == right.0).collect();
     groups.sort_unstable_by_key(|group| group[0].2);
-    let numbers: FxHashMap<&str, u32> = groups
-        .iter()
-        .zip(0..)
-        .flat_map(|(group, number)| group.iter().map(move |entry| (entry.2, number)))
-        .collect();
+    let mut numbers = FxHashMap::default();
+    for (group, number) in groups.iter().zip(0..) {
+        numbers.extend(group.iter().map(|&(_, _, name)| (name, number)));
+    }
     let codes = parallel::map(&parts, |(codes, own)| {
         let renumbered: Vec<u32> = own.iter().map(|name| numbers[name]).collect();
         codes.iter().map(|&code| renumbered[code as usize]).collect::<Vec<u32>>()

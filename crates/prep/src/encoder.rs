@@ -1,8 +1,11 @@
 //! Turning a table's columns into features.
 
+use rustc_hash::FxHashMap;
 use widemargin_core::{Error, Result, parallel};
 use widemargin_data::Matrix;
 
+use crate::cells::category_key;
+use crate::scaling::build;
 use crate::{Affine, Column, Conventions, Frame, Kind, PrepError, Scaling};
 
 /// How one column becomes features.
@@ -43,6 +46,11 @@ impl Encoding {
         }
     }
 
+    /// The scaling of its features.
+    pub fn map(&self) -> Affine {
+        if let Self::Numeric { map, .. } = self { *map } else { Affine::IDENTITY }
+    }
+
     fn fit(column: &Column, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         match column {
@@ -50,25 +58,18 @@ impl Encoding {
                 let fill = median(values, weights);
                 let filled: Vec<f64> =
                     values.iter().map(|&value| if value.is_nan() { fill } else { value }).collect();
-                let map = Affine::of_values(
-                    if rule == Scaling::Auto { Scaling::Standard } else { rule },
-                    &filled,
-                    weights,
-                )?;
-                Ok(Self::Numeric { kind: *kind, fill, map })
+                let rule = if rule == Scaling::Auto { Scaling::Standard } else { rule };
+                Ok(Self::Numeric {
+                    kind: *kind,
+                    fill,
+                    map: Affine::of_values(rule, &filled, weights)?,
+                })
             }
             Column::Categories(all, codes) => {
                 let mut totals = vec![0.0; all.len()];
-                codes
-                    .iter()
-                    .enumerate()
-                    .for_each(|(row, &code)| totals[code as usize] += weight(row));
-                let (names, totals): (Vec<String>, Vec<f64>) = all
-                    .iter()
-                    .zip(totals)
-                    .filter(|(_, total)| *total > 0.0)
-                    .map(|(name, total)| (name.clone(), total))
-                    .unzip();
+                (0..codes.len()).for_each(|row| totals[codes[row] as usize] += weight(row));
+                let seen = all.iter().cloned().zip(totals).filter(|&(_, total)| total > 0.0);
+                let (names, totals): (Vec<String>, Vec<f64>) = seen.unzip();
                 let commonest =
                     (0..names.len()).rev().max_by(|&a, &b| totals[a].total_cmp(&totals[b]));
                 let fill =
@@ -88,16 +89,7 @@ impl Encoding {
             Ok(at) => Some(at as u32),
             Err(_) if text.is_empty() => Some(*fill),
             Err(_) => {
-                let loose = loose.get_or_insert_with(|| {
-                    let mut keys = rustc_hash::FxHashMap::<String, Option<u32>>::default();
-                    (0..).zip(names).for_each(|(at, name)| {
-                        _ = keys
-                            .entry(loose_key(name))
-                            .and_modify(|one| *one = None)
-                            .or_insert(Some(at))
-                    });
-                    keys
-                });
+                let loose = loose.get_or_insert_with(|| by_loose_key(names));
                 loose.get(&loose_key(text)).copied().flatten()
             }
         };
@@ -107,10 +99,16 @@ impl Encoding {
 
 /// A category without its spelling, be it of a word or of a number.
 fn loose_key(name: &str) -> String {
-    name.parse::<f64>().map_or_else(
-        |_| crate::cells::category_key(name).to_lowercase(),
-        |number| number.to_string(),
-    )
+    name.parse::<f64>().map_or_else(|_| category_key(name).to_lowercase(), |own| own.to_string())
+}
+
+/// The category that each loose key stands for, or `None` if several share it.
+fn by_loose_key(names: &[String]) -> FxHashMap<String, Option<u32>> {
+    let mut keys = FxHashMap::default();
+    for (at, name) in (0..).zip(names) {
+        keys.entry(loose_key(name)).and_modify(|one| *one = None).or_insert(Some(at));
+    }
+    keys
 }
 
 /// The weighted median of the values that are not blank, or zero if there are none.
@@ -121,12 +119,8 @@ fn median(values: &[f64], weights: Option<&[f64]>) -> f64 {
         weights.filter(|weights| weights.iter().any(|&weight| weight != 0.0 && weight != 1.0))
     else {
         let mut kept: Vec<f64> = present.map(|row| values[row]).collect();
-        let middle = kept.len().saturating_sub(1) / 2;
-        return if kept.is_empty() {
-            0.0
-        } else {
-            *kept.select_nth_unstable_by(middle, f64::total_cmp).1
-        };
+        let Some(last) = kept.len().checked_sub(1) else { return 0.0 };
+        return *kept.select_nth_unstable_by(last / 2, f64::total_cmp).1;
     };
     let mut kept: Vec<(f64, f64)> = present.map(|row| (values[row], weights[row])).collect();
     kept.sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
@@ -182,14 +176,8 @@ impl Encoder {
             Encoding::Numeric { kind: Kind::Number, fill: f64::NAN, map: Affine::IDENTITY };
         let fields =
             (0..names.len()).map(|column| Field { column, encoding: encoding.clone() }).collect();
-        Self {
-            names,
-            named: true,
-            fields,
-            label: None,
-            weight: None,
-            conventions: Conventions::default(),
-        }
+        let conventions = Conventions::default();
+        Self { names, named: true, fields, label: None, weight: None, conventions }
     }
 
     /// The number of features.
@@ -210,9 +198,8 @@ impl Encoder {
 
     /// Fails unless rows of `width` numbers can stand for the table.
     pub(crate) fn check_numeric(&self, width: usize) -> Result<()> {
-        if width == self.fields.len()
-            && self.fields.iter().all(|field| field.encoding.kind() == Kind::Number)
-        {
+        let numbers = self.fields.iter().all(|field| field.encoding.kind() == Kind::Number);
+        if numbers && width == self.fields.len() {
             return Ok(());
         }
         let names = self.fields.iter().map(|field| self.names[field.column].clone());
@@ -233,37 +220,27 @@ impl Encoder {
     pub fn encode(&self, columns: &[&Column], rows: usize) -> Result<Matrix<'static>> {
         let fields = || self.fields.iter().map(|field| &field.encoding).zip(columns);
         let lookups: Vec<_> = fields().map(|(encoding, column)| encoding.lookup(column)).collect();
-        crate::scaling::build(
-            rows,
-            self.width(),
-            2 * self.width() > 3 * self.fields.len(),
-            |rows, builder| {
-                for row in rows {
-                    let mut first = 0;
-                    for ((encoding, column), lookup) in fields().zip(&lookups) {
-                        match (encoding, column) {
-                            (Encoding::Numeric { fill, map, .. }, Column::Numeric(_, values)) => {
-                                builder.push(
-                                    first,
-                                    map.apply(if values[row].is_nan() {
-                                        *fill
-                                    } else {
-                                        values[row]
-                                    }),
-                                );
-                            }
-                            (Encoding::OneHot { .. }, Column::Categories(_, codes)) => {
-                                lookup[codes[row] as usize]
-                                    .into_iter()
-                                    .for_each(|at| builder.push(first + at as usize, 1.0));
-                            }
-                            _ => {}
+        let sparse = 2 * self.width() > 3 * self.fields.len();
+        build(rows, self.width(), sparse, |rows, builder| {
+            for row in rows {
+                let mut first = 0;
+                for ((encoding, column), lookup) in fields().zip(&lookups) {
+                    match (encoding, column) {
+                        (Encoding::Numeric { fill, map, .. }, Column::Numeric(_, values)) => {
+                            let value = if values[row].is_nan() { *fill } else { values[row] };
+                            builder.push(first, map.apply(value));
                         }
-                        first += encoding.width();
+                        (Encoding::OneHot { .. }, Column::Categories(_, codes)) => {
+                            if let Some(at) = lookup[codes[row] as usize] {
+                                builder.push(first + at as usize, 1.0);
+                            }
+                        }
+                        _ => {}
                     }
-                    builder.end_row();
+                    first += encoding.width();
                 }
-            },
-        )
+                builder.end_row();
+            }
+        })
     }
 }

@@ -32,7 +32,8 @@ pub enum PrepError {
     ColumnCount { given: usize, trained: usize },
     #[error("column {0:?} is missing, and the model needs it")]
     MissingColumn(String),
-    #[error("the label column{} is missing", .0.as_ref().map_or(String::new(), |name| format!(" {name:?}")))]
+    #[error("the label column{} is missing",
+        .0.as_ref().map_or(String::new(), |name| format!(" {name:?}")))]
     MissingLabel(Option<String>),
     #[error("this model needs a table with the columns {}", .0.join(", "))]
     NeedsTable(Vec<String>),

@@ -75,64 +75,44 @@ impl Frame {
         for (name, kind) in &roles.kinds {
             stated[header.find(name)?] = Some(*kind);
         }
-        let ignored: Vec<usize> = roles
-            .ignore
-            .iter()
-            .chain(&roles.group)
-            .map(|name| header.find(name))
-            .collect::<Result<_>>()?;
-        if let Some(both) = label.filter(|&label| weight == Some(label) || ignored.contains(&label))
-        {
-            return Err(
-                Place::new(&header.source).error(PrepError::LabelRole(header.names[both].clone()))
-            );
+        let ignored = roles.ignore.iter().chain(&roles.group).map(|name| header.find(name));
+        let ignored = ignored.collect::<Result<Vec<usize>>>()?;
+        if let Some(both) = label.filter(|&at| weight == Some(at) || ignored.contains(&at)) {
+            let cause = PrepError::LabelRole(header.names[both].clone());
+            return Err(Place::new(&header.source).error(cause));
         }
         let mut wanted = Vec::new();
         let mut skipped = Vec::new();
         for (column, &stated) in stated.iter().enumerate() {
-            let special = [label, weight].contains(&Some(column));
-            match stated.or_else(|| {
-                if weight == Some(column) { Some(Kind::Number) } else { kind_of(batches, column) }
-            }) {
-                _ if ignored.contains(&column) && !special => {
-                    skipped.push((column, Skipped::Ignored))
-                }
-                Some(Kind::Date) | None if label == Some(column) => {
-                    wanted.push((column, Kind::Category))
-                }
-                Some(Kind::Number)
-                    if label == Some(column)
-                        && stated.is_none()
-                        && has_leading_zeros(&batches[0], column) =>
-                {
-                    wanted.push((column, Kind::Category));
-                }
+            let kind = if label == Some(column) {
+                Some(label_kind(batches, column, stated))
+            } else if weight == Some(column) {
+                stated.or(Some(Kind::Number))
+            } else if ignored.contains(&column) {
+                skipped.push((column, Skipped::Ignored));
+                continue;
+            } else {
                 // An identifier may mix numbers and text.
-                Some(_)
-                    if stated.is_none()
-                        && !special
-                        && names_an_identifier(&header.names[column]) =>
-                {
-                    wanted.push((column, Kind::Category));
-                }
+                let identifier = names_an_identifier(&header.names[column]);
+                let found = |kind| if identifier { Kind::Category } else { kind };
+                stated.or_else(|| kind_of(batches, column).map(found))
+            };
+            match kind {
                 Some(kind) => wanted.push((column, kind)),
                 None => skipped.push((column, Skipped::Constant)),
             }
         }
         let mut reader = Reader::new(roles.conventions, Conventions::default());
         let columns = reader.read(batches, &wanted, true)?;
-        let rows = batches.iter().map(Batch::rows).sum();
-        let features = Vec::new();
-        let conventions = reader.conventions();
         let mut frame = Self {
             header,
-            rows,
-            features,
+            rows: batches.iter().map(Batch::rows).sum(),
+            features: Vec::new(),
             skipped,
             label: None,
             weights: None,
             groups: None,
-            conventions,
+            conventions: reader.conventions(),
         };
         if let Some(place) = group
             && let Some(Column::Categories(_, codes)) =
@@ -171,10 +151,8 @@ impl Frame {
             }
             Column::Numeric(_, values) => {
                 let mut filled = values.iter().filter(|value| !value.is_nan());
-                filled
-                    .next()
-                    .is_none_or(|first| filled.all(|value| value == first))
-                    .then_some(Skipped::Constant)
+                let constant = filled.next().is_none_or(|first| filled.all(|value| value == first));
+                constant.then_some(Skipped::Constant)
             }
         };
         match (reason, &column) {
@@ -192,11 +170,14 @@ impl Frame {
         Ok(())
     }
 
-    /// Leaves out a first column that counts the rows, or that holds serial numbers and has no name.
+    /// Leaves out a first column that counts the rows, or that has serial numbers and no name.
     fn drop_counter(&mut self, stated: &[Option<Kind>]) {
         let [(0, Column::Numeric(Kind::Number, values)), _, ..] = &self.features[..] else {
             return;
         };
+        if stated[0].is_some() || self.rows < ROWS_TO_JUDGE {
+            return;
+        }
         let counts = (0.0..=1.0).contains(&values[0])
             && values.windows(2).all(|pair| pair[1] == pair[0] + 1.0);
         let serial = || {
@@ -206,21 +187,20 @@ impl Frame {
             10 * sorted.len() >= 9 * values.len() && sorted[sorted.len() / 10] >= 1e4
         };
         let whole = values.iter().all(|value| value.fract() == 0.0);
-        if stated[0].is_none()
-            && self.rows >= ROWS_TO_JUDGE
-            && whole
-            && (counts || !self.header.named && serial())
-        {
+        if whole && (counts || !self.header.named && serial()) {
             self.features.remove(0);
             self.skipped.push((0, Skipped::Identifier));
         }
     }
 }
 
-/// Whether a column has codes such as `007`, which would not survive being read as numbers.
-fn has_leading_zeros(batch: &Batch, column: usize) -> bool {
-    (0..batch.rows())
-        .any(|row| matches!(batch.cell(row, column).as_bytes(), [b'0', b'0'..=b'9', ..]))
+/// Labels are numbers or categories.
+fn label_kind(batches: &[Batch], column: usize, stated: Option<Kind>) -> Kind {
+    // Codes such as `007` would not survive being read as numbers.
+    let padded = |row| matches!(batches[0].cell(row, column).as_bytes(), [b'0', b'0'..=b'9', ..]);
+    let numbers = stated.or_else(|| kind_of(batches, column)) == Some(Kind::Number);
+    let codes = stated.is_none() && (0..batches[0].rows()).any(padded);
+    if numbers && !codes { Kind::Number } else { Kind::Category }
 }
 
 fn names_an_identifier(name: &str) -> bool {
@@ -237,9 +217,6 @@ fn names_an_identifier(name: &str) -> bool {
 pub(crate) fn check_weights(batches: &[Batch], column: usize, weights: &[f64]) -> Result<()> {
     let places = batches.iter().flat_map(|batch| (0..batch.rows()).map(move |row| (batch, row)));
     let mut bad = places.zip(weights).filter(|(_, weight)| !(0.0..).contains(*weight));
-    bad.next().map_or(Ok(()), |((batch, row), _)| {
-        Err(batch
-            .place(row, column)
-            .error(PrepError::Weight(cells::excerpt(batch.cell(row, column)))))
-    })
+    let Some(((batch, row), _)) = bad.next() else { return Ok(()) };
+    Err(batch.place(row, column).error(PrepError::Weight(cells::excerpt(batch.cell(row, column)))))
 }

@@ -4,6 +4,8 @@ use widemargin_core::Result;
 use widemargin_data::{ColumnIndex, Matrix};
 use widemargin_simd::{Level, dispatch, slice};
 
+use crate::scaling::build;
+
 /// A fitted projection. Sparse rows are centred through `offsets`, so they are never made dense.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pca {
@@ -42,14 +44,11 @@ impl Pca {
 
     /// The rows' coordinates.
     pub fn apply(&self, matrix: &Matrix<'_>) -> Result<Matrix<'static>> {
-        crate::scaling::build(matrix.rows(), self.components(), false, |rows, builder| {
+        build(matrix.rows(), self.components(), false, |rows, builder| {
             let mut coordinates = vec![0.0; self.components()];
             for row in rows {
                 self.project(matrix, row, &mut coordinates);
-                coordinates
-                    .iter()
-                    .enumerate()
-                    .for_each(|(column, &value)| builder.push(column, value));
+                (0..).zip(&coordinates).for_each(|(column, &value)| builder.push(column, value));
                 builder.end_row();
             }
         })

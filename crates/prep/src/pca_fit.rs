@@ -41,38 +41,25 @@ impl Pca {
         matrix.check_finite()?;
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let total: f64 = (0..matrix.rows()).map(weight).sum();
-        let rows: Vec<_> = (0..matrix.rows())
-            .map(|row| (row, weight(row) / total))
-            .filter(|row| row.1 > 0.0)
-            .collect();
+        let shares = (0..matrix.rows()).map(|row| (row, weight(row) / total));
+        let rows: Vec<_> = shares.filter(|&(_, share)| share > 0.0).collect();
         let columns = ColumnIndex::covering(matrix);
         let most = columns.columns().len().min(rows.len());
         check::up_to("pca", components, most)?;
         let summaries = matrix.summarise(&columns, weights);
         let variance =
             summaries.iter().map(|column| column.variance).sum::<f64>().max(f64::MIN_POSITIVE);
-        let sample = Sample {
-            matrix,
-            rows,
-            columns,
-            means: summaries.iter().map(|column| column.mean).collect(),
-            control,
-        };
+        let means = summaries.iter().map(|column| column.mean).collect();
+        let sample = Sample { matrix, rows, columns, means, control };
         let (values, mut loadings) = match sample.means.len() {
             ..=EXACT_COLUMNS => sample.exact(components),
             width => sample.iterate(components, (components + OVERSAMPLING).min(width)),
         }?;
         // A component's sign is arbitrary, so its largest loading is made positive.
         for component in 0..components {
-            let own = loadings.iter().skip(component).step_by(components);
-            let sign = own
-                .fold(0.0f64, |most, &value| if value.abs() > most.abs() { value } else { most })
-                .signum();
-            loadings
-                .iter_mut()
-                .skip(component)
-                .step_by(components)
-                .for_each(|value| *value *= sign);
+            let larger = |most: f64, &own: &f64| if own.abs() > most.abs() { own } else { most };
+            let sign = loadings[component..].iter().step_by(components).fold(0.0, larger).signum();
+            loadings[component..].iter_mut().step_by(components).for_each(|value| *value *= sign);
         }
         let explained =
             values[..components].iter().map(|value| value.max(0.0) / variance).collect();
@@ -129,16 +116,15 @@ impl Sample<'_> {
                 let root = share.sqrt();
                 block.extend(self.means.iter().map(|mean| -mean * root));
                 self.matrix.for_each(row, |column, value| {
-                    self.columns
-                        .position(column)
-                        .into_iter()
-                        .for_each(|at| block[start + at] = (value - self.means[at]) * root);
+                    if let Some(at) = self.columns.position(column) {
+                        block[start + at] = (value - self.means[at]) * root;
+                    }
                 });
             }
             View::new(&block, width).add_gram(1.0, sum);
         })?;
-        eigen(&covariance, width)
-            .map(|(values, vectors)| (values, as_columns(&vectors, width, components)))
+        let (values, vectors) = eigen(&covariance, width)?;
+        Ok((values, as_columns(&vectors, width, components)))
     }
 
     fn iterate(&self, components: usize, count: usize) -> Result<(Vec<f64>, Vec<f64>)> {
@@ -149,23 +135,14 @@ impl Sample<'_> {
         for iteration in 1.. {
             let basis = self.projection(orthonormal(&orthonormal(&image, count)?, count)?);
             image = self.covariance_times(&basis)?;
-            let small = product(
-                View::new(&basis.loadings, count).transposed(),
-                View::new(&image, count),
-                count * count,
-            );
+            let directions = View::new(&basis.loadings, count);
+            let small = product(directions.transposed(), View::new(&image, count), count * count);
             let (values, vectors) = eigen(&small, count)?;
             let before = std::mem::replace(&mut captured, values[..components].iter().sum());
             if captured - before <= SETTLED * captured || iteration == MOST_ITERATIONS {
                 let rotation = as_columns(&vectors, count, components);
-                return Ok((
-                    values,
-                    product(
-                        View::new(&basis.loadings, count),
-                        View::new(&rotation, components),
-                        width * components,
-                    ),
-                ));
+                let rotation = View::new(&rotation, components);
+                return Ok((values, product(directions, rotation, width * components)));
             }
         }
         unreachable!("the iterations do not run out")
@@ -174,11 +151,13 @@ impl Sample<'_> {
     /// Centred coordinates sum to zero, so the rows themselves need no centring here.
     fn covariance_times(&self, basis: &Pca) -> Result<Vec<f64>> {
         let count = basis.components();
+        let matrix = self.matrix;
+        let level = Level::new();
         self.sum(basis.loadings.len(), |rows, sum| {
             let mut coordinates = vec![0.0; count];
             for &(row, share) in rows {
-                basis.project(self.matrix, row, &mut coordinates);
-                dispatch!(Level::new(), simd => self.matrix.for_each(row, #[inline(always)] |column, value| {
+                basis.project(matrix, row, &mut coordinates);
+                dispatch!(level, simd => matrix.for_each(row, #[inline(always)] |column, value| {
                     if let Some(at) = self.columns.position(column) {
                         slice::axpy(simd, share * value, &coordinates, &mut sum[at * count..]);
                     }

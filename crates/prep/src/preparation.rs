@@ -1,9 +1,9 @@
 //! The steps between a user's data and a model.
 
 use widemargin_core::{Error, Result};
-use widemargin_data::{DataError, Matrix};
+use widemargin_data::{ColumnIndex, DataError, Matrix};
 
-use crate::{Affine, Encoder, Encoding, Pca, PrepError, Scaler};
+use crate::{Affine, Encoder, Encoding, Field, Kind, Pca, PrepError, Scaler};
 
 /// What kind of data a model was trained on.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -82,11 +82,9 @@ impl Preparation {
     /// The same, for a matrix that is no longer needed as it is.
     pub fn apply_owned<'a>(&self, mut matrix: Matrix<'a>) -> Result<Matrix<'a>> {
         if self.scaler.is_some() || self.pca.is_some() {
-            self.check_width(if matrix.pattern().is_none() {
-                matrix.columns()
-            } else {
-                self.columns
-            })?;
+            if matrix.pattern().is_none() {
+                self.check_width(matrix.columns())?;
+            }
             matrix.check_finite()?;
         }
         if let Some(scaler) = &self.scaler {
@@ -107,48 +105,45 @@ impl Preparation {
 
     /// Checks that the steps fit together and give `features` columns.
     pub fn check(&self, features: usize) -> Result<()> {
-        let map =
-            |map: &Affine| map.shift.is_finite() && map.factor.is_finite() && map.factor != 0.0;
-        let within = |columns: &widemargin_data::ColumnIndex| {
-            columns.columns().last().is_none_or(|&last| (last as usize) < self.columns)
+        let within = |kept: &ColumnIndex| {
+            kept.columns().last().is_none_or(|&last| (last as usize) < self.columns)
         };
-        let encoder = |encoder: &Encoder| {
-            let field = |field: &crate::Field| match &field.encoding {
-                Encoding::Numeric { fill, map: own, kind } => {
-                    fill.is_finite() && map(own) && *kind != crate::Kind::Category
-                }
-                Encoding::OneHot { names, fill } => {
-                    (*fill as usize) < names.len() && names.is_sorted()
-                }
-            };
-            let mut places = encoder
-                .fields
-                .iter()
-                .map(|field| field.column)
-                .chain(encoder.label)
-                .chain(encoder.weight);
-            places.all(|place| place < encoder.names.len())
-                && encoder.fields.iter().all(field)
-                && encoder.width() == self.columns
+        let input = match &self.input {
+            Input::Matrix => true,
+            Input::Named(names) => names.len() == self.columns,
+            Input::Indexed(first) => *first <= 1,
+            Input::Table(encoder) => encoder_is_sound(encoder) && encoder.width() == self.columns,
+        };
+        let scaler = |Scaler { columns, maps, .. }: &Scaler| {
+            maps.len() == columns.columns().len() && maps.iter().all(invertible) && within(columns)
         };
         let pca = |pca: &Pca| {
-            let count = pca.components();
-            count == features
-                && count > 0
-                && pca.explained.len() == count
+            features > 0
+                && [pca.components(), pca.explained.len()] == [features; 2]
                 && within(&pca.columns)
-                && Some(pca.loadings.len()) == count.checked_mul(pca.columns.columns().len())
+                && Some(pca.loadings.len()) == features.checked_mul(pca.columns.columns().len())
         };
-        let sound = self.encoder().is_none_or(encoder)
-            && !matches!(self.input, Input::Indexed(2..))
-            && !matches!(&self.input, Input::Named(names) if names.len() != self.columns)
-            && self.target.as_ref().is_none_or(map)
-            && self.scaler.as_ref().is_none_or(|s| {
-                s.maps.len() == s.columns.columns().len()
-                    && s.maps.iter().all(map)
-                    && within(&s.columns)
-            })
+        let sound = input
+            && u32::try_from(self.columns).is_ok()
+            && self.target.as_ref().is_none_or(invertible)
+            && self.scaler.as_ref().is_none_or(scaler)
             && self.pca.as_ref().map_or(self.columns == features, pca);
         if sound { Ok(()) } else { Err(Error::data(PrepError::Inconsistent)) }
     }
+}
+
+fn invertible(map: &Affine) -> bool {
+    map.shift.is_finite() && map.factor.is_finite() && map.factor != 0.0
+}
+
+fn encoder_is_sound(encoder: &Encoder) -> bool {
+    let sound = |field: &Field| match &field.encoding {
+        Encoding::Numeric { kind: Kind::Category, .. } => false,
+        Encoding::Numeric { fill, map, .. } => fill.is_finite() && invertible(map),
+        Encoding::OneHot { names, fill } => (*fill as usize) < names.len() && names.is_sorted(),
+    };
+    let places = encoder.fields.iter().map(|field| field.column);
+    places.clone().is_sorted_by(|earlier, later| earlier < later)
+        && places.chain(encoder.label).chain(encoder.weight).all(|at| at < encoder.names.len())
+        && encoder.fields.iter().all(sound)
 }

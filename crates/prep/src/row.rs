@@ -20,11 +20,8 @@ impl<'a> RowSteps<'a> {
         encoder.iter().try_for_each(|encoder| encoder.check_numeric(encoder.fields.len()))?;
         let any = encoder.is_some() || preparation.scaler.is_some() || preparation.pca.is_some();
         let projected = vec![0.0; preparation.pca.as_ref().map_or(0, |pca| pca.components())];
-        Ok(Self {
-            preparation,
-            scaled: vec![0.0; if any { preparation.columns } else { 0 }],
-            projected,
-        })
+        let scaled = vec![0.0; if any { preparation.columns } else { 0 }];
+        Ok(Self { preparation, scaled, projected })
     }
 
     /// The prepared row, or `None` if there are no steps.
@@ -33,18 +30,15 @@ impl<'a> RowSteps<'a> {
             return Ok(None);
         }
         self.preparation.check_width(row.len())?;
+        let encoder = self.preparation.encoder();
+        let scaler = self.preparation.scaler.as_ref();
         for (column, (out, value)) in self.scaled.iter_mut().zip(row).enumerate() {
-            *out = match self.preparation.encoder().map(|encoder| &encoder.fields[column].encoding)
-            {
+            let value = value.wide();
+            *out = match encoder.map(|encoder| &encoder.fields[column].encoding) {
                 Some(Encoding::Numeric { fill, map, .. }) => {
-                    map.apply(if value.wide().is_nan() { *fill } else { value.wide() })
+                    map.apply(if value.is_nan() { *fill } else { value })
                 }
-                _ => self
-                    .preparation
-                    .scaler
-                    .as_ref()
-                    .map_or(Affine::IDENTITY, |scaler| scaler.map(column))
-                    .apply(value.wide()),
+                _ => scaler.map_or(Affine::IDENTITY, |scaler| scaler.map(column)).apply(value),
             };
         }
         let Some(pca) = &self.preparation.pca else { return Ok(Some(&self.scaled)) };

@@ -114,11 +114,8 @@ impl Scaler {
         let summaries = matrix.summarise(&columns, weights);
         let wanted =
             rule != Scaling::Auto || summaries.iter().any(|at| !tame(at.least) || !tame(at.most));
-        Ok(wanted.then(|| Self {
-            rule,
-            columns,
-            maps: summaries.iter().map(|column| Affine::fit(rule, column)).collect(),
-        }))
+        let maps = summaries.iter().map(|column| Affine::fit(rule, column)).collect();
+        Ok(wanted.then_some(Self { rule, columns, maps }))
     }
 
     /// The map of one column.

@@ -86,6 +86,8 @@ pub enum Unexportable {
     OneVsOne,
     #[error("features numbered from 0")]
     IndexZero,
+    #[error("solver {0}, which LIBLINEAR does not have")]
+    Solver(u32),
 }
 
 /// An export that would lose something.

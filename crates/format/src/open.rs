@@ -6,9 +6,8 @@ use widemargin_core::{Error, Place, Result};
 use widemargin_models::Svm;
 use widemargin_prep::{Input, Preparation};
 
-use crate::FileError;
 use crate::foreign::{liblinear, libsvm};
-use crate::native;
+use crate::{FileError, native};
 
 /// Reads our model file, a LIBSVM model or a LIBLINEAR model. `name` is for messages.
 pub fn from_bytes(bytes: &[u8], name: &str) -> Result<(Preparation, Svm)> {

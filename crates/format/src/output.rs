@@ -28,10 +28,8 @@ impl OutputFile {
         let start = || {
             let existing = std::fs::metadata(given).ok();
             if existing.as_ref().is_some_and(|old| !old.is_file()) {
-                return Ok(Self {
-                    sink: Sink::Direct(OpenOptions::new().write(true).open(given)?),
-                    path: given.into(),
-                });
+                let sink = Sink::Direct(OpenOptions::new().write(true).open(given)?);
+                return Ok(Self { path: given.into(), sink });
             }
             // A link is followed, so that it stays a link.
             let path = given.canonicalize().or_else(|_| std::path::absolute(given))?;

@@ -30,6 +30,13 @@ fn scaled(value: f64, (least, most): Range, (lower, upper): Range) -> f64 {
     }
 }
 
+/// Exactly two numbers, the smaller first.
+fn range<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<Range> {
+    let least: f64 = words.next()?.parse().ok()?;
+    let most: f64 = words.next()?.parse().ok()?;
+    (words.next().is_none() && least <= most && (most - least).is_finite()).then_some((least, most))
+}
+
 impl Ranges {
     /// The ranges of some data, which is to be scaled to these limits.
     pub fn measure(
@@ -73,17 +80,9 @@ impl Ranges {
             let line = line.chars().take(60).collect();
             Place::new(name).at_line(number as u64).error(RangeFileError::Line { line, wanted })
         };
-        let range = |words: &[&str]| match words
-            .iter()
-            .map(|word| word.parse().ok())
-            .collect::<Option<Vec<f64>>>()?[..]
-        {
-            [least, most] if least <= most && (most - least).is_finite() => Some((least, most)),
-            _ => None,
-        };
         let whole = |line: Option<(usize, &str)>| {
             let line = line.ok_or_else(short)?;
-            range(&line.1.split_whitespace().collect::<Vec<_>>())
+            range(line.1.split_whitespace())
                 .ok_or_else(|| fail(line, "two numbers, the smaller first"))
         };
         let mut ranges = Self::default();
@@ -96,12 +95,11 @@ impl Ranges {
         }
         ranges.limits = whole(lines.next())?;
         for line in lines {
-            let words: Vec<&str> = line.1.split_whitespace().collect();
+            let mut words = line.1.split_whitespace();
             let ascends = |index: &u32| ranges.features.last().is_none_or(|last| last.0 < *index);
-            let feature = words[0].parse().ok().filter(ascends).zip(range(&words[1..]));
-            ranges.features.push(feature.ok_or_else(|| {
-                fail(line, "a higher index than the last, a minimum and a maximum")
-            })?);
+            let index = words.next().and_then(|word| word.parse().ok()).filter(ascends);
+            let wanted = "a higher index than the last, a minimum and a maximum";
+            ranges.features.push(index.zip(range(words)).ok_or_else(|| fail(line, wanted))?);
         }
         if text.ends_with('\n') { Ok(ranges) } else { Err(short()) }
     }
@@ -114,8 +112,7 @@ impl fmt::Display for Ranges {
             writeln!(formatter, "y\n{}\n{}", pair(limits), pair(original))?;
         }
         writeln!(formatter, "x\n{}", pair(self.limits))?;
-        self.features
-            .iter()
-            .try_for_each(|&(index, range)| writeln!(formatter, "{index} {}", pair(range)))
+        let mut features = self.features.iter();
+        features.try_for_each(|&(index, range)| writeln!(formatter, "{index} {}", pair(range)))
     }
 }

@@ -1,11 +1,11 @@
 //! A model comes back from its file whole, and a damaged file is noticed.
 
 use widemargin_core::Control;
-use widemargin_data::Matrix;
+use widemargin_data::{ColumnIndex, Matrix};
 use widemargin_format::{ExportFormat, Ranges, Unexportable, export, from_bytes, to_bytes};
 use widemargin_models::train::{Context, Data, Target, fit};
-use widemargin_models::{Algorithm, Params, Svm};
-use widemargin_prep::Preparation;
+use widemargin_models::{Algorithm, Gate, Params, Svm, Weights};
+use widemargin_prep::{Affine, Pca, Preparation};
 use widemargin_referee::{Blobs, assert_close, assert_error};
 
 fn fitted(params: &Params, classes: u32) -> (Preparation, Svm) {
@@ -41,6 +41,10 @@ fn edited(bytes: &[u8], old: &[u8], new: &[u8]) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
     let at = bytes.windows(old.len()).position(|window| window == old).unwrap();
     bytes[at..][..new.len()].copy_from_slice(new);
+    resealed(bytes)
+}
+
+fn resealed(mut bytes: Vec<u8>) -> Vec<u8> {
     let checksum = crc32fast::hash(&bytes[24..]);
     bytes[20..24].copy_from_slice(&checksum.to_le_bytes());
     bytes
@@ -91,12 +95,69 @@ fn any_changed_byte_of_our_file_is_noticed() {
 }
 
 #[test]
+fn a_changed_file_with_a_matching_checksum_is_refused_or_usable() {
+    let control = Control::default();
+    let rows = Blobs::new(2, 9, 2, 2, 1.0).matrix(true);
+    for (algorithm, classes) in
+        [(Algorithm::Svc, 3), (Algorithm::Svr, 2), (Algorithm::LinearSvc, 2)]
+    {
+        let params = Params { probability: true, ..Params::new(algorithm) };
+        let (preparation, model) = fitted(&params, classes);
+        let bytes = to_bytes(&preparation, &model).unwrap();
+        for (at, byte) in (24..bytes.len()).flat_map(|at| [0, 1, 2, 0x7f, 0xff].map(|to| (at, to)))
+        {
+            let mut changed = bytes.clone();
+            changed[at] = byte;
+            let Ok((preparation, model)) = from_bytes(&resealed(changed), "changed") else {
+                continue;
+            };
+            let predictor = model.predictor(&control);
+            _ = (predictor.predict(&rows), predictor.probabilities(&rows));
+            for (_, format) in ExportFormat::NAMES {
+                _ = export(&preparation, &model, format, None);
+            }
+        }
+    }
+}
+
+#[test]
+fn parts_that_would_fail_in_prediction_are_refused() {
+    let reopen =
+        |steps: &Preparation, model: &Svm| from_bytes(&to_bytes(steps, model).unwrap(), "file");
+    let (plain, model) = fitted(&Params::new(Algorithm::Svc), 2);
+    let target = Some(Affine { shift: 9.0, factor: 1.0 });
+    assert_error(reopen(&Preparation { target, ..plain.clone() }, &model), "preparation");
+
+    let pca = Some(Pca {
+        columns: ColumnIndex::default(),
+        loadings: Vec::new(),
+        offsets: vec![0.0; 2],
+        explained: vec![0.0; 2],
+    });
+    assert_error(reopen(&Preparation { pca, columns: usize::MAX, ..plain }, &model), "preparation");
+
+    let one_class = "svm_type c_svc\nkernel_type precomputed\nnr_class 1\nrho\nlabel 1\n";
+    let served = format!("{one_class}total_sv 1\nnr_sv 1\nSV\n0:1\n");
+    assert_error(from_bytes(served.as_bytes(), "file"), "only 0 support vectors");
+
+    let bare = format!("{one_class}total_sv 0\nnr_sv 0\nSV\n");
+    let (steps, model) = from_bytes(bare.as_bytes(), "file").unwrap();
+    let weights = Weights { columns: None, vectors: vec![Vec::new()] };
+    let gate = Gate { weights, intercepts: vec![1.0], thresholds: vec![0.0] };
+    assert_error(model.with_gate(gate).and_then(|model| reopen(&steps, &model)), "first stage");
+}
+
+#[test]
 fn counts_that_a_foreign_model_cannot_back_allocate_nothing() {
+    let libsvm = |classes: u32, total: u32, sizes: &str| {
+        let counts = format!("nr_class {classes}\ntotal_sv {total}\nnr_sv {sizes}\n");
+        format!("svm_type c_svc\nkernel_type linear\n{counts}rho 0\nlabel 1 2\nSV\n1 1:1\n")
+    };
     let files = [
-        "svm_type c_svc\nkernel_type linear\nnr_class 2000000000\ntotal_sv 1\nrho 0\nlabel 1 2\nnr_sv 1 0\nSV\n1 1:1\n",
-        "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 2000000000\nrho 0\nlabel 1 2\nnr_sv 1 0\nSV\n1 1:1\n",
-        "svm_type c_svc\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nlabel 1 2\nnr_sv 2000000000 5\nSV\n1 1:1\n",
-        "solver_type L2R_LR\nnr_class 2\nlabel 1 2\nnr_feature 2000000000\nbias -1\nw\n1\n",
+        libsvm(2_000_000_000, 1, "1 0"),
+        libsvm(2, 2_000_000_000, "1 0"),
+        libsvm(2, 1, "2000000000 5"),
+        "solver_type L2R_LR\nnr_class 2\nlabel 1 2\nnr_feature 2000000000\nbias -1\nw\n1\n".into(),
     ];
     let memory = allocation_counter::measure(|| {
         assert!(files.iter().all(|file| from_bytes(file.as_bytes(), "file").is_err()))

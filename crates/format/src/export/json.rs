@@ -22,7 +22,7 @@ fn sparse_rows(matrix: &Matrix<'_>, scale: f64) -> Vec<Value> {
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
     let model = subject.model;
     let preparation = subject.preparation;
-    let kernel = subject.model.params().kernel;
+    let kernel = model.params().kernel;
     let (scale, intercepts) = subject.output_scale();
     let mut file = json!({
         "format": "widemargin-json",
@@ -39,7 +39,8 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
     }
     if let Some(pca) = &preparation.pca {
         let loadings = subject.loadings(pca)?;
-        file["pca"] = json!({ "loadings": loadings.chunks(pca.components()).collect::<Vec<_>>(), "offsets": pca.offsets });
+        let rows: Vec<_> = loadings.chunks(pca.components()).collect();
+        file["pca"] = json!({ "loadings": rows, "offsets": pca.offsets });
     }
     if let Task::Classification(classes, scheme) = model.task() {
         file["classes"] = match classes {
@@ -48,10 +49,8 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
             Classes::Booleans(labels) => json!(labels),
             Classes::Text(labels) => json!(labels),
         };
-        file["scheme"] = json!(name_of(
-            &[("binary", Scheme::Binary), ("ovo", Scheme::Pairs), ("ovr", Scheme::PerClass)],
-            *scheme
-        ));
+        let names = [("binary", Scheme::Binary), ("ovo", Scheme::Pairs), ("ovr", Scheme::PerClass)];
+        file["scheme"] = json!(name_of(&names, *scheme));
     }
     if let Some(weights) = model.weights() {
         let values = subject.dense(intercepts.len(), model.features, |output, column| {
@@ -60,9 +59,8 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         file["weights"] = values.chunks(model.features.max(1)).collect();
     }
     if let Some(support) = model.support() {
-        let name = name_of(&KernelKind::NAMES, kernel.kind);
         file["kernel"] = json!({
-            "name": name,
+            "name": name_of(&KernelKind::NAMES, kernel.kind),
             "gamma": kernel.gamma_value()?,
             "degree": kernel.degree,
             "coef0": kernel.coef0,

@@ -32,10 +32,8 @@ impl Graph {
     }
 
     fn integers(&mut self, int64_data: Vec<i64>) -> String {
-        self.tensor(
-            &[int64_data.len()],
-            Tensor { data_type: INT64, int64_data, ..Tensor::default() },
-        )
+        let shape = [int64_data.len()];
+        self.tensor(&shape, Tensor { data_type: INT64, int64_data, ..Tensor::default() })
     }
 
     fn node(&mut self, operator: &str, inputs: &[&str], attributes: &[(&str, i64)]) -> String {
@@ -86,10 +84,8 @@ fn value_info(name: &str, element: i32, columns: Option<usize>) -> proto::ValueI
     let rows = proto::Dimension { value: None, param: Some("rows".into()) };
     let columns = columns.map(|count| proto::Dimension { value: Some(count as i64), param: None });
     let shape = Some(proto::Shape { dim: [rows].into_iter().chain(columns).collect() });
-    proto::ValueInfo {
-        name: name.into(),
-        kind: Some(proto::Type { tensor: Some(proto::TensorType { element, shape }) }),
-    }
+    let kind = Some(proto::Type { tensor: Some(proto::TensorType { element, shape }) });
+    proto::ValueInfo { name: name.into(), kind }
 }
 
 pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
@@ -99,25 +95,19 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
     let (scale, intercepts) = subject.output_scale();
     let features = prepare(subject, &mut graph)?;
     let sums = match (model.weights(), model.support()) {
-        (Some(weights), _) => {
-            let values = subject.dense(model.features, outputs, |column, output| {
-                scale * weights.get(output, column)
-            })?;
-            graph.times(&features, [model.features, outputs], values)
-        }
         (None, Some(support)) if support.count() > 0 => {
             let kernel = kernel(subject, support, &features, &mut graph)?;
-            let coefficients = support.coefficients();
-            let values = subject.dense(support.count(), outputs, |vector, output| {
-                scale * coefficients.get(vector, output)
-            })?;
+            let coefficient = |vector, output| scale * support.coefficients().get(vector, output);
+            let values = subject.dense(support.count(), outputs, coefficient)?;
             graph.times(&kernel, [support.count(), outputs], values)
         }
-        _ => graph.times(
-            &features,
-            [model.features, outputs],
-            subject.dense(model.features, outputs, |_, _| 0.0)?,
-        ),
+        // With neither weights nor support vectors, the model is its constants.
+        (weights, _) => {
+            let weight =
+                |column, output| weights.map_or(0.0, |all| scale * all.get(output, column));
+            let values = subject.dense(model.features, outputs, weight)?;
+            graph.times(&features, [model.features, outputs], values)
+        }
     };
     let scores = graph.with("Add", &sums, intercepts);
     let classes = match model.task() {
@@ -130,26 +120,20 @@ pub(super) fn write(subject: &Subject<'_>) -> Result<Vec<u8>> {
         label(classes, &ranks, &mut graph);
     }
     let single = graph.cast(&scores, FLOAT);
-    graph.output(
-        if classes.is_some() { "scores" } else { "prediction" },
-        &single,
-        FLOAT,
-        Some(outputs),
-    );
+    let name = if classes.is_some() { "scores" } else { "prediction" };
+    graph.output(name, &single, FLOAT, Some(outputs));
     graph.0.name = "widemargin".into();
-    graph.0.doc_string = subject
-        .preparation
-        .input_names()
-        .map_or(String::new(), |names| format!("Columns of X: {names:?}"));
+    if let Some(names) = subject.preparation.input_names() {
+        graph.0.doc_string = format!("Columns of X: {names:?}");
+    }
     graph.0.input.push(value_info("X", FLOAT, Some(subject.preparation.columns)));
-    let opset_import = vec![proto::OperatorSet { version: OPERATOR_SET }];
-    Ok(proto::Model {
+    let file = proto::Model {
         ir_version: IR_VERSION,
         producer_name: "widemargin".into(),
         graph: Some(graph.0),
-        opset_import,
-    }
-    .encode_to_vec())
+        opset_import: vec![proto::OperatorSet { version: OPERATOR_SET }],
+    };
+    Ok(file.encode_to_vec())
 }
 
 fn prepare(subject: &Subject<'_>, graph: &mut Graph) -> Result<String> {
@@ -164,11 +148,8 @@ fn prepare(subject: &Subject<'_>, graph: &mut Graph) -> Result<String> {
         rows = graph.with("Mul", &rows, maps.iter().map(|map| map.factor));
     }
     if let Some(pca) = &subject.preparation.pca {
-        rows = graph.times(
-            &rows,
-            [subject.preparation.columns, pca.components()],
-            subject.loadings(pca)?,
-        );
+        let shape = [subject.preparation.columns, pca.components()];
+        rows = graph.times(&rows, shape, subject.loadings(pca)?);
         rows = graph.with("Sub", &rows, pca.offsets.iter().copied());
     }
     Ok(rows)
@@ -228,7 +209,6 @@ fn ranks(
     graph: &mut Graph,
 ) -> Result<String> {
     let model = subject.model;
-    let own = subject.model.params().compatibility == Compatibility::Native;
     if scheme != Scheme::Pairs {
         let mut scores = scores.to_string();
         if let (Some(Calibration::Sigmoids(all)), true) =
@@ -247,11 +227,10 @@ fn ranks(
                 }
             };
         }
-        return Ok(if scheme == Scheme::Binary {
-            graph.times(&scores, [1, 2], vec![0.0, 1.0])
-        } else {
-            scores
-        });
+        if scheme == Scheme::Binary {
+            scores = graph.times(&scores, [1, 2], vec![0.0, 1.0]);
+        }
+        return Ok(scores);
     }
     let pairs: Vec<_> = pairs(classes).collect();
     let signs = subject.dense(pairs.len(), classes, |at, class| {
@@ -262,7 +241,7 @@ fn ranks(
     // A class starts with the votes of the pairs in which it is second, and loses those it loses.
     let gained = graph.times(&wins, [pairs.len(), classes], signs.clone());
     let votes = graph.with("Add", &gained, (0..classes).map(|class| class as f64));
-    if !own {
+    if model.params().compatibility != Compatibility::Native {
         return Ok(votes);
     }
     let margins = graph.times(scores, [pairs.len(), classes], signs);
@@ -284,13 +263,11 @@ fn label(classes: &Classes, ranks: &str, graph: &mut Graph) {
             (graph.integers(labels.iter().map(|&label| label as i64).collect()), INT64)
         }
         Classes::Numbers(labels) => (graph.doubles(&[labels.len()], labels.clone()), DOUBLE),
-        Classes::Text(labels) => (
-            graph.tensor(
-                &[labels.len()],
-                Tensor { data_type: STRING, string_data: labels.clone(), ..Tensor::default() },
-            ),
-            STRING,
-        ),
+        Classes::Text(labels) => {
+            let texts =
+                Tensor { data_type: STRING, string_data: labels.clone(), ..Tensor::default() };
+            (graph.tensor(&[labels.len()], texts), STRING)
+        }
     };
     let chosen = graph.node("Gather", &[&labels, &winners], &[]);
     graph.output("label", &chosen, element, None);

@@ -41,10 +41,8 @@ pub(super) struct Subject<'a> {
 
 impl Subject<'_> {
     pub fn refuse<T>(&self, part: Unexportable) -> Result<T> {
-        Err(Error::impossible(ExportError {
-            format: name_of(&ExportFormat::NAMES, self.format),
-            part,
-        }))
+        let format = name_of(&ExportFormat::NAMES, self.format);
+        Err(Error::impossible(ExportError { format, part }))
     }
 
     /// Where the other program may pick another class from the same scores.
@@ -103,10 +101,8 @@ impl Subject<'_> {
     /// What turns an output into the user's units: a factor, and each output's constant.
     pub fn output_scale(&self) -> (f64, Vec<f64>) {
         let map = self.preparation.target.unwrap_or(Affine::IDENTITY);
-        (
-            1.0 / map.factor,
-            self.model.intercepts().iter().map(|&intercept| map.invert(intercept)).collect(),
-        )
+        let intercepts = self.model.intercepts().iter().map(|&intercept| map.invert(intercept));
+        (1.0 / map.factor, intercepts.collect())
     }
 
     /// The fill of each input column, if the input is a table of numbers.
@@ -123,15 +119,10 @@ impl Subject<'_> {
     pub fn maps(&self) -> Result<Option<Vec<Affine>>> {
         let Preparation { scaler, columns, .. } = self.preparation;
         if let Some(encoder) = self.preparation.encoder() {
-            let map = |encoding: &Encoding| {
-                if let Encoding::Numeric { map, .. } = encoding { *map } else { Affine::IDENTITY }
-            };
-            return Ok(Some(encoder.fields.iter().map(|field| map(&field.encoding)).collect()));
+            return Ok(Some(encoder.fields.iter().map(|field| field.encoding.map()).collect()));
         }
-        scaler
-            .as_ref()
-            .map(|scaler| self.dense(*columns, 1, |column, _| scaler.map(column)))
-            .transpose()
+        let Some(scaler) = scaler else { return Ok(None) };
+        self.dense(*columns, 1, |column, _| scaler.map(column)).map(Some)
     }
 
     /// A row-major array, unless it would be unreasonably large.

@@ -57,7 +57,7 @@ impl Subject<'_> {
 pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     subject.refuse_tables_and_projections()?;
     let model = subject.model;
-    let kernel = subject.model.params().kernel;
+    let kernel = model.params().kernel;
     let Some(support) = model.support() else {
         return subject.refuse(Unexportable::LinearModel);
     };
@@ -80,10 +80,9 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
         ("gamma", kernel.kind.has_gamma(), kernel.gamma_value()?),
         ("coef0", kernel.kind.has_coef0(), kernel.coef0),
     ];
-    parameters
-        .into_iter()
-        .filter(|entry| entry.1)
-        .for_each(|(keyword, _, value)| line(&mut text, keyword, [exact(value)]));
+    for (keyword, _, value) in parameters.into_iter().filter(|&(_, used, _)| used) {
+        line(&mut text, keyword, [exact(value)]);
+    }
     line(&mut text, "nr_class", [if labels.is_empty() { 2 } else { labels.len() }]);
     line(&mut text, "total_sv", [support.count()]);
     line(&mut text, "rho", intercepts.iter().map(|intercept| exact(-intercept)));
@@ -103,10 +102,9 @@ pub(super) fn libsvm(subject: &Subject<'_>) -> Result<String> {
     }
     let mut order: Vec<usize> = (0..support.count()).collect();
     if !labels.is_empty() {
-        let of_class = |class: usize| {
-            support.training().targets.partition_point(|&own| own < class as f64)
-                ..support.training().targets.partition_point(|&own| own <= class as f64)
-        };
+        let targets = &support.training().targets;
+        let start = |class: usize| targets.partition_point(|&own| own < class as f64);
+        let of_class = |class: usize| start(class)..start(class + 1);
         line(&mut text, "nr_sv", labels.iter().map(|label| of_class(label.0).len()));
         order = labels.iter().flat_map(|label| of_class(label.0)).collect();
     }
@@ -153,10 +151,9 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
         factor(column) * weights.get(output, column)
     })?;
     for (row, map) in rows.chunks(intercepts.len()).zip(maps.iter().flatten()) {
-        intercepts
-            .iter_mut()
-            .zip(row)
-            .for_each(|(intercept, weight)| *intercept -= weight * map.shift);
+        for (intercept, weight) in intercepts.iter_mut().zip(row) {
+            *intercept -= weight * map.shift;
+        }
     }
     let bias = match model.params().method.primal().intercept {
         _ if *model.task() == Task::Novelty => -1.0,
@@ -165,12 +162,11 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
         _ => 1.0,
     };
     let number = solver.unwrap_or_else(|| solver_number(model));
+    let Some(solver) = SOLVERS.iter().find(|solver| solver.number == number) else {
+        return subject.refuse(Unexportable::Solver(number));
+    };
     let mut text = String::new();
-    line(
-        &mut text,
-        "solver_type",
-        SOLVERS.iter().filter(|solver| solver.number == number).map(|solver| solver.name),
-    );
+    line(&mut text, "solver_type", [solver.name]);
     line(&mut text, "nr_class", [if labels.is_empty() { 2 } else { labels.len() }]);
     if !labels.is_empty() {
         line(&mut text, "label", labels.iter().map(|label| label.1));
@@ -183,16 +179,14 @@ pub(super) fn liblinear(subject: &Subject<'_>, solver: Option<u32>) -> Result<St
     text.push_str("w\n");
     let constants: Vec<f64> =
         intercepts.iter().filter(|_| bias > 0.0).map(|intercept| intercept / bias).collect();
-    let pieces = parallel::map(
-        rows.chunks(TASK_FEATURES * intercepts.len()).chain([&constants[..]]),
-        |rows| {
-            let mut text = String::new();
-            for row in rows.chunks(intercepts.len()) {
-                row.iter().for_each(|&weight| _ = write!(text, "{} ", exact(weight)));
-                text.push('\n');
-            }
-            text
-        },
-    );
+    let tasks = rows.chunks(TASK_FEATURES * intercepts.len()).chain([&constants[..]]);
+    let pieces = parallel::map(tasks, |rows| {
+        let mut text = String::new();
+        for row in rows.chunks(intercepts.len()) {
+            row.iter().for_each(|&weight| _ = write!(text, "{} ", exact(weight)));
+            text.push('\n');
+        }
+        text
+    });
     Ok(text + &pieces.concat())
 }

@@ -21,7 +21,7 @@ pub(crate) struct SolverType {
 }
 
 /// Each of them. Where two solve one problem, LIBLINEAR's default comes first.
-pub(crate) const SOLVERS: [SolverType; 12] = {
+pub(crate) static SOLVERS: [SolverType; 12] = {
     use Algorithm::*;
     use LinearLoss::*;
     use Penalty::*;
@@ -59,12 +59,9 @@ impl SolverType {
             _ if bias > 0.0 => Intercept::Penalised(bias),
             _ => Intercept::None,
         };
+        let primal = Primal { loss: Some(self.loss), penalty: self.penalty, intercept };
         Params {
-            method: Method::Linear(Primal {
-                loss: Some(self.loss),
-                penalty: self.penalty,
-                intercept,
-            }),
+            method: Method::Linear(primal),
             multiclass: (self.number == CRAMMER_SINGER).then_some(Multiclass::CrammerSinger),
             compatibility: Compatibility::Libsvm,
             ..Params::new(self.algorithm)
@@ -96,7 +93,7 @@ pub fn solver_number(model: &Svm) -> u32 {
 pub(crate) fn read(bytes: &[u8]) -> Result<Svm> {
     let keywords = ["solver_type", "nr_class", "label", "nr_feature", "bias", "rho"];
     let file = Sections::new(bytes, &keywords, "w")?;
-    let solver = &SOLVERS[file.choice("solver_type", SOLVERS.iter().map(|solver| solver.name))?];
+    let solver = file.choice("solver_type", &SOLVERS.each_ref().map(|one| (one.name, one)))?;
     let task = match solver.algorithm {
         Algorithm::LinearSvc => {
             file.classification(solver.number != CRAMMER_SINGER, Scheme::PerClass)?
@@ -117,7 +114,6 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Svm> {
     let sigmoids = Calibration::Sigmoids(vec![Sigmoid::LOGISTIC; vectors.len()]);
     let decision = Decision::Linear { weights: Weights { columns: None, vectors }, support: None };
     let model = Svm::new(solver.params(bias), task, features, decision, intercepts)?;
-    let model = model
-        .with_calibration((solver.loss == LinearLoss::Logistic).then_some(sigmoids), Vec::new())?;
-    Ok(model.imported())
+    let calibration = (solver.loss == LinearLoss::Logistic).then_some(sigmoids);
+    Ok(model.with_calibration(calibration, Vec::new())?.imported())
 }

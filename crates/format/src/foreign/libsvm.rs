@@ -48,7 +48,7 @@ const KEYWORDS: [&str; 13] = [
 /// The model, and the index of its first feature.
 pub(crate) fn read(bytes: &[u8]) -> Result<(Svm, u32)> {
     let file = Sections::new(bytes, &KEYWORDS, "SV")?;
-    let algorithm = SVM_TYPES[file.choice("svm_type", SVM_TYPES.iter().map(|entry| entry.0))?].1;
+    let algorithm = file.choice("svm_type", &SVM_TYPES)?;
     let task = match algorithm {
         Algorithm::OneClass => Task::Novelty,
         _ if algorithm.formulation().is_regressor() => Task::Regression,
@@ -58,12 +58,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Svm, u32)> {
     let calibration = calibration(&file, &task)?;
     let kernel = kernel(&file)?;
     let probability = calibration.is_some();
-    let params = Params {
-        kernel,
-        probability,
-        compatibility: Compatibility::Libsvm,
-        ..Params::new(algorithm)
-    };
+    let compatibility = Compatibility::Libsvm;
+    let params = Params { kernel, probability, compatibility, ..Params::new(algorithm) };
     let (support, first_index) = support(&file, &task, kernel)?;
     let serials = support.training().rows.iter().filter(|_| params.is_precomputed());
     let features = serials.max().map_or(support.vectors().columns(), |&last| last as usize + 1);
@@ -72,8 +68,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<(Svm, u32)> {
 }
 
 fn kernel(file: &Sections<'_>) -> Result<Kernel> {
-    let kind =
-        KERNEL_TYPES[file.choice("kernel_type", KERNEL_TYPES.iter().map(|entry| entry.0))?].1;
+    let kind = file.choice("kernel_type", &KERNEL_TYPES)?;
     Ok(Kernel {
         degree: if kind == KernelKind::Polynomial { file.one("degree")? } else { 3 },
         coef0: if kind.has_coef0() { file.one("coef0")? } else { 0.0 },
@@ -90,10 +85,8 @@ fn calibration(file: &Sections<'_>, task: &Task) -> Result<Option<Calibration>> 
         }
         Task::Regression => file.one(keyword).map(Calibration::ErrorScale),
         Task::Classification(..) => {
-            let both = file
-                .list("probA", task.outputs())?
-                .into_iter()
-                .zip(file.list("probB", task.outputs())?);
+            let slopes = file.list("probA", task.outputs())?;
+            let both = slopes.into_iter().zip(file.list("probB", task.outputs())?);
             Ok(Calibration::Sigmoids(both.map(|(a, b)| Sigmoid { a, b }).collect()))
         }
     };
@@ -102,9 +95,12 @@ fn calibration(file: &Sections<'_>, task: &Task) -> Result<Option<Calibration>> 
 
 fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support, u32)> {
     let lines = file.rows(file.one("total_sv")?, "support vectors")?;
-    let counts: Vec<usize> = task
-        .classes()
-        .map_or(Ok(vec![lines.len()]), |classes| file.list("nr_sv", classes.count()))?;
+    if task.outputs() == 0 && !lines.is_empty() {
+        // A single class has no pairs, so no output for a support vector to serve.
+        return Err(at(lines[0].0, FileError::ExtraRows { what: "support vectors", count: 0 }));
+    }
+    let listed = task.classes().map(|classes| file.list("nr_sv", classes.count()));
+    let counts: Vec<usize> = listed.unwrap_or_else(|| Ok(vec![lines.len()]))?;
     if counts.iter().try_fold(0usize, |sum, &count| sum.checked_add(count)) != Some(lines.len()) {
         return Err(at(file.require("nr_sv")?.0, FileError::ClassSizes));
     }
@@ -123,16 +119,13 @@ fn support(file: &Sections<'_>, task: &Task, kernel: Kernel) -> Result<(Support,
     let columns = if paired { counts.len() - 1 } else { 1 };
     for &(class, place) in &order {
         let (line, text) = lines[place as usize];
-        let split = text
-            .find(':')
-            .map_or(text.len(), |colon| text[..colon].rfind([' ', '\t']).unwrap_or(0));
+        let first_pair = |colon: usize| text[..colon].rfind([' ', '\t']).unwrap_or(0);
+        let split = text.find(':').map_or(text.len(), first_pair);
         let own: Vec<f64> = numbers(line, &text[..split], columns, "coefficients")?;
         for (column, coefficient) in own.into_iter().enumerate() {
             let other = column + usize::from(column >= class);
-            coefficients.push(
-                if paired { pair_output(class, other, counts.len()) } else { 0 },
-                coefficient,
-            );
+            let output = if paired { pair_output(class, other, counts.len()) } else { 0 };
+            coefficients.push(output, coefficient);
         }
         coefficients.end_row();
         widemargin_io::parse_entries(&text.as_bytes()[split..], &mut indices, &mut values)

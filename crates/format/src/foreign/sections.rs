@@ -1,5 +1,6 @@
 //! The layout that both programs' model files share.
 
+use std::collections::HashMap;
 use std::str::FromStr;
 
 use widemargin_core::{Error, Place, Result};
@@ -10,7 +11,7 @@ use crate::FileError;
 
 /// A model file's keyword lines, and the numbered lines after the one that ends them.
 pub(super) struct Sections<'a> {
-    keywords: Vec<(usize, &'a str, &'a str)>,
+    keywords: HashMap<&'a str, (usize, &'a str)>,
     body: Vec<(usize, &'a str)>,
 }
 
@@ -33,18 +34,15 @@ pub(super) fn numbers<T: FromStr>(
 ) -> Result<Vec<T>> {
     let number = |word: &str| {
         let finite = word.parse::<f64>().is_ok_and(f64::is_finite);
-        word.parse()
-            .ok()
-            .filter(|_| finite)
-            .ok_or_else(|| at(line, FileError::NotANumber(excerpt(word))))
+        let number = word.parse().ok().filter(|_| finite);
+        number.ok_or_else(|| at(line, FileError::NotANumber(excerpt(word))))
     };
     let values: Vec<T> = words.split_ascii_whitespace().map(number).collect::<Result<_>>()?;
     let found = values.len();
-    if found == needed {
-        Ok(values)
-    } else {
-        Err(at(line, FileError::Count { what, found, needed }))
+    if found != needed {
+        return Err(at(line, FileError::Count { what, found, needed }));
     }
+    Ok(values)
 }
 
 impl<'a> Sections<'a> {
@@ -53,50 +51,34 @@ impl<'a> Sections<'a> {
         if !text.ends_with('\n') {
             return Err(Error::data(FileError::Unfinished));
         }
-        let mut lines = (1..).zip(text.lines().map(str::trim));
-        let mut keywords = Vec::new();
+        let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty());
+        let mut keywords = HashMap::new();
         while let Some((number, line)) = lines.next() {
             let (keyword, values) = line.split_once([' ', '\t']).unwrap_or((line, ""));
-            match keyword {
-                "" => {}
-                _ if keyword == last => {
-                    return Ok(Self {
-                        keywords,
-                        body: lines.filter(|(_, line)| !line.is_empty()).collect(),
-                    });
-                }
-                _ if known.contains(&keyword)
-                    && keywords.iter().all(|&(_, seen, _)| seen != keyword) =>
-                {
-                    keywords.push((number, keyword, values.trim()));
-                }
-                _ => {
-                    return Err(at(number, FileError::Keyword(excerpt(keyword))));
-                }
+            if keyword == last {
+                return Ok(Self { keywords, body: lines.collect() });
+            }
+            let repeated = keywords.insert(keyword, (number, values.trim())).is_some();
+            if repeated || !known.contains(&keyword) {
+                return Err(at(number, FileError::Keyword(excerpt(keyword))));
             }
         }
         Err(Error::data(FileError::Unfinished))
     }
 
     pub fn find(&self, keyword: &'static str) -> Option<(usize, &'a str)> {
-        self.keywords
-            .iter()
-            .find(|entry| entry.1 == keyword)
-            .map(|&(line, _, values)| (line, values))
+        self.keywords.get(keyword).copied()
     }
 
     pub fn require(&self, keyword: &'static str) -> Result<(usize, &'a str)> {
         self.find(keyword).ok_or_else(|| Error::data(FileError::MissingKeyword(keyword)))
     }
 
-    /// The place of a keyword's value among `names`.
-    pub fn choice(
-        &self,
-        keyword: &'static str,
-        mut names: impl Iterator<Item = &'static str>,
-    ) -> Result<usize> {
+    /// The choice that a keyword's value names.
+    pub fn choice<T: Copy>(&self, keyword: &'static str, names: &[(&str, T)]) -> Result<T> {
         let (line, value) = self.require(keyword)?;
-        names.position(|name| name == value).ok_or_else(|| at(line, FileError::Unknown(keyword)))
+        let named = names.iter().find(|(name, _)| *name == value);
+        named.map(|&(_, choice)| choice).ok_or_else(|| at(line, FileError::Unknown(keyword)))
     }
 
     pub fn list<T: FromStr>(&self, keyword: &'static str, count: usize) -> Result<Vec<T>> {
@@ -110,14 +92,11 @@ impl<'a> Sections<'a> {
 
     /// The body, which must have `count` lines of `what`.
     pub fn rows(&self, count: usize, what: &'static str) -> Result<&[(usize, &'a str)]> {
+        let found = self.body.len();
         match self.body.get(count) {
             Some(&(line, _)) => Err(at(line, FileError::ExtraRows { what, count })),
-            None if self.body.len() < count => Err(Error::data(FileError::CutShort {
-                found: self.body.len(),
-                needed: count,
-                unit: what,
-            })),
-            None => Ok(&self.body),
+            None if found == count => Ok(&self.body),
+            None => Err(Error::data(FileError::CutShort { found, needed: count, unit: what })),
         }
     }
 

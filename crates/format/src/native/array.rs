@@ -12,18 +12,18 @@ pub(super) struct Array<'a, T>(
 );
 
 /// A copy of `values` as an array.
-pub(super) fn array<'a, T>(values: &[T]) -> Array<'a, T>
+pub(super) fn array<'a, T: Copy>(values: &[T]) -> Array<'a, T>
 where
-    for<'b> Array<'a, T>: From<&'b [T]>,
+    Array<'a, T>: FromIterator<T>,
 {
-    values.into()
+    values.iter().copied().collect()
 }
 
 macro_rules! arrays {
     ($($number:ty),*) => {$(
-        impl From<&[$number]> for Array<'_, $number> {
-            fn from(values: &[$number]) -> Self {
-                let bytes: Vec<_> = values.iter().map(|value| value.to_le_bytes()).collect();
+        impl FromIterator<$number> for Array<'_, $number> {
+            fn from_iter<I: IntoIterator<Item = $number>>(values: I) -> Self {
+                let bytes: Vec<_> = values.into_iter().map(<$number>::to_le_bytes).collect();
                 Self(Cow::Owned(bytes.into_flattened()), PhantomData)
             }
         }

@@ -7,15 +7,11 @@ use widemargin_models::{
 };
 use widemargin_platt::{DensityMarks, Sigmoid};
 use widemargin_prep::{
-    Affine, Conventions, Encoder, Encoding, Field, Input, Pca, Preparation, Scaler,
+    Affine, Conventions, Encoder, Encoding, Field, Input, Pca, PrepError, Preparation, Scaler,
 };
 
 use super::record;
-use super::schema::{self, Coded, choice};
-
-fn optional<T: Coded>(code: Option<u8>) -> Result<Option<T>> {
-    code.map(choice).transpose()
-}
+use super::schema::{self, choice};
 
 fn texts(texts: Vec<&str>) -> Vec<String> {
     texts.into_iter().map(String::from).collect()
@@ -33,6 +29,10 @@ pub(super) fn file(file: schema::File<'_>) -> Result<(Preparation, Svm)> {
     let model = svm(file.model, params.clone(), file.costs.values())?;
     let preparation = preparation(file.preparation)?;
     preparation.check(model.features)?;
+    // Unscaling a class number would give one that names no class.
+    if preparation.target.is_some() && *model.task() != Task::Regression {
+        return Err(Error::data(PrepError::Inconsistent));
+    }
     Ok((preparation, model.with_record(params, record.reports()?, record.history()?)?))
 }
 
@@ -67,20 +67,20 @@ fn svm(file: schema::Svm<'_>, params: Params, costs: Vec<f64>) -> Result<Svm> {
         schema::Calibration::ErrorScale(scale) => Calibration::ErrorScale(scale),
         schema::Calibration::Density(marks) => Calibration::Density(DensityMarks(marks)),
     });
-    let model = Svm::new(
-        params,
-        task(file.task)?,
-        file.features as usize,
-        decision,
-        file.intercepts.values(),
-    )?;
+    let intercepts = file.intercepts.values();
+    let model = Svm::new(params, task(file.task)?, file.features as usize, decision, intercepts)?;
+    // A single class has no pairs, so no output for a support vector to serve.
+    if model.intercepts().is_empty() && model.support().is_some_and(|own| own.count() > 0) {
+        return Err(Error::data(ModelError::Inconsistent("support vectors")));
+    }
     let model = model.with_calibration(calibration, costs)?;
     let Some((own, intercepts, thresholds)) = file.gate else { return Ok(model) };
-    model.with_gate(Gate {
-        weights: weights(own),
-        intercepts: intercepts.values(),
-        thresholds: thresholds.values(),
-    })
+    // A gate with one output chooses between two classes.
+    if model.task().classes().is_some_and(|classes| classes.count() < 2) {
+        return Err(Error::data(ModelError::Inconsistent("first stage's weights")));
+    }
+    let [intercepts, thresholds] = [intercepts, thresholds].map(|stored| stored.values());
+    model.with_gate(Gate { weights: weights(own), intercepts, thresholds })
 }
 
 fn input(input: schema::Input<'_>) -> Result<Input> {
@@ -100,13 +100,15 @@ fn input(input: schema::Input<'_>) -> Result<Input> {
         schema::Input::Named(names) => Input::Named(texts(names)),
         schema::Input::Indexed(first) => Input::Indexed(first),
         schema::Input::Table { names, named, fields, label, weight, decimal, dates } => {
+            let decimal = decimal.map(choice).transpose()?;
+            let dates = dates.map(choice).transpose()?;
             Input::Table(Encoder {
                 names: texts(names),
                 named,
                 fields: fields.into_iter().map(field).collect::<Result<_>>()?,
                 label: label.map(|place| place as usize),
                 weight: weight.map(|place| place as usize),
-                conventions: Conventions { decimal: optional(decimal)?, dates: optional(dates)? },
+                conventions: Conventions { decimal, dates },
             })
         }
     })
@@ -149,11 +151,6 @@ fn support(stored: schema::Support<'_>, kernel: Kernel) -> Result<Support> {
         targets: stored.targets.values(),
         weights: stored.weights.values(),
     };
-    Support::new(
-        kernel,
-        matrix(stored.vectors)?,
-        matrix(stored.coefficients)?,
-        stored.resolution,
-        training,
-    )
+    let vectors = matrix(stored.vectors)?;
+    Support::new(kernel, vectors, matrix(stored.coefficients)?, stored.resolution, training)
 }

@@ -2,7 +2,7 @@
 
 use widemargin_core::Kernel;
 use widemargin_data::{Classes, Matrix, Values};
-use widemargin_models::{Calibration, Support, Svm, Task, Weights};
+use widemargin_models::{Calibration, Gate, Support, Svm, Task, Weights};
 use widemargin_prep::{Encoding, Input, Preparation};
 
 use super::array::array;
@@ -13,10 +13,14 @@ fn texts(texts: &[String]) -> Vec<&str> {
     texts.iter().map(String::as_str).collect()
 }
 
-pub(super) fn file<'a>(preparation: &'a Preparation, model: &'a Svm) -> schema::File<'a> {
+/// `record` holds the parameters, and the outcome of the fit is added to it.
+pub(super) fn file<'a>(
+    preparation: &'a Preparation,
+    model: &'a Svm,
+    mut record: schema::Record<'a>,
+) -> schema::File<'a> {
     let kernel @ Kernel { degree, coef0, .. } = model.params().kernel;
     let gamma = kernel.gamma_value().unwrap_or(1.0);
-    let mut record = record::of_params(model.params());
     record.extend(record::of_outcome(model.reports(), model.history()));
     schema::File {
         preparation: steps(preparation),
@@ -32,9 +36,8 @@ fn steps(preparation: &Preparation) -> schema::Preparation<'_> {
         input: input(&preparation.input),
         columns: preparation.columns as u64,
         scaler: preparation.scaler.as_ref().map(|scaler| {
-            let maps: Vec<f64> =
-                scaler.maps.iter().flat_map(|map| [map.shift, map.factor]).collect();
-            (code(scaler.rule), array(scaler.columns.columns()), array(&maps))
+            let maps = scaler.maps.iter().flat_map(|map| [map.shift, map.factor]).collect();
+            (code(scaler.rule), array(scaler.columns.columns()), maps)
         }),
         pca: preparation.pca.as_ref().map(|pca| schema::Pca {
             columns: array(pca.columns.columns()),
@@ -47,23 +50,21 @@ fn steps(preparation: &Preparation) -> schema::Preparation<'_> {
 }
 
 fn svm(model: &Svm) -> schema::Svm<'_> {
+    let gate = |own: &Gate| (weights(&own.weights), array(&own.intercepts), array(&own.thresholds));
     schema::Svm {
         task: task(model.task()),
         features: model.features as u64,
         weights: model.weights().map(weights),
         support: model.support().map(support),
-
         intercepts: array(model.intercepts()),
         calibration: model.calibration().map(|calibration| match calibration {
-            Calibration::Sigmoids(all) => schema::Calibration::Sigmoids(array(
-                &all.iter().flat_map(|one| [one.a, one.b]).collect::<Vec<_>>(),
-            )),
+            Calibration::Sigmoids(all) => {
+                schema::Calibration::Sigmoids(all.iter().flat_map(|one| [one.a, one.b]).collect())
+            }
             Calibration::ErrorScale(scale) => schema::Calibration::ErrorScale(*scale),
             Calibration::Density(marks) => schema::Calibration::Density(marks.0),
         }),
-        gate: model
-            .gate()
-            .map(|gate| (weights(&gate.weights), array(&gate.intercepts), array(&gate.thresholds))),
+        gate: model.gate().map(gate),
     }
 }
 
@@ -127,10 +128,7 @@ fn support<'a>(support: &Support) -> schema::Support<'a> {
             Values::Double(values) => schema::Values::Double(array(values)),
         },
         pattern: matrix.pattern().map(|pattern| {
-            (
-                array(&pattern.offsets.iter().map(|&offset| offset as u64).collect::<Vec<_>>()),
-                array(&pattern.indices),
-            )
+            (pattern.offsets.iter().map(|&at| at as u64).collect(), array(&pattern.indices))
         }),
     };
     schema::Support {

@@ -32,13 +32,14 @@ fn unusable(cause: impl Into<Cause>) -> Error {
 /// The bytes of a model file.
 pub fn to_bytes(preparation: &Preparation, model: &Svm) -> Result<Vec<u8>> {
     let mut bytes = vec![0; HEADER_BYTES];
-    let file = encode::file(preparation, model);
+    let entries = model.params().entries();
+    let file = encode::file(preparation, model, record::of_params(&entries));
     bincode::serde::encode_into_std_write(file, &mut bytes, configuration()).map_err(unusable)?;
     let (header, payload) = bytes.split_at_mut(HEADER_BYTES);
     let length = (payload.len() as u64).to_le_bytes();
     let checksum = crc32fast::hash(payload).to_le_bytes();
-    header
-        .copy_from_slice(&[&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &length, &checksum].concat());
+    let version = FORMAT_VERSION.to_le_bytes();
+    header.copy_from_slice(&[&MAGIC[..], &version, &length, &checksum].concat());
     Ok(bytes)
 }
 

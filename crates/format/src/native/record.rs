@@ -4,31 +4,27 @@ use widemargin_core::{Report, Result};
 use widemargin_models::{History, Params, Value};
 
 use super::array::array;
-use super::schema::{Entry, Label, Record, choice, code};
+use super::schema::{Entry, Record, choice, code};
 
 /// It describes the machine and not the fit, so one fit gives one file anywhere.
 const UNSAVED: &str = "cache_mb";
 
-pub(super) fn of_params(params: &Params) -> Record<'static> {
-    let entry = |value| match value {
-        Value::Flag(flag) => Entry::Flag(flag),
-        Value::Count(count) => Entry::Count(count),
-        Value::Number(number) => Entry::Number(number),
-        Value::Text(text) => Entry::Text(text.into()),
-        Value::ByLabel(all) => Entry::ByLabel(
-            all.into_iter().map(|(label, number)| (Label(label.into()), number)).collect(),
-        ),
+pub(super) fn of_params<'a>(entries: &'a [(&str, Value)]) -> Record<'a> {
+    let entry = |value: &'a Value| match value {
+        Value::Flag(flag) => Entry::Flag(*flag),
+        Value::Count(count) => Entry::Count(*count),
+        Value::Number(number) => Entry::Number(*number),
+        Value::Text(text) => Entry::Text(text),
+        Value::ByLabel(all) => Entry::ByLabel(all.iter().map(|one| (&*one.0, one.1)).collect()),
     };
-    let saved = params.entries().into_iter().filter(|&(key, _)| key != UNSAVED);
-    saved.map(|(key, value)| (key, entry(value))).collect()
+    let saved = entries.iter().filter(|(key, _)| *key != UNSAVED);
+    saved.map(|(key, value)| (*key, entry(value))).collect()
 }
 
 /// The reports go in columns, with an entry for each output.
 pub(super) fn of_outcome(reports: &[Report], history: &History) -> Record<'static> {
-    let counts =
-        |of: fn(&Report) -> u64| Entry::Counts(array(&reports.iter().map(of).collect::<Vec<_>>()));
-    let numbers =
-        |of: fn(&Report) -> f64| Entry::Numbers(array(&reports.iter().map(of).collect::<Vec<_>>()));
+    let counts = |of: fn(&Report) -> u64| Entry::Counts(reports.iter().map(of).collect());
+    let numbers = |of: fn(&Report) -> f64| Entry::Numbers(reports.iter().map(of).collect());
     vec![
         ("history.origin", Entry::Count(code(history.origin).into())),
         ("history.rows", Entry::Count(history.rows)),
@@ -64,15 +60,14 @@ impl Reader<'_> {
     }
 
     pub fn params(&self) -> Result<Params> {
+        let owned = |&(label, number): &(&str, f64)| (label.into(), number);
         Params::from_entries(|key| {
             Some(match self.find(key)? {
                 &Entry::Flag(flag) => Value::Flag(flag),
                 &Entry::Count(count) => Value::Count(count),
                 &Entry::Number(number) => Value::Number(number),
                 Entry::Text(text) => Value::Text(text.to_string()),
-                Entry::ByLabel(all) => Value::ByLabel(
-                    all.iter().map(|(Label(label), number)| (label.to_string(), *number)).collect(),
-                ),
+                Entry::ByLabel(all) => Value::ByLabel(all.iter().map(owned).collect()),
                 Entry::Counts(_) | Entry::Numbers(_) => return None,
             })
         })
@@ -80,7 +75,7 @@ impl Reader<'_> {
 
     pub fn history(&self) -> Result<History> {
         Ok(History {
-            origin: choice(self.count("history.origin") as u8)?,
+            origin: choice(self.count("history.origin"))?,
             rows: self.count("history.rows"),
             added_rows: self.count("history.added_rows"),
             class_weights: self.numbers("history.class_weights"),
@@ -88,24 +83,28 @@ impl Reader<'_> {
     }
 
     pub fn reports(&self) -> Result<Vec<Report>> {
+        let outputs = self.counts("report.status").into_iter().enumerate();
         let numbers = ["report.objective", "report.violation"].map(|key| self.numbers(key));
         let counts =
             ["report.iterations", "report.free", "report.bound"].map(|key| self.counts(key));
-        let report = |(output, status): (usize, u64)| {
-            let [objective, violation] =
-                numbers.each_ref().map(|all| *all.get(output).unwrap_or(&0.0));
-            let [iterations, free, bound] =
-                counts.each_ref().map(|all| *all.get(output).unwrap_or(&0));
-            let status = choice(status as u8)?;
-            Ok(Report {
-                status,
-                objective,
-                violation,
-                iterations,
-                free: free as usize,
-                bound: bound as usize,
-            })
+        let one = |(output, status): (usize, u64)| {
+            let [objective, violation] = numbers.each_ref().map(|all| nth(all, output));
+            let [iterations, free, bound] = counts.each_ref().map(|all| nth(all, output));
+            report((status, objective, violation, iterations, free, bound))
         };
-        self.counts("report.status").into_iter().enumerate().map(report).collect()
+        outputs.map(one).collect()
     }
+}
+
+fn nth<T: Copy + Default>(column: &[T], output: usize) -> T {
+    column.get(output).copied().unwrap_or_default()
+}
+
+/// The status code, objective, violation, iterations, and free and bound multipliers.
+pub(super) type StoredReport<Code> = (Code, f64, f64, u64, u64, u64);
+
+pub(super) fn report(stored: StoredReport<impl TryInto<usize>>) -> Result<Report> {
+    let (status, objective, violation, iterations, free, bound) = stored;
+    let [free, bound] = [free, bound].map(|count| count as usize);
+    Ok(Report { status: choice(status)?, objective, violation, iterations, free, bound })
 }

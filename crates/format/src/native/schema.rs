@@ -1,6 +1,4 @@
-//! The payload of the current format version. Field order, variant order and the code tables are the format.
-
-use std::borrow::Cow;
+//! The current version's payload. Field order, variant order and the code tables are the format.
 
 use serde::{Deserialize, Serialize};
 use widemargin_core::{Error, KernelKind, Result, Stall, Status};
@@ -20,9 +18,9 @@ pub(super) fn code<T: Coded>(choice: T) -> u8 {
     T::CODES.iter().position(|known| *known == choice).map_or(u8::MAX, |at| at as u8)
 }
 
-pub(super) fn choice<T: Coded>(code: u8) -> Result<T> {
-    let unknown = || Error::data(FileError::Unknown(std::any::type_name::<T>()));
-    T::CODES.get(usize::from(code)).copied().ok_or_else(unknown)
+pub(super) fn choice<T: Coded>(code: impl TryInto<usize>) -> Result<T> {
+    let known = code.try_into().ok().and_then(|at| T::CODES.get(at).copied());
+    known.ok_or_else(|| Error::data(FileError::Unknown(std::any::type_name::<T>())))
 }
 
 macro_rules! coded {
@@ -40,8 +38,8 @@ coded! {
     KernelKind: Linear, Polynomial, Rbf, Sigmoid, Laplacian, ChiSquared, Precomputed;
     Scheme: Binary, Pairs, PerClass;
     Origin: Exact, Landmarks, Compressed, Updated, Imported;
-    Status: Converged, TimeLimit, IterationLimit, Stalled(Stall::Rounding), Stalled(Stall::IllConditioned),
-        Stalled(Stall::NoMargin), Unknown;
+    Status: Converged, TimeLimit, IterationLimit, Stalled(Stall::Rounding),
+        Stalled(Stall::IllConditioned), Stalled(Stall::NoMargin), Unknown;
     Scaling: Auto, Standard, MinMax, MaxAbs, None;
     Kind: Number, Date, Category;
     Decimal: Point, Comma;
@@ -69,15 +67,11 @@ pub(super) enum Entry<'a> {
     Flag(bool),
     Count(u64),
     Number(f64),
-    Text(#[serde(borrow)] Cow<'a, str>),
-    ByLabel(#[serde(borrow)] Vec<(Label<'a>, f64)>),
+    Text(&'a str),
+    ByLabel(Vec<(&'a str, f64)>),
     Counts(Array<'a, u64>),
     Numbers(Array<'a, f64>),
 }
-
-/// Serde borrows a `Cow` only where it is a field.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Label<'a>(#[serde(borrow)] pub Cow<'a, str>);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Preparation<'a> {

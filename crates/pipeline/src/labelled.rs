@@ -30,10 +30,10 @@ impl Pipeline {
         })?;
         let targets = match reading.classes.clone() {
             _ if !labelled => Targets::None,
-            Some(classes) => Targets::Classes(Labels {
-                classes,
-                codes: truth.iter().map(|&class| class as u32).collect(),
-            }),
+            Some(classes) => {
+                let codes = truth.iter().map(|&class| class as u32).collect();
+                Targets::Classes(Labels { classes, codes })
+            }
             None => Targets::Values(truth),
         };
         let features = match parts.len() {
@@ -42,14 +42,8 @@ impl Pipeline {
         };
         // An absent feature is zero, but an absent kernel value is a mistake.
         let width = if self.model.params().is_precomputed() { 0 } else { self.model.features };
-        Ok((
-            Dataset {
-                features: features.widened(width),
-                targets,
-                weights: labelled.then_some(weights),
-            },
-            reading,
-        ))
+        let features = features.widened(width);
+        Ok((Dataset { features, targets, weights: labelled.then_some(weights) }, reading))
     }
 
     /// Prepares rows and targets that are in the user's own units.

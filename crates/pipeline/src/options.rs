@@ -28,16 +28,11 @@ impl ReadOptions {
     ) -> Result<()> {
         let expected: Vec<String> = expected.iter().chain(&self.roles.label).cloned().collect();
         #[cfg(feature = "tables")]
-        return widemargin_io::stream_table(
-            source,
-            &widemargin_io::TableOptions {
-                header: self.header,
-                separator: self.separator,
-                expected,
-            },
-            control,
-            visit,
-        );
+        {
+            let Self { header, separator, .. } = *self;
+            let options = widemargin_io::TableOptions { header, separator, expected };
+            widemargin_io::stream_table(source, &options, control, visit)
+        }
         #[cfg(not(feature = "tables"))]
         Err(widemargin_core::Place::new(source.name()).error(widemargin_io::TableError::NotBuilt))
     }

@@ -22,10 +22,8 @@ pub struct Pipeline {
 
 impl From<Svm> for Pipeline {
     fn from(model: Svm) -> Self {
-        Self {
-            preparation: Preparation { columns: model.features, ..Preparation::default() },
-            model,
-        }
+        let preparation = Preparation { columns: model.features, ..Preparation::default() };
+        Self { preparation, model }
     }
 }
 

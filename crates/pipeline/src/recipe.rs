@@ -26,13 +26,8 @@ pub struct Recipe {
 
 impl From<Params> for Recipe {
     fn from(params: Params) -> Self {
-        Self {
-            params,
-            scaling: Scaling::None,
-            pca: None,
-            start: None,
-            execution: Execution::default(),
-        }
+        let execution = Execution::default();
+        Self { params, scaling: Scaling::None, pca: None, start: None, execution }
     }
 }
 
@@ -65,15 +60,13 @@ impl Recipe {
         control: &Control,
     ) -> Result<(Pipeline, Matrix<'a>)> {
         self.params.check()?;
+        let Data { features: samples, target, weights } = data;
         let (preparation, Prepared { features, values }) =
-            self.prepare(data.features, data.target, data.weights, control)?;
-        let target = values.as_ref().map_or(data.target, |(values, _)| Target::Values(values));
+            self.prepare(samples, target, weights, control)?;
+        let target = values.as_ref().map_or(target, |(values, _)| Target::Values(values));
         let context = Context { control, start: self.start.as_ref() };
-        let model = train::fit(
-            Data { features: &features, target, weights: data.weights },
-            &self.params,
-            context,
-        )?;
+        let prepared = Data { features: &features, target, weights };
+        let model = train::fit(prepared, &self.params, context)?;
         Ok((Pipeline { preparation, model }, features))
     }
 
@@ -85,13 +78,12 @@ impl Recipe {
         weights: Option<&[f64]>,
         control: &Control,
     ) -> Result<(Preparation, Prepared<'a>)> {
-        if self.has_steps() {
+        if self.has_steps() || matches!(samples, Samples::Table { .. }) {
             Data { features: samples, target, weights }.check(samples.rows())?;
-            if self.params.is_precomputed() {
-                return Err(Error::impossible(PipelineError::PreparedKernel));
-            }
         }
-
+        if self.has_steps() && self.params.is_precomputed() {
+            return Err(Error::impossible(PipelineError::PreparedKernel));
+        }
         let scaling = self.scaling();
         // Centring would make features negative, which the chi-squared kernel cannot take.
         let keeps_sign =
@@ -109,20 +101,17 @@ impl Recipe {
                 steps.apply(matrix)?
             }
             Samples::Table { frame, .. } => {
-                let encoder = Encoder::fit(
-                    frame,
-                    weights,
-                    if keeps_sign { Scaling::MaxAbs } else { scaling },
-                )?;
+                let rule = if keeps_sign { Scaling::MaxAbs } else { scaling };
+                let encoder = Encoder::fit(frame, weights, rule)?;
                 let columns: Vec<_> = frame.features.iter().map(|(_, column)| column).collect();
                 let encoded = encoder.encode(&columns, frame.rows)?;
                 if let Target::Values(own) = target
                     && scaling != Scaling::None
                 {
-                    let map =
-                        *steps.target.insert(Affine::of_values(Scaling::Standard, own, weights)?);
-                    values =
-                        Some((own.iter().map(|&value| map.apply(value)).collect(), map.factor));
+                    let map = Affine::of_values(Scaling::Standard, own, weights)?;
+                    let scaled = own.iter().map(|&value| map.apply(value)).collect();
+                    values = Some((scaled, map.factor));
+                    steps.target = Some(map);
                 }
                 steps.input = Input::Table(encoder);
                 steps.columns = encoded.columns();

@@ -96,11 +96,8 @@ pub fn read_dataset(
         let Roles { label, weight, group, ignore, kinds, .. } = &options.roles;
         if source.format() == Format::Libsvm {
             let rows = read_libsvm(source, control)?;
-            if label.is_some()
-                || weight.is_some()
-                || group.is_some()
-                || ignore.len() + kinds.len() > 0
-            {
+            let named = [label, weight, group].iter().any(|role| role.is_some());
+            if named || !ignore.is_empty() || !kinds.is_empty() {
                 return Err(place.error(PipelineError::NoNamedColumns));
             }
             return libsvm_dataset(rows, formulation, precomputed);
@@ -141,16 +138,13 @@ pub fn libsvm_dataset(
         }
         _ => Targets::Classes(raw.classes()?),
     };
-    let mut dataset = Dataset { features, targets, weights: None };
-    if let Some(serials) = serials {
-        dataset = order_by_serial(dataset.data(), &serials)?;
-    }
-    let Dataset { features, targets, weights } = dataset;
-    Ok(Dataset {
-        features: Samples::Matrix(features, Input::Indexed(first_index)),
-        targets,
-        weights,
-    })
+    let given = Dataset { features, targets, weights: None };
+    let Dataset { features, targets, weights } = match serials {
+        Some(serials) => order_by_serial(given.data(), &serials)?,
+        None => given,
+    };
+    let features = Samples::Matrix(features, Input::Indexed(first_index));
+    Ok(Dataset { features, targets, weights })
 }
 
 /// Puts each row of kernel values at its serial number. Serials that have no row get no weight.
@@ -205,9 +199,6 @@ fn table_dataset(
     let weight = |row: usize| f64::from(present[row]) * given.map_or(1.0, |all| all[row]);
     let weights =
         (unlabelled > 0 || given.is_some()).then(|| (0..frame.rows).map(weight).collect());
-    Ok(Dataset {
-        features: Samples::Table { frame: Box::new(frame), unlabelled },
-        targets,
-        weights,
-    })
+    let features = Samples::Table { frame: Box::new(frame), unlabelled };
+    Ok(Dataset { features, targets, weights })
 }

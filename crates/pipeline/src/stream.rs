@@ -90,17 +90,14 @@ impl Pipeline {
             Input::Named(names) if header.named => names.clone(),
             _ => {
                 let others = roles.label.iter().chain(&roles.weight).chain(&roles.ignore);
-                let others: Vec<usize> =
-                    others.map(|name| header.find(name)).collect::<Result<_>>()?;
-                (0..header.names.len())
-                    .filter(|at| !others.contains(at))
-                    .map(|at| header.names[at].clone())
-                    .collect()
+                let others = others.map(|name| header.find(name)).collect::<Result<Vec<_>>>()?;
+                let kept = (0..header.names.len()).filter(|at| !others.contains(at));
+                kept.map(|at| header.names[at].clone()).collect()
             }
         };
-        if names.len() != self.preparation.columns {
-            let cause =
-                PipelineError::TableWidth { given: names.len(), needed: self.preparation.columns };
+        let needed = self.preparation.columns;
+        if names.len() != needed {
+            let cause = PipelineError::TableWidth { given: names.len(), needed };
             return Err(Place::new(&header.source).error(cause));
         }
         Ok(Encoder::plain(names))
@@ -119,21 +116,24 @@ struct Stream<'a, 'visit> {
 impl Stream<'_, '_> {
     fn file(&mut self, source: Source<'_>) -> Result<()> {
         let Self { pipeline, options, control, .. } = *self;
-        let (names, mut first_index) = match (&pipeline.preparation.input, source.format()) {
-            (Input::Table(_), Format::Libsvm) => {
+        let input = &pipeline.preparation.input;
+        if source.format() != Format::Libsvm {
+            let names = match input {
+                Input::Table(Encoder { names, named: true, .. }) | Input::Named(names) => {
+                    &names[..]
+                }
+                _ => &[],
+            };
+            return self.table(|take| options.stream_table(source, names, control, take));
+        }
+        let mut first_index = match input {
+            Input::Table(_) => {
                 return Err(Place::new(source.name()).error(PipelineError::NeedsTable));
             }
-            (Input::Table(encoder), _) if encoder.named => (&encoder.names[..], None),
-            (Input::Named(names), _) => (&names[..], None),
-            (&Input::Indexed(first), _) => (&[][..], Some(first)),
-            _ => (&[][..], None),
+            Input::Indexed(first) => Some(*first),
+            _ => None,
         };
-        match source.format() {
-            Format::Libsvm => stream_libsvm(source, CHUNK_BYTES, control, |rows| {
-                self.libsvm(rows, &mut first_index)
-            }),
-            _ => self.table(|take| options.stream_table(source, names, control, take)),
-        }
+        stream_libsvm(source, CHUNK_BYTES, control, |rows| self.libsvm(rows, &mut first_index))
     }
 
     fn libsvm(&mut self, mut rows: LibsvmRows, first_index: &mut Option<u32>) -> Result<()> {
@@ -145,12 +145,10 @@ impl Stream<'_, '_> {
         let (matrix, labels) = rows.into_parts(first_index)?;
         let truth = match &mut self.reading.classes {
             _ if !self.labelled => Vec::new(),
-            Some(classes) => labels
-                .classes_as_written()?
-                .codes_among(classes)
-                .into_iter()
-                .map(f64::from)
-                .collect(),
+            Some(classes) => {
+                let codes = labels.classes_as_written()?.codes_among(classes);
+                codes.into_iter().map(f64::from).collect()
+            }
             None if *model.task() == Task::Novelty => labels.numbers,
             None => labels.values()?.to_vec(),
         };
@@ -191,24 +189,19 @@ impl Stream<'_, '_> {
             Some(Classes::Booleans(_) | Classes::Text(_)) => Kind::Category,
             _ => Kind::Number,
         };
-        Ok(
-            match (
-                matched.label(std::slice::from_ref(batch), kind, required)?,
-                &mut self.reading.classes,
-            ) {
-                (Some(column), Some(classes)) => {
-                    let (own, present) = column.classes()?;
-                    let numbers =
-                        classes.include(&respelled(own.classes.names(), &classes.names()));
-                    let class = |(&code, present): (&u32, bool)| {
-                        if present { numbers[code as usize].into() } else { f64::NAN }
-                    };
-                    own.codes.iter().zip(present).map(class).collect()
-                }
-                (Some(Column::Numeric(_, values)), None) => values,
-                _ => vec![f64::NAN; batch.rows()],
-            },
-        )
+        let column = matched.label(std::slice::from_ref(batch), kind, required)?;
+        Ok(match (column, &mut self.reading.classes) {
+            (Some(column), Some(classes)) => {
+                let (own, present) = column.classes()?;
+                let numbers = classes.include(&respelled(own.classes.names(), &classes.names()));
+                let class = |(&code, present): (&u32, bool)| {
+                    if present { numbers[code as usize].into() } else { f64::NAN }
+                };
+                own.codes.iter().zip(present).map(class).collect()
+            }
+            (Some(Column::Numeric(_, values)), None) => values,
+            _ => vec![f64::NAN; batch.rows()],
+        })
     }
 
     fn emit(
@@ -228,12 +221,7 @@ impl Stream<'_, '_> {
         }
         self.reading.rows += matrix.rows();
         let features = preparation.apply_owned(matrix)?;
-        (self.visit)(Chunk {
-            predictor: model.predictor(self.control),
-            features,
-            batch,
-            truth,
-            weights,
-        })
+        let predictor = model.predictor(self.control);
+        (self.visit)(Chunk { predictor, features, batch, truth, weights })
     }
 }

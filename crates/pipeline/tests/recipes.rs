@@ -94,9 +94,8 @@ fn a_regression_on_a_table_answers_and_updates_in_the_targets_own_units() {
         assert!(outcomes.measure(Metric::Mae) < 1000.0);
     }
     let error = read_dataset(&path, &ReadOptions::default(), None, false, execution).unwrap_err();
-    assert!(
-        matches!(error.cause(), Some(PipelineError::NeedsLabel(names)) if names == &["size", "rent"])
-    );
+    let Some(PipelineError::NeedsLabel(names)) = error.cause() else { panic!("{error}") };
+    assert_eq!(names, &["size", "rent"]);
 }
 
 #[test]

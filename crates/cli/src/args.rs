@@ -19,8 +19,10 @@ Examples:
   widemargin predict penguins.wm new.csv
   widemargin train data.svm.xz --tune -o model.wm
 
-DATA is a table (CSV, TSV, xlsx, Parquet) or a LIBSVM-format file, compressed or not; - is standard input.
-Exit codes: 0 done, 1 bad input or failure, 2 bad usage, 3 written but not converged, 130 interrupted."
+DATA is a table (CSV, TSV, xlsx, Parquet) or a LIBSVM-format file, compressed or not; \
+- is standard input.
+Exit codes: 0 done, 1 bad input or failure, 2 bad usage, 3 written but not converged, \
+130 interrupted."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -81,9 +83,8 @@ pub struct Applied {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  widemargin predict penguins.wm new.csv --probability --pass id -o answers.csv"
-)]
+#[command(after_help = "Example:
+  widemargin predict penguins.wm new.csv --probability --pass id -o answers.csv")]
 pub struct PredictArgs {
     /// Write here [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -135,9 +136,9 @@ pub struct Derived {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Examples:\n  widemargin update model.wm june.csv -o model.wm\n  widemargin update model.wm june.csv --earlier may.csv -o model.wm"
-)]
+#[command(after_help = "Examples:
+  widemargin update model.wm june.csv -o model.wm
+  widemargin update model.wm june.csv --earlier may.csv -o model.wm")]
 pub struct UpdateArgs {
     /// The data that the model was trained on. With it, the update is exact
     #[arg(long, value_name = "DATA")]
@@ -165,9 +166,8 @@ pub struct CompressArgs {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  widemargin cascade model.wm train.csv --agreement 0.998 -o fast.wm"
-)]
+#[command(after_help = "Example:
+  widemargin cascade model.wm train.csv --agreement 0.998 -o fast.wm")]
 pub struct CascadeArgs {
     /// The share of rows that must keep the kernel model's answer
     #[arg(long, value_name = "FRACTION", default_value_t = 0.998)]

@@ -6,9 +6,11 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use widemargin_core::{Error, Execution, RangeError, Result, named};
 use widemargin_data::Decimal;
-
 use widemargin_pipeline::ReadOptions;
 use widemargin_prep::{Conventions, DateOrder, Roles};
+
+const DATE_ORDERS: [(&str, DateOrder); 2] =
+    [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)];
 
 /// A parser of one of the names in a table.
 pub fn choice<T: Copy + Send + Sync + 'static>(
@@ -43,7 +45,7 @@ pub struct TableArgs {
     #[arg(long, value_parser = choice(&[("point", Decimal::Point), ("comma", Decimal::Comma)]))]
     pub decimal: Option<Decimal>,
     /// The order of day and month [default: decided from the cells]
-    #[arg(long, value_parser = choice(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)]))]
+    #[arg(long, value_parser = choice(&DATE_ORDERS))]
     pub dates: Option<DateOrder>,
 }
 
@@ -57,19 +59,15 @@ fn separator(text: &str) -> Result<u8, &'static str> {
 
 impl TableArgs {
     pub fn options(&self) -> ReadOptions {
-        let conventions = Conventions { decimal: self.decimal, dates: self.dates };
         let roles = Roles {
             label: self.label.clone(),
             weight: self.weight.clone(),
             ignore: self.ignore.clone(),
-            conventions,
+            conventions: Conventions { decimal: self.decimal, dates: self.dates },
             ..Roles::default()
         };
-        ReadOptions {
-            roles,
-            header: (self.header || self.no_header).then_some(self.header),
-            separator: self.separator,
-        }
+        let header = (self.header || self.no_header).then_some(self.header);
+        ReadOptions { roles, header, separator: self.separator }
     }
 }
 

@@ -49,7 +49,6 @@ struct Watcher {
     bar: ProgressBar,
     /// What to say once, if the fit is long.
     advice: Mutex<Option<&'static str>>,
-
     drawn: Mutex<Drawn>,
 }
 
@@ -61,32 +60,29 @@ struct Drawn {
 
 impl Monitor for Watcher {
     fn progress(&self, progress: &Progress) {
+        let Progress { elapsed, solved, problems, violation, tolerance, .. } = *progress;
         let Ok(mut drawn) = self.drawn.try_lock() else { return };
-        drawn.worst_violation = drawn.worst_violation.max(progress.violation.min(MOST_VIOLATION));
-        if progress.elapsed < QUIET || progress.elapsed.abs_diff(drawn.at) < REDRAW {
+        drawn.worst_violation = drawn.worst_violation.max(violation.min(MOST_VIOLATION));
+        if elapsed < QUIET || elapsed.abs_diff(drawn.at) < REDRAW {
             return;
         }
-        drawn.at = progress.elapsed;
+        drawn.at = elapsed;
         // The violation falls roughly geometrically, so its logarithm measures the way to go.
-        let own = ((drawn.worst_violation / progress.violation).ln()
-            / (drawn.worst_violation / progress.tolerance).ln())
-        .clamp(0.0, 1.0);
-        let done = progress.solved as f64 + if progress.problems == 1 { own } else { 0.0 };
-        let problems = progress.problems;
+        let fall = |to: f64| (drawn.worst_violation / to).ln();
+        let own = (fall(violation) / fall(tolerance)).clamp(0.0, 1.0);
+        let done = solved as f64 + if problems == 1 { own } else { 0.0 };
         self.bar.set_message(match problems {
-            1 => {
-                format!("violation {:.1e}, stops at {:.0e}", progress.violation, progress.tolerance)
-            }
-            _ => format!("{} of {problems} fits", progress.solved),
+            1 => format!("violation {violation:.1e}, stops at {tolerance:.0e}"),
+            _ => format!("{solved} of {problems} fits"),
         });
         self.bar.set_position((BAR_STEPS * done / problems as f64) as u64);
-        if let Some(advice) = parallel::lock(&self.advice).take_if(|_| progress.elapsed > LONG) {
+        if let Some(advice) = parallel::lock(&self.advice).take_if(|_| elapsed > LONG) {
             self.bar.suspend(|| note(advice));
         }
     }
 }
 
-/// Runs a `job` whose execution shows a progress bar on a terminal. `advice` is given if it is long.
+/// Runs a `job` with a progress bar on a terminal. `advice` is given if it is long.
 pub fn with_progress<R>(
     execution: Execution,
     advice: Option<&'static str>,

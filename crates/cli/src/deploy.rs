@@ -14,17 +14,18 @@ use crate::files::Output;
 use crate::summary::{Ending, Summary, percent, short};
 use crate::{console, describe, evaluate};
 
-/// Reads the model and `files`, saves the model that `make` derives, and prints what it added.
+/// Reads the model and its data, saves the model that `make` derives, and prints what it added.
 fn derive(
     args: &Derived,
-    files: &[&Path],
+    earlier: Option<&Path>,
     labelled: bool,
     make: impl FnOnce(&Pipeline, &[Dataset], &Execution, &mut Summary) -> Result<Pipeline>,
 ) -> Result<Ending> {
-    let Applied { model, table, resources, .. } = &args.applied;
+    let Applied { model, data, table, resources } = &args.applied;
+    let files: Vec<&Path> = [&**data].into_iter().chain(earlier).collect();
     let pipeline = Pipeline::load(model)?;
     let execution = resources.execution()?;
-    Output::check(&args.output, files)?;
+    Output::check(&args.output, &files)?;
     let read =
         |path: &&Path| pipeline.read(Supply::File(path), &table.options(), labelled, &execution);
     let (data, readings): (Vec<_>, Vec<_>) = files.iter().map(read).collect::<Result<_>>()?;
@@ -34,15 +35,13 @@ fn derive(
         make(&pipeline, &data, &execution, &mut gains)
     })?;
     let seconds = start.elapsed().as_secs_f64();
-    Output::put(&args.output, files, &derived.to_bytes()?)?;
+    Output::put(&args.output, &files, &derived.to_bytes()?)?;
     let mut summary = describe::pipeline(&derived, None);
     summary.append(gains);
     for reading in &readings {
         summary.notes.extend(evaluate::reading_notes(reading));
         if reading.unlabelled > 0 {
-            summary
-                .notes
-                .push(format!("{} rows have no label, and were not used", reading.unlabelled));
+            summary.note(format!("{} rows have no label, and were not used", reading.unlabelled));
         }
     }
     summary.finish(&derived.model, seconds, Some(&args.output), args.json)
@@ -57,9 +56,7 @@ fn change(summary: &mut Summary, model: &Svm, [before, after]: [f64; 2], rows: &
 }
 
 pub fn update(args: &UpdateArgs) -> Result<Ending> {
-    let files: Vec<&Path> =
-        [&*args.derived.applied.data].into_iter().chain(args.earlier.as_deref()).collect();
-    derive(&args.derived, &files, true, |pipeline, data, execution, gains| {
+    derive(&args.derived, args.earlier.as_deref(), true, |pipeline, data, execution, gains| {
         let model = &pipeline.model;
         let new = data[0].data();
         let updated = pipeline.update(new, data.get(1).map(Dataset::data), execution)?;
@@ -72,7 +69,7 @@ pub fn update(args: &UpdateArgs) -> Result<Ending> {
         if model.gate().is_some() {
             let note = "the cascade was fitted to the old model, so it was removed; run \
                         `widemargin cascade` again";
-            gains.notes.push(note.into());
+            gains.note(note);
         }
         Ok(updated)
     })
@@ -80,43 +77,29 @@ pub fn update(args: &UpdateArgs) -> Result<Ending> {
 
 pub fn compress(args: &CompressArgs) -> Result<Ending> {
     let budget = args.keep.map_or(Budget::MaxLoss(args.max_loss.unwrap_or(0.0)), Budget::Keep);
-    derive(
-        &args.derived,
-        &[&args.derived.applied.data],
-        true,
-        |pipeline, data, execution, gains| {
-            let (smaller, outcome) = pipeline.compress(data[0].data(), budget, execution)?;
-            let [before, after] = outcome.vectors;
-            let ratio = before as f64 / after as f64;
-            gains.value("support_vectors_before", before);
-            let gain = format!("{ratio:.1}x fewer kernel values for each row");
-            gains.line("gain", format!("{after} of {before} support vectors: {gain}"));
-            change(gains, &pipeline.model, outcome.scores, "this data");
-            Ok(smaller)
-        },
-    )
+    derive(&args.derived, None, true, |pipeline, data, execution, gains| {
+        let (smaller, outcome) = pipeline.compress(data[0].data(), budget, execution)?;
+        let [before, after] = outcome.vectors;
+        let ratio = before as f64 / after as f64;
+        gains.value("support_vectors_before", before);
+        let gain = format!("{ratio:.1}x fewer kernel values for each row");
+        gains.line("gain", format!("{after} of {before} support vectors: {gain}"));
+        change(gains, &pipeline.model, outcome.scores, "this data");
+        Ok(smaller)
+    })
 }
 
 pub fn cascade(args: &CascadeArgs) -> Result<()> {
-    derive(
-        &args.derived,
-        &[&args.derived.applied.data],
-        false,
-        |pipeline, data, execution, gains| {
-            let (faster, outcome) =
-                pipeline.cascade(&data[0].features, args.agreement, execution)?;
-            gains.value("answered", outcome.answered);
-            gains.value("agreement", outcome.agreement);
-            gains.value("gate_class_weight", outcome.class_weight);
-            let [answered, agreeing] = [outcome.answered, outcome.agreement]
-                .map(|share| format!("{} of the held-out rows", percent(share)));
-            gains.line(
-                "gain",
-                format!("the linear stage answers {answered}, with no kernel values"),
-            );
-            gains.line("agreement", format!("{agreeing} keep the kernel model's answer"));
-            Ok(faster)
-        },
-    )
+    derive(&args.derived, None, false, |pipeline, data, execution, gains| {
+        let (faster, outcome) = pipeline.cascade(&data[0].features, args.agreement, execution)?;
+        gains.value("answered", outcome.answered);
+        gains.value("agreement", outcome.agreement);
+        gains.value("gate_class_weight", outcome.class_weight);
+        let of_rows = |share| format!("{} of the held-out rows", percent(share));
+        let [answered, agreeing] = [outcome.answered, outcome.agreement].map(of_rows);
+        gains.line("gain", format!("the linear stage answers {answered}, with no kernel values"));
+        gains.line("agreement", format!("{agreeing} keep the kernel model's answer"));
+        Ok(faster)
+    })
     .map(drop)
 }

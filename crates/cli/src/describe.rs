@@ -1,9 +1,9 @@
 //! What a summary says of a model.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use widemargin_core::name_of;
 use widemargin_format::General;
-use widemargin_models::{Group, Method, Origin, Parameter, Params, Scheme, Support, Svm, Task};
+use widemargin_models::{Group, Method, Origin, Parameter, Params, Scheme, Svm, Task, Value};
 use widemargin_pipeline::Pipeline;
 use widemargin_prep::{Affine, Encoder, Encoding, Frame, Kind, Preparation, Scaling, Skipped};
 
@@ -18,18 +18,19 @@ const MOST_LISTED: usize = 40;
 pub fn pipeline(pipeline: &Pipeline, frame: Option<&Frame>) -> Summary {
     let mut summary = Summary::default();
     let model = &pipeline.model;
+    let origin = model.history().origin;
     if let Some(encoder) = pipeline.preparation.encoder() {
         columns(&mut summary, encoder, frame);
     }
     preparation(&mut summary, &pipeline.preparation);
-    let (values, text) = parameters(model.params(), model.history().origin == Origin::Imported);
-    summary.json.extend(values);
+    let (values, text) = parameters(model.params(), origin == Origin::Imported);
+    summary.values(values);
     summary.line("model", text);
     summary.value("features", model.features);
-    summary.value("origin", name_of(&Origin::NAMES, model.history().origin));
-    summary.value("approximate", model.history().origin.is_approximate());
-    if model.history().origin != Origin::Exact {
-        summary.line("kind", name_of(&Origin::NAMES, model.history().origin));
+    summary.value("origin", name_of(&Origin::NAMES, origin));
+    summary.value("approximate", origin.is_approximate());
+    if origin != Origin::Exact {
+        summary.line("kind", name_of(&Origin::NAMES, origin));
     }
     task(&mut summary, pipeline);
     fit(&mut summary, model);
@@ -37,158 +38,130 @@ pub fn pipeline(pipeline: &Pipeline, frame: Option<&Frame>) -> Summary {
 }
 
 /// The parameters that a model has, as JSON and as text. A foreign file records only its kernel.
-pub fn parameters(params: &Params, imported: bool) -> (serde_json::Map<String, Value>, String) {
+pub fn parameters(params: &Params, imported: bool) -> (serde_json::Value, String) {
     let unknown = |key: &str| {
         imported && !["kernel", "gamma", "degree", "coef0", "loss", "penalty"].contains(&key)
     };
-    let mut values = serde_json::Map::new();
+    let mut values = json!({});
     let mut texts = Vec::new();
     for (key, value) in params.entries() {
         let Some(parameter) = Parameter::find(key) else {
-            values.insert(key.into(), json!(value.to_string()));
+            values[key] = json!(value.to_string());
             texts.push(value.to_string());
             continue;
         };
-        if parameter.group != Group::Model || unknown(key) || key == "kernel" && params.is_linear()
-        {
+        let unused = key == "kernel" && params.is_linear();
+        if parameter.group != Group::Model || unknown(key) || unused {
             continue;
         }
         let (value, text) = match value {
             // Other lines say what a flag has added.
-            widemargin_models::Value::Flag(_) => continue,
-            widemargin_models::Value::Count(count) => (json!(count), count.to_string()),
-            widemargin_models::Value::Number(number) if number.is_finite() => {
-                (json!(number), short(number))
-            }
+            Value::Flag(_) => continue,
+            Value::Count(count) => (json!(count), count.to_string()),
+            Value::Number(number) if number.is_finite() => (json!(number), short(number)),
             other => (json!(other.to_string()), other.to_string()),
         };
-        values.insert(key.into(), value);
+        values[key] = value;
         texts.push(format!("{key} = {text}"));
     }
     (values, texts.join(", "))
 }
 
-fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
-    let decision = |column: usize| {
-        let field = encoder
-            .fields
-            .binary_search_by_key(&column, |field| field.column)
-            .map(|at| &encoder.fields[at].encoding);
-        let skipped = frame.and_then(|frame| {
-            frame
-                .skipped
-                .binary_search_by_key(&column, |entry| entry.0)
-                .ok()
-                .map(|at| frame.skipped[at].1)
-        });
-        match (field, skipped) {
-            (Ok(Encoding::Numeric { kind, fill, .. }), _) if *kind == Kind::Date => {
-                ("date", format!("as days since 1970; a blank is {}", short(*fill)))
-            }
-            (Ok(Encoding::Numeric { fill, .. }), _) => {
-                ("number", format!("a blank is {}", short(*fill)))
-            }
-            (Ok(Encoding::OneHot { names, fill }), _) => (
-                "category",
-                match &*names[*fill as usize] {
-                    "" => format!("{} values, one-hot; blank is one of them", names.len()),
-                    name => format!("{} values, one-hot; a blank is {name:?}", names.len()),
-                },
-            ),
-            _ if encoder.label == Some(column) => ("label", String::new()),
-            _ if encoder.weight == Some(column) => ("weight", String::new()),
-            (_, Some(Skipped::Identifier)) => {
-                ("left out", "it identifies rows; keep it with --numeric or --categorical".into())
-            }
-            (_, Some(Skipped::Constant)) => ("left out", "it never varies".into()),
-            _ => ("left out", String::new()),
+/// A column's role, and how it is encoded or why it is left out.
+fn role(column: usize, encoder: &Encoder, frame: Option<&Frame>) -> (&'static str, String) {
+    let field = encoder.fields.binary_search_by_key(&column, |field| field.column);
+    let skipped = frame.map_or(&[][..], |frame| &frame.skipped);
+    let skip = skipped.binary_search_by_key(&column, |&(column, _)| column);
+    match (field.map(|at| &encoder.fields[at].encoding), skip.map(|at| skipped[at].1)) {
+        (Ok(Encoding::Numeric { kind: Kind::Date, fill, .. }), _) => {
+            ("date", format!("as days since 1970; a blank is {}", short(*fill)))
         }
-    };
-    let rows: Vec<Vec<String>> = (0..encoder.names.len())
-        .map(|at| vec![encoder.names[at].clone(), decision(at).0.into(), decision(at).1])
-        .collect();
-    summary.value(
-        "columns",
-        rows.iter()
-            .map(|row| json!({ "name": row[0], "role": row[1], "detail": row[2] }))
-            .collect::<Value>(),
-    );
-    let mut listed: Vec<_> = rows
-        .iter()
-        .filter(|row| rows.len() <= MOST_LISTED || row[1] != "number")
-        .cloned()
-        .collect();
-    if listed.len() < rows.len() {
-        listed.push(vec![
-            format!("{} others", rows.len() - listed.len()),
-            "number".into(),
-            "a blank is the median".into(),
-        ]);
+        (Ok(Encoding::Numeric { fill, .. }), _) => {
+            ("number", format!("a blank is {}", short(*fill)))
+        }
+        (Ok(Encoding::OneHot { names, fill }), _) => {
+            let blank = match &*names[*fill as usize] {
+                "" => "blank is one of them".into(),
+                name => format!("a blank is {name:?}"),
+            };
+            ("category", format!("{} values, one-hot; {blank}", names.len()))
+        }
+        _ if encoder.label == Some(column) => ("label", String::new()),
+        _ if encoder.weight == Some(column) => ("weight", String::new()),
+        (_, Ok(Skipped::Identifier)) => {
+            ("left out", "it identifies rows; keep it with --numeric or --categorical".into())
+        }
+        (_, Ok(Skipped::Constant)) => ("left out", "it never varies".into()),
+        _ => ("left out", String::new()),
     }
+}
+
+fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
+    let mut entries = Vec::new();
+    let mut listed = Vec::new();
+    for (column, name) in encoder.names.iter().enumerate() {
+        let (role, detail) = role(column, encoder, frame);
+        entries.push(json!({ "name": name, "role": role, "detail": detail }));
+        if encoder.names.len() <= MOST_LISTED || role != "number" {
+            listed.push(vec![name.clone(), role.into(), detail]);
+        }
+    }
+    if listed.len() < entries.len() {
+        let others = format!("{} others", entries.len() - listed.len());
+        listed.push(vec![others, "number".into(), "a blank is the median".into()]);
+    }
+    summary.value("columns", entries);
     summary.table("columns", &listed, 3);
-    let maps = || {
-        encoder.fields.iter().filter_map(|field| {
-            if let Encoding::Numeric { map, .. } = field.encoding { Some(map) } else { None }
-        })
-    };
-    summary.value("scaled", maps().any(|map| map != Affine::IDENTITY));
+    let scaled = encoder.fields.iter().any(
+        |field| matches!(field.encoding, Encoding::Numeric { map, .. } if map != Affine::IDENTITY),
+    );
+    summary.value("scaled", scaled);
 }
 
 fn preparation(summary: &mut Summary, preparation: &Preparation) {
     if let Some(scaler) = &preparation.scaler {
         let name = name_of(&Scaling::NAMES, scaler.rule);
         let shifted = scaler.maps.iter().filter(|map| map.shift != 0.0).count();
+        let automatic = format!(
+            "a value lies beyond +-10, so features are scaled: {shifted} by min-max, {} by max-abs \
+             (--scale none turns this off)",
+            scaler.maps.len() - shifted
+        );
         summary.value("scaling", name);
-        summary.line("scaling", match scaler.rule {
-            Scaling::Auto => format!("a value lies beyond +-10, so features are scaled: {shifted} by min-max, {} by max-abs (--scale none turns this off)", scaler.maps.len() - shifted),
-            _ => name.into(),
-        });
+        summary.line("scaling", if scaler.rule == Scaling::Auto { &automatic } else { name });
     } else if preparation.encoder().is_none() {
         summary.value("scaling", "none");
         summary.line("scaling", "none");
     }
     if let Some(pca) = &preparation.pca {
-        summary.value("pca", pca.components());
-        summary.line(
-            "pca",
-            format!(
-                "{} components, with {} of the variance",
-                pca.components(),
-                percent(pca.explained.iter().sum())
-            ),
-        );
+        let count = pca.components();
+        let share = percent(pca.explained.iter().sum());
+        summary.value("pca", count);
+        summary.line("pca", format!("{count} components, with {share} of the variance"));
     }
 }
 
 fn task(summary: &mut Summary, pipeline: &Pipeline) {
     let Pipeline { preparation, model } = pipeline;
-    let (name, detail) = match model.task() {
-        Task::Classification(classes, scheme) => {
+    let (name, detail) = match (model.task(), preparation.target) {
+        (Task::Classification(classes, scheme), _) => {
             let names = classes.names();
-            let how = name_of(
-                &[(" (one-vs-one)", Scheme::Pairs), (" (a score each)", Scheme::PerClass)],
-                *scheme,
-            );
-            let detail = format!(
-                " of {} classes{how}: {}{}",
-                names.len(),
-                names[..names.len().min(MOST_LISTED)].join(", "),
-                if names.len() > MOST_LISTED { ", ..." } else { "" }
-            );
+            let how = match scheme {
+                Scheme::Binary => "",
+                Scheme::Pairs => " (one-vs-one)",
+                Scheme::PerClass => " (a score each)",
+            };
+            let listed = names[..names.len().min(MOST_LISTED)].join(", ");
+            let more = if names.len() > MOST_LISTED { ", ..." } else { "" };
             summary.value("classes", names);
-            ("classification", detail)
+            ("classification", format!(" of {} classes{how}: {listed}{more}", classes.count()))
         }
-        Task::Regression => (
-            "regression",
-            preparation.target.map_or(String::new(), |map| {
-                format!(
-                    "; the target is standardised inside the model (mean {}, unit {})",
-                    short(map.shift),
-                    short(1.0 / map.factor)
-                )
-            }),
-        ),
-        Task::Novelty => ("novelty detection", String::new()),
+        (Task::Regression, Some(map)) => {
+            let units = format!("mean {}, unit {}", short(map.shift), short(1.0 / map.factor));
+            ("regression", format!("; the target is standardised inside the model ({units})"))
+        }
+        (Task::Regression, None) => ("regression", String::new()),
+        (Task::Novelty, _) => ("novelty detection", String::new()),
     };
     summary.value("task", name);
     summary.line("task", format!("{name}{detail}"));
@@ -212,36 +185,30 @@ fn fit(summary: &mut Summary, model: &Svm) {
     summary.value("support_vectors", vectors);
     if model.reports().is_empty() {
         summary.line("features", model.features);
-        return model
-            .support()
-            .map(Support::count)
-            .into_iter()
-            .for_each(|count| summary.line("support vectors", count));
+        if let Some(support) = model.support() {
+            summary.line("support vectors", support.count());
+        }
+        return;
     }
-    summary.json.extend(json!({
+    summary.values(json!({
         "rows": history.rows, "added_rows": history.added_rows, "refit_due": history.refit_due(),
-        "converged": report.converged(), "status": report.status.to_string(), "objective": report.objective,
-        "kkt_violation": report.violation, "iterations": report.iterations,
+        "converged": report.converged(), "status": report.status.to_string(),
+        "objective": report.objective, "kkt_violation": report.violation,
+        "iterations": report.iterations,
         "free_support_vectors": report.free, "bound_support_vectors": report.bound,
-    }).as_object().cloned().unwrap_or_default());
-    let added = if history.added_rows > 0 {
-        format!(", and {} added since", history.added_rows)
-    } else {
-        String::new()
+    }));
+    let added = match history.added_rows {
+        0 => String::new(),
+        rows => format!(", and {rows} added since"),
     };
     summary.line("data", format!("{} rows{added}; {} features", history.rows, model.features));
     let primal = model.params().method != Method::Exact || history.origin == Origin::Compressed;
     let measure = if primal { "duality gap" } else { "KKT violation" };
     let status = if report.converged() { "converged" } else { "NOT CONVERGED" };
-    summary.line(
-        "fit",
-        format!(
-            "{status}: {measure} {:.1e}, objective {}, {} iterations",
-            report.violation,
-            General(report.objective, 8),
-            report.iterations
-        ),
-    );
+    let violation = format!("{measure} {:.1e}", report.violation);
+    let objective = General(report.objective, 8);
+    let work = format!("{} iterations", report.iterations);
+    summary.line("fit", format!("{status}: {violation}, objective {objective}, {work}"));
     let share = vectors as f64 / (history.rows + history.added_rows) as f64;
     let kinds = if primal && !model.params().is_linear() {
         String::new()
@@ -250,26 +217,22 @@ fn fit(summary: &mut Summary, model: &Svm) {
     };
     summary.line("support vectors", format!("{vectors} ({} of the rows){kinds}", percent(share)));
     if !report.converged() {
-        summary.notes.push(format!("not converged: {}", report.status));
+        summary.note(format!("not converged: {}", report.status));
     }
     if share > MANY_SUPPORT_VECTORS && !primal {
-        let advice = match () {
-            () if model.params().formulation.nu().is_some() => "try a lower nu",
-            () if report.free > report.bound => {
+        let advice = match model.task() {
+            _ if model.params().formulation.nu().is_some() => "try a lower nu",
+            _ if report.free > report.bound => {
                 "the kernel may be too narrow: try a lower gamma, or --tune"
             }
-            () if *model.task() == Task::Regression => {
-                "try a wider --epsilon, --tune, or `widemargin compress`"
-            }
-            () => "try a higher C, --tune, or `widemargin compress`",
+            Task::Regression => "try a wider --epsilon, --tune, or `widemargin compress`",
+            _ => "try a higher C, --tune, or `widemargin compress`",
         };
-        summary.notes.push(format!(
-            "more than 30% of the rows are support vectors, which slows prediction; {advice}"
-        ));
+        let trouble = "more than 30% of the rows are support vectors, which slows prediction";
+        summary.note(format!("{trouble}; {advice}"));
     }
     if history.refit_due() {
-        summary.notes.push(
-            "approximate updates have added more than 20% to the rows: a full refit is due".into(),
-        );
+        summary
+            .note("approximate updates have added more than 20% to the rows: a full refit is due");
     }
 }

@@ -1,6 +1,8 @@
 //! `widemargin evaluate`.
 
-use serde_json::{Value, json};
+use std::iter::once;
+
+use serde_json::json;
 use widemargin_core::Result;
 use widemargin_data::Classes;
 use widemargin_models::Task;
@@ -11,11 +13,10 @@ use crate::args::{Applied, EvaluateArgs};
 use crate::failure::refuse;
 use crate::summary::{Summary, percent, short};
 
-/// Writes a metric for people.
-type Show = fn(f64) -> String;
-
 /// The confusion matrix is printed for people up to this many classes.
 const MOST_CONFUSED: usize = 30;
+/// Its headings are cut to this many characters.
+const WIDEST_HEADING: usize = 12;
 /// Labels that the model lacks, past which the column cannot be its label.
 const MOST_STRANGE_CLASSES: usize = 1000;
 
@@ -40,21 +41,17 @@ pub fn reading_notes(reading: &Reading) -> impl Iterator<Item = String> {
 pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> Result<Summary> {
     let mut summary = Summary::default();
     let task = pipeline.model.task();
-    let strange = reading
-        .classes
-        .as_ref()
-        .zip(task.classes())
-        .map_or(Vec::new(), |(all, own)| all.names().split_off(own.count()));
-    if outcomes.weights.iter().all(|&weight| weight == 0.0) || strange.len() > MOST_STRANGE_CLASSES
-    {
+    let known = task.classes().map_or(0, Classes::count);
+    let strange = reading.classes.as_ref().map_or(Vec::new(), |all| all.names().split_off(known));
+    let blank = outcomes.weights.iter().all(|&weight| weight == 0.0);
+    if blank || strange.len() > MOST_STRANGE_CLASSES {
         return Err(refuse("the labels are all blank, or are not this model's classes"));
     }
     summary.value("rows", reading.rows);
     summary.value("unlabelled_rows", reading.unlabelled);
-    let unlabelled = if reading.unlabelled > 0 {
-        format!(", of which {} have no label", reading.unlabelled)
-    } else {
-        String::new()
+    let unlabelled = match reading.unlabelled {
+        0 => String::new(),
+        rows => format!(", of which {rows} have no label"),
     };
     summary.line("rows", format!("{}{unlabelled}", reading.rows));
     headline(&mut summary, outcomes, task);
@@ -66,7 +63,7 @@ pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> 
     }
     if let Some(name) = strange.first() {
         let count = strange.len();
-        summary.notes.push(format!(
+        summary.note(format!(
             "{count} labels, such as {name:?}, are not classes of the model, so their rows count \
              as wrong"
         ));
@@ -77,76 +74,55 @@ pub fn describe(outcomes: &Outcomes, pipeline: &Pipeline, reading: &Reading) -> 
 
 /// The metrics that sum up a model of this kind.
 pub fn headline(summary: &mut Summary, outcomes: &Outcomes, task: &Task) {
-    let measure = |metric| outcomes.measure(metric);
-    let metrics: Vec<(&str, &str, f64, Show)> = match task {
-        Task::Regression => vec![
-            ("rmse", "RMSE", measure(Metric::Rmse), short),
-            ("mae", "MAE", measure(Metric::Mae), short),
-            ("r2", "R2", measure(Metric::R2), short),
-        ],
-        Task::Novelty => vec![(
-            "inliers",
-            "inliers",
-            outcomes.mean(|_, predicted| f64::from(predicted > 0.0)),
-            percent,
-        )],
-        Task::Classification(..) => vec![
-            ("accuracy", "accuracy", measure(Metric::Accuracy), percent),
-            ("balanced_accuracy", "balanced accuracy", measure(Metric::BalancedAccuracy), percent),
-            ("auc", "AUC", measure(Metric::Auc), short),
-            ("log_loss", "log loss", outcomes.log_loss().unwrap_or(f64::NAN), short),
-        ],
+    let mut add = |key: &str, heading: &str, value: f64, text: fn(f64) -> String| {
+        if !value.is_nan() || key == "r2" {
+            summary.value(key, value);
+            summary.line(heading, text(value));
+        }
     };
-    for (key, heading, value, text) in
-        metrics.into_iter().filter(|entry| !entry.2.is_nan() || entry.0 == "r2")
-    {
-        summary.value(key, value);
-        summary.line(heading, text(value));
+    let measure = |metric| outcomes.measure(metric);
+    match task {
+        Task::Regression => {
+            add("rmse", "RMSE", measure(Metric::Rmse), short);
+            add("mae", "MAE", measure(Metric::Mae), short);
+            add("r2", "R2", measure(Metric::R2), short);
+        }
+        Task::Novelty => {
+            let share = outcomes.mean(|_, predicted| f64::from(predicted > 0.0));
+            add("inliers", "inliers", share, percent);
+        }
+        Task::Classification(..) => {
+            let balanced = measure(Metric::BalancedAccuracy);
+            add("accuracy", "accuracy", measure(Metric::Accuracy), percent);
+            add("balanced_accuracy", "balanced accuracy", balanced, percent);
+            add("auc", "AUC", measure(Metric::Auc), short);
+            add("log_loss", "log loss", outcomes.log_loss().unwrap_or(f64::NAN), short);
+        }
     }
 }
 
 fn by_class(summary: &mut Summary, outcomes: &Outcomes, classes: &Classes) {
     let confusion = outcomes.confusion(classes.count());
     let names = classes.names();
-    let entry = |class: usize| {
-        json!({
-            "class": names[class],
-            "precision": confusion.precision(class),
-            "recall": confusion.recall(class),
-            "rows": confusion.actual(class),
-        })
-    };
-    summary.value("per_class", (0..names.len()).map(entry).collect::<Value>());
-    summary.value("confusion", confusion.0.clone());
-    let row = |class: usize| {
-        vec![
-            names[class].clone(),
-            percent(confusion.precision(class)),
-            percent(confusion.recall(class)),
-            short(confusion.actual(class)),
-        ]
-    };
-    let header = ["", "precision", "recall", "rows"].map(String::from).to_vec();
-    summary.table(
-        "classes",
-        &[header].into_iter().chain((0..names.len()).map(row)).collect::<Vec<_>>(),
-        1,
-    );
-    if names.len() <= MOST_CONFUSED {
-        let row = |class: usize| {
-            [names[class].clone()]
-                .into_iter()
-                .chain(confusion.0[class].iter().map(|&count| short(count)))
-                .collect()
-        };
-        let header = ["true \\ predicted".to_string()]
-            .into_iter()
-            .chain(names.iter().map(|name| name.chars().take(12).collect()))
-            .collect();
-        summary.table(
-            "confusion",
-            &[header].into_iter().chain((0..names.len()).map(row)).collect::<Vec<_>>(),
-            1,
-        );
+    let mut entries = Vec::new();
+    let mut table = vec![["", "precision", "recall", "rows"].map(String::from).to_vec()];
+    for (class, name) in names.iter().enumerate() {
+        let precision = confusion.precision(class);
+        let recall = confusion.recall(class);
+        let rows = confusion.actual(class);
+        entries
+            .push(json!({ "class": name, "precision": precision, "recall": recall, "rows": rows }));
+        table.push(vec![name.clone(), percent(precision), percent(recall), short(rows)]);
     }
+    summary.value("per_class", entries);
+    summary.table("classes", &table, 1);
+    if names.len() <= MOST_CONFUSED {
+        let headings = names.iter().map(|name| name.chars().take(WIDEST_HEADING).collect());
+        let mut table = vec![once("true \\ predicted".into()).chain(headings).collect()];
+        for (name, counts) in names.iter().zip(&confusion.0) {
+            table.push(once(name.clone()).chain(counts.iter().copied().map(short)).collect());
+        }
+        summary.table("confusion", &table, 1);
+    }
+    summary.value("confusion", confusion.0);
 }

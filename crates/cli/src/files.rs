@@ -22,19 +22,15 @@ impl Output {
             return Ok(Self { file: None, replaces: false });
         };
         // Opening a pipe to compare it would wait for a writer.
-        let handle = |path: &Path| {
-            if path == Path::new("-") {
-                Handle::stdin().ok()
-            } else {
-                path.is_file().then(|| Handle::from_path(path).ok())?
-            }
+        let handle = |path: &Path| match path.to_str() {
+            Some("-") => Handle::stdin().ok(),
+            _ => path.is_file().then(|| Handle::from_path(path).ok())?,
         };
         let own = handle(path);
         if let Some(input) = inputs.iter().find(|input| own.is_some() && handle(input) == own) {
-            let cause = format!(
-                "writing here would replace the input {}; choose another name",
-                input.display()
-            );
+            let input = input.display();
+            let cause =
+                format!("writing here would replace the input {input}; choose another name");
             return Err(Place::new(path.display()).error(Refusal(cause)));
         }
         let mut unfinished = parallel::lock(&UNFINISHED);

@@ -12,7 +12,6 @@ mod failure;
 mod files;
 mod parameter_args;
 mod predict;
-
 mod report;
 mod summary;
 mod train;
@@ -21,11 +20,12 @@ mod tuning;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
-use summary::Ending;
 use widemargin_core::{Error, Result};
 use widemargin_pipeline::Pipeline;
+
+use crate::args::{Cli, Command};
+use crate::summary::Ending;
 
 fn main() -> ExitCode {
     console::handle_interrupts();
@@ -37,11 +37,8 @@ fn main() -> ExitCode {
         Ok(ending) => ExitCode::from(ending as u8),
         Err(error) => {
             console::note(format_args!("error: {}", failure::explain(&error)));
-            ExitCode::from(if matches!(error, Error::Interrupted) {
-                console::INTERRUPTED
-            } else {
-                1
-            })
+            let interrupted = matches!(error, Error::Interrupted);
+            ExitCode::from(if interrupted { console::INTERRUPTED } else { 1 })
         }
     }
 }

@@ -33,13 +33,11 @@ fn flag(parameter: &'static Parameter) -> Arg {
             parameter.accepts(&text.into()).then(|| text.to_string()).ok_or(format!("give {form}"))
         }),
     };
-    match Grid::KEYS.contains(&key) {
-        true => flag
-            .action(ArgAction::Append)
-            .value_delimiter(',')
-            .help(format!("{help}. With --tune, a list is a grid")),
-        false => flag,
+    if !Grid::KEYS.contains(&key) {
+        return flag;
     }
+    let help = format!("{help}. With --tune, a list is a grid");
+    flag.action(ArgAction::Append).value_delimiter(',').help(help)
 }
 
 impl Args for ParameterArgs {
@@ -84,9 +82,7 @@ impl ParameterArgs {
         params.check()?;
         for (key, values) in self.0.iter().filter(|(key, _)| !params.has(key)) {
             params.check_unused(key, &values[0])?;
-            console::note(format_args!(
-                "note: this {model} has no {key}, so that value is not used"
-            ));
+            console::note(format!("note: this {model} has no {key}, so that value is not used"));
         }
         Ok(params)
     }

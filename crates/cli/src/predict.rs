@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::mem::take;
 
 use widemargin_core::{Error, Result, parallel};
+use widemargin_data::Classes;
 use widemargin_models::{Scheme, Task, pairs};
 use widemargin_pipeline::{Chunk, Pipeline, Supply};
 
-use crate::args::PredictArgs;
+use crate::args::{Applied, PredictArgs};
 use crate::failure::Refusal;
 use crate::files::Output;
 use crate::{console, evaluate};
@@ -16,24 +18,17 @@ use crate::{console, evaluate};
 const TASK_ROWS: usize = 2048;
 
 pub fn run(args: &PredictArgs) -> Result<()> {
-    let applied = &args.applied;
-    let pipeline = Pipeline::load(&applied.model)?;
-    let execution = applied.resources.execution()?;
-    let mut output = Output::create(args.output.as_deref(), &[&applied.model, &applied.data])?;
-    let labels = pipeline
-        .model
-        .task()
-        .classes()
-        .map(|classes| classes.names().iter().map(|name| as_text(name).into_owned()).collect());
-    let table = Table { args, pipeline: &pipeline, labels };
+    let Applied { model, data, table, resources } = &args.applied;
+    let pipeline = Pipeline::load(model)?;
+    let execution = resources.execution()?;
+    let mut output = Output::create(args.output.as_deref(), &[model, data])?;
+    let names = pipeline.model.task().classes().map(Classes::names);
+    let labels = names.map(|names| names.iter().map(|name| as_text(name).into_owned()).collect());
+    let answers = Table { args, pipeline: &pipeline, labels };
     let mut first = true;
-    let reading = pipeline.stream(
-        Supply::File(&applied.data),
-        &applied.table.options(),
-        false,
-        &execution,
-        &mut |chunk| output.write(&table.text(&chunk, std::mem::take(&mut first))?),
-    )?;
+    let mut write = |chunk: Chunk<'_>| output.write(&answers.text(&chunk, take(&mut first))?);
+    let reading =
+        pipeline.stream(Supply::File(data), &table.options(), false, &execution, &mut write)?;
     output.finish()?;
     evaluate::reading_notes(&reading).for_each(|note| console::note(format_args!("note: {note}")));
     Ok(())
@@ -61,50 +56,40 @@ struct Table<'a> {
 impl Table<'_> {
     fn header(&self) -> Vec<String> {
         let task = self.pipeline.model.task();
-        let classes = task
-            .classes()
-            .map_or(vec!["outlier".into(), "inlier".into()], |classes| classes.names());
-        let scores: Vec<String> = match task {
-            Task::Classification(_, Scheme::Pairs) => pairs(classes.len())
-                .map(|(a, b)| format!("score_{}_vs_{}", classes[a], classes[b]))
-                .collect(),
-            Task::Classification(_, Scheme::PerClass) => {
-                classes.iter().map(|name| format!("score_{name}")).collect()
-            }
-            _ => vec!["score".into()],
-        };
-        let probabilities = classes
-            .iter()
-            .filter(|_| self.args.probability)
-            .map(|name| format!("probability_{name}"));
-        ["prediction".into()]
-            .into_iter()
-            .chain(probabilities)
-            .chain(scores.into_iter().filter(|_| self.args.scores))
-            .collect()
+        let classes =
+            task.classes().map_or(vec!["outlier".into(), "inlier".into()], Classes::names);
+        let each =
+            |prefix: &'static str| classes.iter().map(move |name| format!("{prefix}_{name}"));
+        let pair = |(a, b): (usize, usize)| format!("score_{}_vs_{}", classes[a], classes[b]);
+        let mut header = vec!["prediction".into()];
+        if self.args.probability {
+            header.extend(each("probability"));
+        }
+        match task {
+            _ if !self.args.scores => {}
+            Task::Classification(_, Scheme::Pairs) => header.extend(pairs(classes.len()).map(pair)),
+            Task::Classification(_, Scheme::PerClass) => header.extend(each("score")),
+            _ => header.push("score".into()),
+        }
+        header
     }
 
     fn text(&self, chunk: &Chunk<'_>, with_header: bool) -> Result<Vec<u8>> {
-        let model = &self.pipeline.model;
-        let features = &chunk.features;
-        let rows = chunk.features.rows();
-        let predictor = chunk.predictor;
-        let predictions = self.pipeline.preparation.restore(predictor.predict(features)?);
-        let probabilities =
-            if self.args.probability { predictor.probabilities(features)? } else { Vec::new() };
-        let scores = if self.args.scores {
-            self.pipeline.preparation.restore(predictor.scores(features)?)
-        } else {
-            Vec::new()
-        };
+        let Chunk { predictor, features, batch, .. } = chunk;
+        let rows = features.rows();
+        let preparation = &self.pipeline.preparation;
+        let predictions = preparation.restore(predictor.predict(features)?);
+        // Each block has as many numbers for every row.
+        let mut blocks = Vec::new();
+        if self.args.probability {
+            blocks.push(predictor.probabilities(features)?);
+        }
+        if self.args.scores {
+            blocks.push(preparation.restore(predictor.scores(features)?));
+        }
         let passed = |name: &String| {
-            let batch = chunk.batch.ok_or_else(|| {
-                Error::parameter(
-                    "pass",
-                    name,
-                    Refusal("needs a table, and this is LIBSVM-format data".into()),
-                )
-            })?;
+            let cause = Refusal("needs a table, and this is LIBSVM-format data".into());
+            let batch = batch.ok_or_else(|| Error::parameter("pass", name, cause))?;
             Ok((batch, batch.header.find(name)?))
         };
         let passed: Vec<_> = self.args.pass.iter().map(passed).collect::<Result<_>>()?;
@@ -112,19 +97,19 @@ impl Table<'_> {
             let mut writer = csv::Writer::from_writer(Vec::new());
             let mut number = String::new();
             if with_header && range.start == 0 {
-                let names = passed
-                    .iter()
-                    .map(|(batch, column)| as_text(&batch.header.names[*column]).into_owned());
+                let names = passed.iter().map(|(batch, column)| &batch.header.names[*column]);
+                let names = names.map(|name| as_text(name).into_owned());
                 writer.write_record(self.header().into_iter().chain(names))?;
             }
             for row in range {
-                self.labels.iter().try_for_each(|labels| {
-                    writer.write_field(&labels[predictions[row] as usize])
-                })?;
-                let own =
-                    |all: &'_ [f64]| all[row * (all.len() / rows)..][..all.len() / rows].to_vec();
-                let value = predictions.get(row).filter(|_| model.task().classes().is_none());
-                for value in value.into_iter().chain(&own(&probabilities)).chain(&own(&scores)) {
+                if let Some(labels) = &self.labels {
+                    writer.write_field(&labels[predictions[row] as usize])?;
+                }
+                let value = self.labels.is_none().then_some(&predictions[row]);
+                let own = blocks
+                    .iter()
+                    .flat_map(|all| &all[row * all.len() / rows..][..all.len() / rows]);
+                for value in value.into_iter().chain(own) {
                     number.clear();
                     _ = if *value == 0.0 || (1e-5..1e16).contains(&value.abs()) {
                         write!(number, "{value}")
@@ -133,9 +118,9 @@ impl Table<'_> {
                     };
                     writer.write_field(&number)?;
                 }
-                passed.iter().try_for_each(|(batch, column)| {
-                    writer.write_field(&*as_text(batch.cell(row, *column)))
-                })?;
+                for (batch, column) in &passed {
+                    writer.write_field(&*as_text(batch.cell(row, *column)))?;
+                }
                 writer.write_record(None::<&[u8]>)?;
             }
             writer.into_inner().map_err(|error| error.into_error())

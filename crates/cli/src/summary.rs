@@ -1,6 +1,6 @@
 //! A command's result, as aligned lines for people or as one JSON object.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 use std::path::Path;
 
 use serde_json::{Map, Value};
@@ -52,6 +52,17 @@ impl Summary {
         self.json.insert(key.into(), value.into());
     }
 
+    /// Adds each entry of a JSON object.
+    pub fn values(&mut self, object: Value) {
+        if let Value::Object(entries) = object {
+            self.json.extend(entries);
+        }
+    }
+
+    pub fn note(&mut self, text: impl Into<String>) {
+        self.notes.push(text.into());
+    }
+
     pub fn line(&mut self, heading: &str, text: impl Display) {
         self.lines.push((heading.into(), plain(&text.to_string())));
     }
@@ -63,13 +74,11 @@ impl Summary {
         };
         let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         for (place, row) in rows.iter().enumerate() {
-            let cells = row.iter().zip(&widths).enumerate();
-            let padded: Vec<String> =
-                cells
-                    .map(|(at, (cell, &width))| {
-                        if at < left { format!("{cell:width$}") } else { format!("{cell:>width$}") }
-                    })
-                    .collect();
+            let pad = |(at, cell): (usize, &String)| {
+                let width = widths[at];
+                if at < left { format!("{cell:width$}") } else { format!("{cell:>width$}") }
+            };
+            let padded: Vec<String> = row.iter().enumerate().map(pad).collect();
             self.line(if place == 0 { heading } else { "" }, padded.join("  ").trim_end());
         }
     }
@@ -80,7 +89,7 @@ impl Summary {
         self.notes.extend(other.notes);
     }
 
-    /// Prints the summary of a command that fitted a model, unless the model went to standard output.
+    /// Prints the summary of a fit, unless the model went to standard output.
     pub fn finish(
         mut self,
         model: &Svm,
@@ -101,15 +110,12 @@ impl Summary {
 
     pub fn print(mut self, json: bool) -> Result<()> {
         let width = self.lines.iter().map(|line| line.0.len()).max().unwrap_or(0);
-        let mut text = String::new();
-        if json {
+        let text = if json {
             self.value("notes", self.notes.clone());
-            _ = writeln!(text, "{}", Value::Object(self.json));
+            format!("{}\n", Value::Object(self.json))
         } else {
-            self.lines
-                .iter()
-                .for_each(|(heading, line)| _ = writeln!(text, "{heading:width$}  {line}"));
-        }
+            self.lines.iter().map(|(heading, line)| format!("{heading:width$}  {line}\n")).collect()
+        };
         console::print(text.as_bytes())?;
         self.notes.iter().for_each(|note| console::note(format_args!("note: {}", plain(note))));
         Ok(())

@@ -5,9 +5,8 @@ use std::time::Instant;
 
 use widemargin_core::{Error, Place, Result, name_of};
 use widemargin_data::Header;
-use widemargin_models::train::Data;
 use widemargin_models::{Algorithm, Method, Task};
-use widemargin_pipeline::{CrossValidation, Pipeline, Recipe, Samples, Tuning, read_dataset};
+use widemargin_pipeline::{CrossValidation, Recipe, Samples, Tuning, read_dataset};
 use widemargin_prep::Scaling;
 
 use crate::files::Output;
@@ -15,8 +14,8 @@ use crate::summary::{Ending, Summary};
 use crate::train_args::TrainArgs;
 use crate::{console, describe, evaluate, tuning};
 
-const LONG_FIT_ADVICE: &str = "note: this exact fit is a long one. --time-limit S keeps the best model so far, \
-    --landmarks 2000 approximates it, and --model linear-svc drops the kernel";
+const LONG_FIT_ADVICE: &str = "note: this exact fit is a long one. --time-limit S keeps the \
+    best model so far, --landmarks 2000 approximates it, and --model linear-svc drops the kernel";
 
 pub fn run(args: &TrainArgs) -> Result<Ending> {
     let execution = args.resources.execution()?;
@@ -27,13 +26,9 @@ pub fn run(args: &TrainArgs) -> Result<Ending> {
     // Where the model is named, a mistake in its parameters shows before a long file is read.
     let stated = args.model.map(|algorithm| args.parameters.params(algorithm)).transpose()?;
     let formulation = args.model.map(Algorithm::formulation);
-    let dataset = read_dataset(
-        &args.data,
-        &args.read_options(),
-        formulation,
-        args.parameters.is_precomputed(),
-        &execution,
-    )?;
+    let precomputed = args.parameters.is_precomputed();
+    let dataset =
+        read_dataset(&args.data, &args.read_options(), formulation, precomputed, &execution)?;
     let data = dataset.data();
     let params = match (stated, data.target.labels()) {
         (Some(params), _) => params,
@@ -47,15 +42,23 @@ pub fn run(args: &TrainArgs) -> Result<Ending> {
 
     let start = Instant::now();
     let is_one_exact_fit = params.method == Method::Exact && !args.tune && args.cv.is_none();
-    let fitted = console::with_progress(
-        execution,
-        is_one_exact_fit.then_some(LONG_FIT_ADVICE),
-        |execution| {
-            let recipe = Recipe { scaling: args.scale, pca: args.pca, execution, ..params.into() };
-            fit(&recipe, data, &tuning, args.tune)
-        },
-    );
-    let (pipeline, validation) = fitted.map_err(|error| name_source(error, &args.data))?;
+    let advice = is_one_exact_fit.then_some(LONG_FIT_ADVICE);
+    let mut validation = Summary::default();
+    let fitted = console::with_progress(execution, advice, |execution| {
+        let recipe = Recipe { scaling: args.scale, pca: args.pca, execution, ..params.into() };
+        if args.tune {
+            let (pipeline, search) = recipe.tune(data, &tuning)?;
+            tuning::describe(&mut validation, &search);
+            Ok(pipeline)
+        } else if let Some(folds) = args.cv {
+            let (pipeline, held_out) = recipe.fit_and_validate(data, &tuning)?;
+            describe_folds(&mut validation, &held_out, pipeline.model.task(), folds);
+            Ok(pipeline)
+        } else {
+            recipe.fit(data)
+        }
+    });
+    let pipeline = fitted.map_err(|error| name_source(error, &args.data))?;
     let seconds = start.elapsed().as_secs_f64();
     path.iter().try_for_each(|path| Output::put(path, &[&args.data], &pipeline.to_bytes()?))?;
 
@@ -65,28 +68,6 @@ pub fn run(args: &TrainArgs) -> Result<Ending> {
     }
     summary.append(validation);
     summary.finish(&pipeline.model, seconds, path.as_deref(), args.json)
-}
-
-/// The pipeline, and what there is to say of its validation.
-fn fit(
-    recipe: &Recipe,
-    data: Data<'_, Samples<'_>>,
-    tuning: &Tuning,
-    tune: bool,
-) -> Result<(Pipeline, Summary)> {
-    let mut summary = Summary::default();
-    let pipeline = if tune {
-        let (pipeline, search) = recipe.tune(data, tuning)?;
-        tuning::describe(&mut summary, &search);
-        pipeline
-    } else if let Some(folds) = tuning.folds {
-        let (pipeline, validation) = recipe.fit_and_validate(data, tuning)?;
-        describe_folds(&mut summary, &validation, pipeline.model.task(), folds);
-        pipeline
-    } else {
-        recipe.fit(data)?
-    };
-    Ok((pipeline, summary))
 }
 
 fn describe_table(summary: &mut Summary, header: &Header, unlabelled: usize, scaling: Scaling) {
@@ -99,13 +80,10 @@ fn describe_table(summary: &mut Summary, header: &Header, unlabelled: usize, sca
     summary.value("unlabelled_rows", unlabelled);
     if header.title_lines > 0 {
         summary
-            .notes
-            .push(format!("{} line(s) above the table were taken for a title", header.title_lines));
+            .note(format!("{} line(s) above the table were taken for a title", header.title_lines));
     }
     if !header.named {
-        summary.notes.push(
-            "the table has no header, so columns go by number; --header says otherwise".into(),
-        );
+        summary.note("the table has no header, so columns go by number; --header says otherwise");
     }
     if unlabelled > 0 {
         summary.line("no label", format!("{unlabelled} rows, which were not used"));
@@ -121,9 +99,7 @@ fn describe_folds(summary: &mut Summary, validation: &CrossValidation, task: &Ta
     summary.value("cv_folds", folds);
     summary.json.extend(metrics.json.into_iter().map(|(key, value)| (format!("cv_{key}"), value)));
     if !validation.converged {
-        summary
-            .notes
-            .push("a fold did not converge, so the cross-validated scores are rough".into());
+        summary.note("a fold did not converge, so the cross-validated scores are rough");
     }
 }
 

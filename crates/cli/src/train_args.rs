@@ -39,7 +39,8 @@ pub struct TrainArgs {
     pub parameters: ParameterArgs,
 
     /// How to scale the features
-    #[arg(long, value_parser = choice(&Scaling::NAMES), default_value = "auto", help_heading = "Preparation")]
+    #[arg(long, value_parser = choice(&Scaling::NAMES), default_value = "auto")]
+    #[arg(help_heading = "Preparation")]
     pub scale: Scaling,
     /// Project onto this many principal components
     #[arg(long, value_name = "N", help_heading = "Preparation")]
@@ -61,7 +62,8 @@ pub struct TrainArgs {
     #[arg(long, help_heading = "Validation")]
     pub tune: bool,
     /// What to tune for [default: accuracy, or rmse]
-    #[arg(long, value_parser = choice(&Metric::NAMES), requires = "tune", help_heading = "Validation")]
+    #[arg(long, value_parser = choice(&Metric::NAMES), requires = "tune")]
+    #[arg(help_heading = "Validation")]
     pub metric: Option<Metric>,
     /// A column whose rows stay together in the folds. It is not a feature
     #[arg(long, value_name = "COLUMN", help_heading = "Validation")]
@@ -76,13 +78,12 @@ pub struct TrainArgs {
 impl TrainArgs {
     pub fn read_options(&self) -> ReadOptions {
         let mut options = self.table.options();
-        for (names, kind) in [
-            (&self.numeric, Kind::Number),
-            (&self.categorical, Kind::Category),
-            (&self.date, Kind::Date),
-        ] {
+        let mut force = |names: &[String], kind| {
             options.roles.kinds.extend(names.iter().map(|name| (name.clone(), kind)));
-        }
+        };
+        force(&self.numeric, Kind::Number);
+        force(&self.categorical, Kind::Category);
+        force(&self.date, Kind::Date);
         options.roles.group.clone_from(&self.group);
         options
     }

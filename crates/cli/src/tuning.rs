@@ -1,5 +1,7 @@
 //! What a summary says of a search.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use widemargin_core::name_of;
 use widemargin_tune::{Metric, Search, Skip, Trial};
@@ -11,83 +13,56 @@ use crate::summary::{Summary, percent, short};
 const MOST_CAUSES: usize = 5;
 
 pub fn metric_text(metric: Metric, value: f64) -> String {
-    if matches!(metric, Metric::Accuracy | Metric::BalancedAccuracy) {
-        percent(value)
-    } else {
-        short(value)
+    match metric {
+        Metric::Accuracy | Metric::BalancedAccuracy => percent(value),
+        _ => short(value),
     }
 }
 
 fn trial_json(trial: &Trial) -> Value {
-    let mut values = parameters(&trial.params, false).0;
-    let results = json!({
-        "score": trial.score(), "standard_error": trial.standard_error(), "fold_scores": trial.by_fold,
-        "support_vectors": trial.support_vectors(), "converged": trial.converged,
-        "skipped": trial.skipped.as_ref().map(Skip::to_string),
-    });
-    values.extend(results.as_object().cloned().unwrap_or_default());
-    values.into()
+    let (mut values, _) = parameters(&trial.params, false);
+    values["score"] = json!(trial.score());
+    values["standard_error"] = json!(trial.standard_error());
+    values["fold_scores"] = json!(trial.by_fold);
+    values["support_vectors"] = json!(trial.support_vectors());
+    values["converged"] = json!(trial.converged);
+    values["skipped"] = json!(trial.skipped.as_ref().map(Skip::to_string));
+    values
 }
 
 pub fn describe(summary: &mut Summary, search: &Search) {
-    let metric = search.metric;
-    let name = name_of(&Metric::NAMES, search.metric);
-    let (best, chosen) = (&search.trials[search.best], &search.trials[search.chosen]);
+    let Search { trials, metric, .. } = search;
+    let name = name_of(&Metric::NAMES, *metric);
+    let [best, chosen] = [search.best, search.chosen].map(|place| &trials[place]);
+    let text = |value| metric_text(*metric, value);
     let scored = |trial: &Trial| {
-        format!(
-            "{name} {} +- {}",
-            metric_text(metric, trial.score()),
-            metric_text(metric, trial.standard_error())
-        )
+        format!("{name} {} +- {}", text(trial.score()), text(trial.standard_error()))
     };
-    let dropped = search.trials.iter().filter(|trial| trial.skipped.is_some()).count();
-    summary.line(
-        "search",
-        format!("{} settings, {dropped} of them dropped or skipped", search.trials.len()),
-    );
+    let setting = |trial: &Trial| parameters(&trial.params, false).1;
+    let dropped = trials.iter().filter(|trial| trial.skipped.is_some()).count();
+    let count = trials.len();
+    summary.line("search", format!("{count} settings, {dropped} of them dropped or skipped"));
     summary.line("cross-validated", format!("{} ({} folds)", scored(chosen), chosen.by_fold.len()));
     if search.chosen != search.best {
-        summary.line(
-            "choice",
-            format!(
-                "the fewest support vectors ({:.0}) within one standard error of the best",
-                chosen.support_vectors()
-            ),
-        );
-        summary.line(
-            "best score",
-            format!(
-                "{} with {:.0} support vectors: {}",
-                scored(best),
-                best.support_vectors(),
-                parameters(&best.params, false).1
-            ),
-        );
+        let fewest = format!("the fewest support vectors ({:.0})", chosen.support_vectors());
+        summary.line("choice", format!("{fewest} within one standard error of the best"));
+        let size = format!("{:.0} support vectors", best.support_vectors());
+        summary.line("best score", format!("{} with {size}: {}", scored(best), setting(best)));
     }
     if let Some(baseline) = &search.baseline {
-        summary.line(
-            "linear baseline",
-            format!("{}: {}", scored(baseline), parameters(&baseline.params, false).1),
-        );
+        summary.line("linear baseline", format!("{}: {}", scored(baseline), setting(baseline)));
     }
     summary.value(&format!("cv_{}", name.replace('-', "_")), chosen.score());
-    summary.value("tuning", json!({
+    summary.values(json!({ "tuning": {
         "metric": name, "chosen": trial_json(chosen), "best": trial_json(best),
         "baseline": search.baseline.as_ref().map(trial_json),
-        "cut_short": search.cut_short, "trials": search.trials.iter().map(trial_json).collect::<Value>(),
-    }));
+        "cut_short": search.cut_short, "trials": trials.iter().map(trial_json).collect::<Value>(),
+    }}));
     if search.cut_short {
-        summary
-            .notes
-            .push("the time limit ended the search, so this is the best setting so far".into());
+        summary.note("the time limit ended the search, so this is the best setting so far");
     }
-    let failed = search
-        .trials
-        .iter()
-        .filter(|trial| trial.by_fold.is_empty() && !search.cut_short)
-        .filter_map(|trial| trial.skipped.as_ref().map(Skip::to_string));
-    let mut causes: Vec<String> = failed.collect();
-    causes.sort();
-    causes.dedup();
+    let failed = trials.iter().filter(|trial| trial.by_fold.is_empty() && !search.cut_short);
+    let causes: BTreeSet<String> =
+        failed.flat_map(|trial| &trial.skipped).map(Skip::to_string).collect();
     summary.notes.extend(causes.iter().take(MOST_CAUSES).map(|cause| format!("skipped: {cause}")));
 }

@@ -1,8 +1,6 @@
 //! LIBLINEAR's `train`.
 
-use std::fmt::Write;
-
-use widemargin_core::{Intercept, Result, check};
+use widemargin_core::{Intercept, Report, Result, check};
 use widemargin_data::Split;
 use widemargin_format::{ExportFormat, General, solver_params};
 use widemargin_models::train::Data;
@@ -36,9 +34,12 @@ pub const USAGE: &str = "[options] training_set_file [model_file]
 /// The original's defaults for `-p`, and for `-v` in a search.
 const USUAL_EPSILON: f64 = 0.1;
 const SEARCH_FOLDS: usize = 5;
-/// The duality gaps that `-e` can stand for: those that f64 can reach, and that give a usable model.
+/// The duality gaps that `-e` can stand for: f64 can reach them, and they give a usable model.
 const LEAST_GAP: f64 = 1e-12;
 const MOST_GAP: f64 = 1e-2;
+
+/// The types that the original solves by Newton's method.
+const NEWTON: [u32; 3] = [0, 2, 11];
 
 /// The original's default for `-e`.
 fn usual_tolerance(solver: u32) -> f64 {
@@ -65,15 +66,14 @@ fn params(options: &Options, solver: u32) -> Result<Params> {
         (true, _) => return Err(refuse("-R needs -B 1 and type 0, 2, 5, 6 or 11")),
         (false, _) => {}
     }
-    let params = options.with_numbers(params, &[('c', "C"), ('p', "epsilon"), ('n', "nu")])?;
-    params.check().map(|()| params)
+    options.with_numbers(params, &[('c', "C"), ('p', "epsilon"), ('n', "nu")])
 }
 
 pub fn run(options: &Options) -> Result<()> {
     options.file(0)?;
     let searching = options.has('C');
     let solver = options.value('s')?.unwrap_or(if searching { 2 } else { 1 });
-    if searching && ![0, 2, 11].contains(&solver) {
+    if searching && !NEWTON.contains(&solver) {
         return Err(refuse("-C needs type 0, 2 or 11"));
     }
     let mut params = params(options, solver)?;
@@ -83,65 +83,46 @@ pub fn run(options: &Options) -> Result<()> {
         Some(splits) if searching => search(options, data, params, splits),
         Some(splits) => training::cross_validate(data, params, splits),
         None => {
-            let pipeline =
-                training::train(options, data, params, ExportFormat::Liblinear, Some(solver))?;
-            options.say(&result_lines(&pipeline.model, solver))
+            let format = ExportFormat::Liblinear;
+            let model = training::train(options, data, params, format, Some(solver))?.model;
+            // Crammer and Singer's classes make one problem.
+            let reports = if solver == 4 { &[model.report()] } else { model.reports() };
+            let lines = |(output, report)| result_lines(&model, solver, output, report);
+            options.say(&reports.iter().enumerate().map(lines).collect::<String>())
         }
     }
 }
 
-fn result_lines(model: &Svm, solver: u32) -> String {
-    let mut text = String::new();
-    let total = [model.report()];
-    let scientific = |value: f64| {
-        let exponent = if value == 0.0 { 0.0 } else { (value.abs() * 1.00005).log10().floor() };
-        format!("{:.3}e{exponent:+03}", value / 10f64.powf(exponent))
-    };
-    for (output, report) in
-        if solver == 4 { &total[..] } else { model.reports() }.iter().enumerate()
-    {
-        if [0, 2, 11].contains(&solver) {
-            _ = writeln!(
-                text,
-                "iter {:2} f {} |g| {}",
-                report.iterations,
-                scientific(report.objective),
-                scientific(report.gradient_norm())
-            );
-            continue;
-        }
-        // The dual solvers print the dual's minimum, which is minus the primal's.
-        let objective = if [5, 6].contains(&solver) { report.objective } else { -report.objective };
-        _ = writeln!(
-            text,
-            "\noptimization finished, #iter = {}\nObjective value = {objective:.6}",
-            report.iterations
-        );
-        let bias = usize::from(model.params().method.primal().intercept != Intercept::None);
-        let non_zero = model
-            .weights()
-            .into_iter()
-            .flat_map(|weights| &weights.vectors[output])
-            .chain(&model.intercepts()[output..=output])
-            .filter(|&&weight| weight != 0.0);
-        _ = match solver {
-            5 | 6 => writeln!(
-                text,
-                "#nonzeros/#features = {}/{}",
-                non_zero.count(),
-                model.features + bias
-            ),
-            7 => Ok(()),
-            21 => writeln!(
-                text,
-                "nSV = {}\nrho = {:.6}",
-                report.free + report.bound,
-                -model.intercepts()[0]
-            ),
-            _ => writeln!(text, "nSV = {}", report.free + report.bound),
-        };
+/// As C's `%.3e`.
+fn scientific(value: f64) -> String {
+    let exponent = if value == 0.0 { 0.0 } else { (value.abs() * 1.00005).log10().floor() };
+    format!("{:.3}e{exponent:+03}", value / 10f64.powf(exponent))
+}
+
+fn result_lines(model: &Svm, solver: u32, output: usize, report: &Report) -> String {
+    let iterations = report.iterations;
+    if NEWTON.contains(&solver) {
+        let [objective, gradient] = [report.objective, report.gradient_norm()].map(scientific);
+        return format!("iter {iterations:2} f {objective} |g| {gradient}\n");
     }
-    text
+    // The dual solvers print the dual's minimum, which is minus the primal's.
+    let objective = if [5, 6].contains(&solver) { report.objective } else { -report.objective };
+    let intercept = model.intercepts()[output];
+    let vectors = report.free + report.bound;
+    let size = match solver {
+        5 | 6 => {
+            let bias = usize::from(model.params().method.primal().intercept != Intercept::None);
+            let weights = model.weights().into_iter().flat_map(|all| &all.vectors[output]);
+            let non_zero = weights.chain([&intercept]).filter(|&&weight| weight != 0.0).count();
+            format!("#nonzeros/#features = {non_zero}/{}\n", model.features + bias)
+        }
+        7 => String::new(),
+        21 => format!("nSV = {vectors}\nrho = {:.6}\n", -intercept),
+        _ => format!("nSV = {vectors}\n"),
+    };
+    format!(
+        "\noptimization finished, #iter = {iterations}\nObjective value = {objective:.6}\n{size}"
+    )
 }
 
 fn search(
@@ -150,10 +131,10 @@ fn search(
     params: Params,
     splits: Vec<Split>,
 ) -> Result<()> {
-    let grid =
-        Grid::doubling(data.with_features(&data.features.outline()?), &params, options.value('c')?);
-    options
-        .say(&format!("Doing parameter search with {}-fold cross validation.\n", splits.len()))?;
+    let outline = data.features.outline()?;
+    let grid = Grid::doubling(data.with_features(&outline), &params, options.value('c')?);
+    let folds = splits.len();
+    options.say(&format!("Doing parameter search with {folds}-fold cross validation.\n"))?;
     let tuning = Tuning { grid: Some(grid), splits: Some(splits), ..Tuning::default() };
     let search = Recipe::from(params).search(data, &tuning)?;
     let cost = |trial: &Trial| trial.params.formulation.c().unwrap_or(1.0);

@@ -8,14 +8,14 @@ mod scale;
 mod svm_train;
 mod training;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
-use options::{Misuse, Options};
 use widemargin_core::{Error, Place, Result};
 use widemargin_models::ParamError;
 
+use self::options::{Misuse, Options};
 use crate::console;
 
 /// A stand-in's name, its usage text, and its work.
@@ -31,13 +31,11 @@ const TOOLS: [Tool; 5] = [
 
 /// Runs a stand-in, if the program's own name or its first argument names one.
 pub fn run(arguments: &[OsString]) -> Option<ExitCode> {
-    let named = |place: usize| {
-        let name = arguments
-            .get(place)
-            .and_then(|word| if place == 0 { Path::new(word).file_stem() } else { Some(word) })?;
-        TOOLS.iter().find(|tool| name == tool.0).map(|tool| (tool, &arguments[place + 1..]))
+    let tool = |name: Option<&OsStr>| TOOLS.iter().find(|tool| name == Some(tool.0.as_ref()));
+    let ((name, usage, work), rest) = match tool(Path::new(arguments.first()?).file_stem()) {
+        Some(tool) => (tool, &arguments[1..]),
+        None => (tool(Some(arguments.get(1)?))?, &arguments[2..]),
     };
-    let ((name, usage, work), rest) = named(0).or_else(|| named(1))?;
     let Err(error) = Options::parse(rest, usage).and_then(|options| work(&options)) else {
         return Some(ExitCode::SUCCESS);
     };

@@ -28,30 +28,20 @@ impl Options {
     /// The usage text is the grammar: its line `-x a b : ...` says that `-x` takes two values.
     pub fn parse(mut arguments: &[OsString], usage: &str) -> Result<Self> {
         let mut given = Vec::new();
-        while let Some(name) = arguments
-            .first()
-            .and_then(|word| word.to_str()?.strip_prefix('-'))
-            .filter(|name| !name.is_empty())
+        while let Some(name) = arguments.first().and_then(|word| word.to_str()?.strip_prefix('-'))
+            && let Some(letter) = name.chars().next()
         {
-            let letter = name.chars().next();
-            let line = usage.lines().find(|line| {
-                line.strip_prefix('-').is_some_and(|rest| rest.chars().next() == letter)
-            });
-            let line = line.ok_or_else(|| {
-                misuse(if ["h", "-help"].contains(&name) {
-                    String::new()
-                } else {
-                    format!("Unknown option: -{name}")
-                })
-            })?;
-            let count = line.split(" : ").next().unwrap_or("").split_whitespace().count() - 1;
-            let values = arguments
-                .get(1..=count)
-                .ok_or_else(|| misuse(format!("-{name} needs {count} value(s)")))?;
-            given.push((
-                name.into(),
-                values.iter().map(|value| value.to_string_lossy().into_owned()).collect(),
-            ));
+            let Some(line) = usage.lines().find(|line| line.starts_with(&format!("-{letter}")))
+            else {
+                let asks_for_help = ["h", "-help"].contains(&name);
+                let problem = format!("Unknown option: -{name}");
+                return Err(misuse(if asks_for_help { "" } else { &problem }));
+            };
+            let count = line.split_whitespace().skip(1).take_while(|&word| word != ":").count();
+            let missing = || misuse(format!("-{name} needs {count} value(s)"));
+            let values = arguments.get(1..=count).ok_or_else(missing)?;
+            let texts = values.iter().map(|value| value.to_string_lossy().into_owned());
+            given.push((name.into(), texts.collect()));
             arguments = &arguments[count + 1..];
         }
         Ok(Self { given, files: arguments.iter().map(PathBuf::from).collect() })
@@ -62,29 +52,26 @@ impl Options {
         let parse = |value: &String| {
             value.parse().map_err(|_| refuse(format!("-{letter} cannot be {value:?}")))
         };
-        self.given
-            .iter()
-            .rfind(|(name, _)| name.starts_with(letter))
-            .map(|(_, values)| values.iter().map(parse).collect())
-            .transpose()
+        let last = self.given.iter().rfind(|(name, _)| name.starts_with(letter));
+        last.map(|(_, values)| values.iter().map(parse).collect()).transpose()
     }
 
     pub fn value<T: FromStr>(&self, letter: char) -> Result<Option<T>> {
         Ok(self.values(letter)?.and_then(|mut values| values.pop()))
     }
 
-    /// `params` with each number that is given, by its letter and its key, and that the model has.
+    /// `params`, checked, with each number that the model has and that its letter gives.
     pub fn with_numbers(
         &self,
         mut params: Params,
-        numbers: &[(char, &'static str)],
+        keys: &[(char, &'static str)],
     ) -> Result<Params> {
-        for &(letter, key) in numbers {
+        for &(letter, key) in keys {
             if let Some(number) = self.value::<f64>(letter)?.filter(|_| params.has(key)) {
                 params = params.with(key, number)?;
             }
         }
-        Ok(params)
+        params.check().map(|()| params)
     }
 
     pub fn has(&self, letter: char) -> bool {

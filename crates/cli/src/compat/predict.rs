@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use widemargin_core::{Execution, Result};
-use widemargin_data::Matrix;
+use widemargin_data::{Classes, Matrix};
 use widemargin_format::General;
 use widemargin_models::{Predictor, Scheme, Task};
 use widemargin_pipeline::{Chunk, Pipeline, ReadOptions, Supply};
@@ -47,18 +47,13 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
     let mut output = Output::create(Some(path), &[data, model_path])?;
     let mut outcomes = Outcomes::default();
     output.write(writer.header().as_bytes())?;
-    pipeline.stream(
-        Supply::File(data),
-        &ReadOptions::default(),
-        true,
-        &Execution::default(),
-        &mut |chunk| {
-            let Chunk { predictor, features, truth, weights, .. } = chunk;
-            let (predicted, text) = writer.rows(predictor, &features)?;
-            outcomes.append(Outcomes { truth, predicted, weights, ..Outcomes::default() });
-            output.write(text.as_bytes())
-        },
-    )?;
+    let mut write = |Chunk { predictor, features, truth, weights, .. }: Chunk<'_>| {
+        let (predicted, text) = writer.rows(predictor, &features)?;
+        outcomes.append(Outcomes { truth, predicted, weights, ..Outcomes::default() });
+        output.write(text.as_bytes())
+    };
+    let execution = Execution::default();
+    pipeline.stream(Supply::File(data), &ReadOptions::default(), true, &execution, &mut write)?;
     output.finish()?;
     if *model.task() == Task::Regression {
         let [error, correlation] = regression_metrics(&outcomes);
@@ -67,18 +62,11 @@ pub fn run(options: &Options, linear: bool) -> Result<()> {
              Squared correlation coefficient = {correlation} (regression)\n"
         ));
     }
-    let right = outcomes
-        .truth
-        .iter()
-        .zip(&outcomes.predicted)
-        .filter(|(truth, predicted)| truth == predicted)
-        .count();
+    let right = outcomes.truth.iter().zip(&outcomes.predicted).filter(|(a, b)| a == b).count();
     let total = outcomes.truth.len();
+    let accuracy = General(right as f64 / total as f64 * 100.0, 6);
     let suffix = if linear { "" } else { " (classification)" };
-    options.say(&format!(
-        "Accuracy = {}% ({right}/{total}){suffix}\n",
-        General(right as f64 / total as f64 * 100.0, 6)
-    ))
+    options.say(&format!("Accuracy = {accuracy}% ({right}/{total}){suffix}\n"))
 }
 
 struct Writer<'a> {
@@ -90,28 +78,23 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(pipeline: &'a Pipeline, probabilities: bool) -> Self {
-        let mut order: Vec<usize> =
-            (0..pipeline.model.probability_columns().filter(|_| probabilities).unwrap_or(0))
-                .collect();
-        if matches!(pipeline.model.task(), Task::Novelty | Task::Classification(_, Scheme::Binary))
-        {
+        let task = pipeline.model.task();
+        let columns = pipeline.model.probability_columns().filter(|_| probabilities);
+        let mut order: Vec<usize> = (0..columns.unwrap_or(0)).collect();
+        if matches!(task, Task::Novelty | Task::Classification(_, Scheme::Binary)) {
             order.reverse();
         }
-        Self {
-            pipeline,
-            names: pipeline.model.task().classes().map_or(Vec::new(), |classes| classes.names()),
-            order,
-        }
+        Self { pipeline, names: task.classes().map_or(Vec::new(), Classes::names), order }
     }
 
     fn header(&self) -> String {
-        match () {
-            () if self.order.is_empty() => String::new(),
-            () if self.names.is_empty() => "label normal outlier\n".into(),
-            () => format!(
-                "labels {}\n",
-                self.order.iter().map(|&class| &*self.names[class]).collect::<Vec<_>>().join(" ")
-            ),
+        if self.order.is_empty() {
+            String::new()
+        } else if self.names.is_empty() {
+            "label normal outlier\n".into()
+        } else {
+            let names: Vec<&str> = self.order.iter().map(|&class| &*self.names[class]).collect();
+            format!("labels {}\n", names.join(" "))
         }
     }
 
@@ -120,13 +103,12 @@ impl<'a> Writer<'a> {
         let mut text = String::new();
         let all =
             if self.order.is_empty() { Vec::new() } else { predictor.probabilities(features)? };
+        let by_probability = !self.names.is_empty() && !predictor.model.params().is_linear();
         for (row, prediction) in predicted.iter_mut().enumerate() {
             let own = &all[row * self.order.len()..][..self.order.len()];
             // With probabilities, LIBSVM answers with the first of the most probable classes.
             let likeliest = self.order.iter().rev().max_by(|&&a, &&b| own[a].total_cmp(&own[b]));
-            if let Some(&class) = likeliest
-                .filter(|_| !self.names.is_empty() && !predictor.model.params().is_linear())
-            {
+            if by_probability && let Some(&class) = likeliest {
                 *prediction = class as f64;
             }
             _ = match self.names.get(*prediction as usize) {

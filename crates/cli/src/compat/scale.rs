@@ -28,14 +28,12 @@ pub fn run(options: &Options) -> Result<()> {
     let path = options.file(0)?;
     let limits = (options.value('l')?.unwrap_or(-1.0), options.value('u')?.unwrap_or(1.0));
     let target_limits = options.values::<f64>('y')?.map(|both| (both[0], both[1]));
-    if !target_limits
-        .iter()
-        .chain([&limits])
-        .all(|(lower, upper)| lower < upper && (upper - lower).is_finite())
-    {
+    let ordered = |(lower, upper): (f64, f64)| lower < upper && (upper - lower).is_finite();
+    if !ordered(limits) || !target_limits.is_none_or(ordered) {
         return Err(refuse("inconsistent lower/upper specification"));
     }
-    let (save, restore) = (options.value::<PathBuf>('s')?, options.value::<PathBuf>('r')?);
+    let save = options.value::<PathBuf>('s')?;
+    let restore = options.value::<PathBuf>('r')?;
     if save.is_some() && restore.is_some() {
         return Err(refuse("cannot use -r and -s simultaneously"));
     }
@@ -44,17 +42,14 @@ pub fn run(options: &Options) -> Result<()> {
         let (matrix, labels) = rows.into_parts(0)?;
         let mut ranges = Ranges::measure(&matrix, labels.values()?, limits, target_limits);
         if let Some(path) = restore {
-            let text =
-                std::fs::read_to_string(&path).map_err(|cause| Error::io(path.display(), cause))?;
-            let saved = Ranges::parse(&text, &path.display().to_string())?;
-            let unknown =
-                ranges.features.iter().filter(|&&(index, _)| saved.of_feature(index).is_none());
-            unknown.for_each(|(index, _)| {
-                console::note(format_args!(
-                    "WARNING: feature index {index} is not in {}, so it is scaled to 0",
-                    path.display()
-                ))
-            });
+            let name = path.display().to_string();
+            let text = std::fs::read_to_string(&path).map_err(|cause| Error::io(&name, cause))?;
+            let saved = Ranges::parse(&text, &name)?;
+            for (index, _) in ranges.features.iter().filter(|own| saved.of_feature(own.0).is_none())
+            {
+                let problem = format!("feature index {index} is not in {name}");
+                console::note(format_args!("WARNING: {problem}, so it is scaled to 0"));
+            }
             ranges = Ranges { targets: saved.targets.or(ranges.targets), ..saved };
         }
         save.iter()

@@ -34,29 +34,21 @@ pub const USAGE: &str = "[options] training_set_file [model_file]
 /// LIBSVM's megabyte, in ours.
 const MEBIBYTE: f64 = 1.048_576;
 
-fn numbered<T: Copy>(
-    options: &Options,
-    letter: char,
-    default: usize,
-    choices: &[(&str, T)],
-    what: &str,
-) -> Result<T> {
-    let number = options.value::<i64>(letter)?.unwrap_or(default as i64);
-    choices
-        .get(number as usize)
-        .map(|entry| entry.1)
-        .ok_or_else(|| refuse(format!("unknown {what} {number}")))
+/// The choice that has this number in one of LIBSVM's lists.
+fn numbered<T: Copy>(number: i64, choices: &[(&str, T)], what: &str) -> Result<T> {
+    let choice = choices.get(number as usize).map(|&(_, choice)| choice);
+    choice.ok_or_else(|| refuse(format!("unknown {what} {number}")))
 }
 
 fn params(options: &Options) -> Result<Params> {
-    let algorithm = numbered(options, 's', 0, &SVM_TYPES, "svm type")?;
+    let algorithm = numbered(options.value('s')?.unwrap_or(0), &SVM_TYPES, "svm type")?;
     let gamma = options.value('g')?.filter(|&gamma| gamma != 0.0).map_or(Gamma::Auto, Gamma::Value);
     let degree = options.value('d')?.unwrap_or(3);
     let coef0 = options.value('r')?.unwrap_or(0.0);
     let megabytes: Option<f64> = options.value('m')?;
     megabytes.iter().try_for_each(|&size| check::positive("cache_size", size))?;
     options.switch('h')?;
-    let kind = numbered(options, 't', 2, &KERNEL_TYPES, "kernel type")?;
+    let kind = numbered(options.value('t')?.unwrap_or(2), &KERNEL_TYPES, "kernel type")?;
     let mut params = Params {
         kernel: Kernel { kind, gamma, degree, coef0 },
         probability: options.switch('b')?,
@@ -64,9 +56,7 @@ fn params(options: &Options) -> Result<Params> {
         ..Params::new(algorithm)
     };
     params.solver.cache_mb = megabytes.map(|size| size * MEBIBYTE);
-    let params =
-        options.with_numbers(params, &[('c', "C"), ('n', "nu"), ('p', "epsilon"), ('e', "tol")])?;
-    params.check().map(|()| params)
+    options.with_numbers(params, &[('c', "C"), ('n', "nu"), ('p', "epsilon"), ('e', "tol")])
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -93,14 +83,12 @@ pub fn run(options: &Options) -> Result<()> {
 fn result_lines(model: &Svm, data: Data<'_, Samples<'_>>) -> Result<String> {
     let labels = data.target.labels();
     let mut sizes = vec![0.0; labels.map_or(1, |labels| labels.classes.count())];
-    (0..data.features.rows()).for_each(|row| {
-        sizes[labels.map_or(0, |labels| labels.codes[row] as usize)] += data.weight(row)
-    });
+    for row in 0..data.features.rows() {
+        sizes[labels.map_or(0, |labels| labels.codes[row] as usize)] += data.weight(row);
+    }
     let equivalents = model.equivalents(&sizes, &Control::default())?;
     let mut text = String::new();
-    for ((report, intercept), equivalent) in
-        model.reports().iter().zip(model.intercepts()).zip(equivalents)
-    {
+    for (output, (report, equivalent)) in model.reports().iter().zip(equivalents).enumerate() {
         _ = writeln!(text, "*\noptimization finished, #iter = {}", report.iterations);
         _ = match equivalent {
             Some(Equivalent::Nu(nu)) => writeln!(text, "nu = {nu:.6}"),
@@ -108,7 +96,12 @@ fn result_lines(model: &Svm, data: Data<'_, Samples<'_>>) -> Result<String> {
             Some(Equivalent::Epsilon(epsilon)) => writeln!(text, "epsilon = {epsilon:.6}"),
             None => Ok(()),
         };
-        _ = writeln!(text, "obj = {:.6}, rho = {:.6}", report.objective, -intercept);
+        _ = writeln!(
+            text,
+            "obj = {:.6}, rho = {:.6}",
+            report.objective,
+            -model.intercepts()[output]
+        );
         _ = writeln!(text, "nSV = {}, nBSV = {}", report.free + report.bound, report.bound);
     }
     if labels.is_some() {

@@ -1,5 +1,6 @@
 //! What the two training stand-ins share: their data, their folds and their model files.
 
+use std::mem::replace;
 use std::path::PathBuf;
 
 use widemargin_core::{Execution, Result};
@@ -39,15 +40,9 @@ pub fn read(options: &Options, params: &mut Params) -> Result<Dataset<Samples<'s
 
 /// First appearance, but +1 before -1. Two classes with one output are then stored in reverse.
 fn in_original_order(labels: &Labels, per_class: bool) -> Labels {
-    let mut order = Vec::new();
     let mut seen = vec![false; labels.classes.count()];
-    order.extend(
-        labels
-            .codes
-            .iter()
-            .map(|&code| code as usize)
-            .filter(|&class| !std::mem::replace(&mut seen[class], true)),
-    );
+    let classes = labels.codes.iter().map(|&code| code as usize);
+    let mut order: Vec<_> = classes.filter(|&class| !replace(&mut seen[class], true)).collect();
     if labels.classes.names() == ["-1", "1"] {
         order = vec![1, 0];
     }
@@ -60,13 +55,11 @@ fn in_original_order(labels: &Labels, per_class: bool) -> Labels {
 fn class_weights(options: &Options, labels: &Labels) -> Result<ClassWeight> {
     let mut factors: Vec<(String, f64)> =
         labels.classes.names().into_iter().map(|name| (name, 1.0)).collect();
-    for (label, values) in
-        options.given.iter().filter_map(|(name, values)| Some((name.strip_prefix('w')?, values)))
-    {
-        let weight = values[0].parse().ok().filter(|weight: &f64| *weight > 0.0);
-        let weight = weight.ok_or_else(|| {
-            refuse(format!("-w{label} must be a number above 0, not {:?}", values[0]))
-        })?;
+    for (name, values) in &options.given {
+        let Some(label) = name.strip_prefix('w') else { continue };
+        let Some(weight) = values[0].parse().ok().filter(|weight: &f64| *weight > 0.0) else {
+            return Err(refuse(format!("-w{label} must be a number above 0, not {:?}", values[0])));
+        };
         match labels.classes.find(label) {
             Some(class) => factors[class].1 *= weight,
             None => console::note(format_args!(
@@ -83,10 +76,8 @@ pub fn splits(
     data: Data<'_, Samples<'_>>,
     default: Option<usize>,
 ) -> Result<Option<Vec<Split>>> {
-    let Some(count) = options.value::<i64>('v')?.map(|count| count.max(0) as usize).or(default)
-    else {
-        return Ok(None);
-    };
+    let given = options.value::<i64>('v')?.map(|count| count.max(0) as usize);
+    let Some(count) = given.or(default) else { return Ok(None) };
     if count < 2 {
         return Err(misuse("n-fold cross validation: n must be 2 or more"));
     }
@@ -121,10 +112,8 @@ pub fn cross_validate(
              Cross Validation Squared correlation coefficient = {correlation}\n"
         )
     } else {
-        format!(
-            "Cross Validation Accuracy = {}%\n",
-            General(100.0 * outcomes.measure(Metric::Accuracy), 6)
-        )
+        let accuracy = General(100.0 * outcomes.measure(Metric::Accuracy), 6);
+        format!("Cross Validation Accuracy = {accuracy}%\n")
     };
     console::print(text.as_bytes())
 }

@@ -1,12 +1,14 @@
 //! The model on a plane: its two features, or the first two principal components.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use plotters::prelude::*;
 use widemargin_core::Result;
 use widemargin_data::{Matrix, row_hashes, spaced_sample};
-use widemargin_models::Task;
+use widemargin_models::{Support, Task};
 use widemargin_prep::{Affine, Encoding, Field, Pca};
+use widemargin_tune::Outcomes;
 
 use super::chart::{Chart, Drawn, INK, blend, chart, class_colour, span};
 use super::html;
@@ -21,6 +23,11 @@ const MOST_POINTS: usize = 1200;
 const MOST_FEATURES: usize = 1000;
 /// The shades of a regression's surface.
 const SHADES: f64 = 14.0;
+/// If at most one dot in this many would get a ring, other support vectors are drawn.
+const DOTS_PER_RING: usize = 50;
+/// More rings than this are drawn faintly, so that the dots show.
+const MANY_RINGS: usize = 400;
+const MOST_KEYS: u32 = 40;
 
 type Point = (f64, f64);
 
@@ -41,34 +48,26 @@ impl Plane {
             let sample = features.select(&subject.sample(10 * MOST_POINTS));
             let pca = Pca::fit(&sample, None, 2.min(sample.rows()), subject.control)?;
             let name = |axis: usize| {
-                format!(
-                    "principal component {} ({} of the variance)",
-                    axis + 1,
-                    percent(pca.explained.get(axis).copied().unwrap_or(0.0))
-                )
+                let share = percent(pca.explained.get(axis).copied().unwrap_or(0.0));
+                format!("principal component {} ({share} of the variance)", axis + 1)
             };
             let names = [name(0), name(1)];
             let mean =
                 sample.summarise(&pca.columns, None).iter().map(|column| column.mean).collect();
             return Ok(Self { names, maps: [Affine::IDENTITY; 2], projection: Some((pca, mean)) });
         }
-        let name =
-            |axis: usize| match preparation.input_names().filter(|_| preparation.pca.is_none()) {
-                _ if axis >= features.columns() => "(the model has one feature)".into(),
-                Some(names) if axis < names.len() => names[axis].clone(),
-                _ => format!(
-                    "{} {}",
-                    if preparation.pca.is_some() { "principal component" } else { "feature" },
-                    axis + 1
-                ),
-            };
-        let map = |axis: usize| match (
-            preparation.encoder().and_then(|encoder| encoder.fields.get(axis)),
-            &preparation.scaler,
-        ) {
+        let names = preparation.input_names().unwrap_or_default();
+        let name = |axis: usize| match names.get(axis) {
+            _ if axis >= features.columns() => "(the model has one feature)".into(),
+            _ if preparation.pca.is_some() => format!("principal component {}", axis + 1),
+            Some(name) => name.clone(),
+            None => format!("feature {}", axis + 1),
+        };
+        let fields = preparation.encoder().map_or(&[][..], |encoder| &encoder.fields);
+        let map = |axis: usize| match fields.get(axis) {
             _ if preparation.pca.is_some() => Affine::IDENTITY,
-            (Some(Field { encoding: Encoding::Numeric { map, .. }, .. }), _) => *map,
-            (_, scaler) => scaler.as_ref().map_or(Affine::IDENTITY, |scaler| scaler.map(axis)),
+            Some(Field { encoding: Encoding::Numeric { map, .. }, .. }) => *map,
+            _ => preparation.scaler.as_ref().map_or(Affine::IDENTITY, |scaler| scaler.map(axis)),
         };
         Ok(Self { names: [name(0), name(1)], maps: [map(0), map(1)], projection: None })
     }
@@ -76,11 +75,8 @@ impl Plane {
     fn place(&self, rows: &Matrix<'_>) -> Result<Vec<Point>> {
         let flat =
             self.projection.as_ref().map_or_else(|| Ok(rows.view()), |(pca, _)| pca.apply(rows))?;
-        Ok((0..flat.rows())
-            .map(|row| {
-                (self.maps[0].invert(flat.get(row, 0)), self.maps[1].invert(flat.get(row, 1)))
-            })
-            .collect())
+        let along = |row, axis: usize| self.maps[axis].invert(flat.get(row, axis));
+        Ok((0..flat.rows()).map(|row| (along(row, 0), along(row, 1))).collect())
     }
 
     /// The rows of `width` features at these points.
@@ -89,14 +85,8 @@ impl Plane {
             Some((pca, mean)) => mean[column] + pca.unproject(&[x, y], column),
             None => self.maps[column].apply([x, y][column]),
         };
-        Matrix::dense(
-            points
-                .iter()
-                .flat_map(|point| (0..width).map(move |column| value(point, column)))
-                .collect::<Vec<f64>>(),
-            points.len(),
-            width,
-        )
+        let values = points.iter().flat_map(|at| (0..width).map(move |column| value(at, column)));
+        Matrix::dense(values.collect::<Vec<f64>>(), points.len(), width)
     }
 }
 
@@ -128,62 +118,64 @@ impl Surface {
                     let lead = model.task().margin(scores, class as usize);
                     out.extend([model.answer(scores, tally), lead]);
                 })?;
-            surface.answers.extend(
-                subject.pipeline.preparation.restore(both.iter().step_by(2).copied().collect()),
-            );
+            surface.answers.extend(both.iter().step_by(2));
             surface.leads.extend(both.iter().skip(1).step_by(2));
         }
+        surface.answers = subject.pipeline.preparation.restore(surface.answers);
         Ok(surface)
     }
 
-    /// Paints runs of one colour, and a line wherever two classes meet.
-    fn draw(
-        &self,
-        chart: &mut Chart<'_, '_>,
-        colour: impl Fn(f64, f64) -> RGBColor,
-        classes: bool,
-    ) -> Drawn {
-        let colours: Vec<RGBColor> = self
-            .answers
-            .iter()
-            .zip(&self.leads)
-            .map(|(&answer, &lead)| colour(answer, lead))
-            .collect();
+    /// Paints runs of one colour, which depends on the answer and the lead.
+    fn paint(&self, chart: &mut Chart<'_, '_>, colour: impl Fn(f64, f64) -> RGBColor) -> Drawn {
+        let points = self.answers.iter().zip(&self.leads);
+        let colours: Vec<RGBColor> = points.map(|(&answer, &lead)| colour(answer, lead)).collect();
         for (row, line) in colours.chunks(GRID.0).enumerate() {
-            let mut left = -0.5;
-            let row = row as f64;
+            let mut edge = -0.5;
             chart.draw_series(line.chunk_by(|a, b| a == b).map(|run| {
-                left += run.len() as f64;
-                Rectangle::new(
-                    [self.at(left - run.len() as f64, row - 0.5), self.at(left, row + 0.5)],
-                    run[0].filled(),
-                )
+                let corner = self.at(edge, row as f64 - 0.5);
+                edge += run.len() as f64;
+                Rectangle::new([corner, self.at(edge, row as f64 + 0.5)], run[0].filled())
             }))?;
-        }
-        // Marching squares: a cell's line joins the places on its edges where the lead is zero.
-        for cell in (0..GRID.0 * (GRID.1 - 1)).filter(|cell| classes && cell % GRID.0 + 1 < GRID.0)
-        {
-            let corners = [cell, cell + 1, cell + 1 + GRID.0, cell + GRID.0, cell];
-            let crossings = corners
-                .windows(2)
-                .filter(|ends| self.answers[ends[0]] != self.answers[ends[1]])
-                .map(|ends| {
-                    let share = (self.leads[ends[0]]
-                        / (self.leads[ends[0]] + self.leads[ends[1]]).max(1e-300))
-                    .clamp(0.0, 1.0);
-                    let between = |place: fn(usize) -> usize| {
-                        place(ends[0]) as f64 * (1.0 - share) + place(ends[1]) as f64 * share
-                    };
-                    self.at(between(|at| at % GRID.0), between(|at| at / GRID.0))
-                });
-            chart.draw_series(
-                Some(crossings.collect::<Vec<Point>>())
-                    .filter(|path| path.len() > 1)
-                    .map(|path| PathElement::new(path, INK.stroke_width(2))),
-            )?;
         }
         Ok(())
     }
+
+    /// Where the lead is zero between two neighbours on the grid, if their answers differ.
+    fn crossing(&self, from: usize, to: usize) -> Option<Point> {
+        (self.answers[from] != self.answers[to]).then(|| {
+            let both = (self.leads[from] + self.leads[to]).max(1e-300);
+            let share = (self.leads[from] / both).clamp(0.0, 1.0);
+            let between = |from: usize, to: usize| from as f64 * (1.0 - share) + to as f64 * share;
+            self.at(between(from % GRID.0, to % GRID.0), between(from / GRID.0, to / GRID.0))
+        })
+    }
+
+    /// Marching squares: a line wherever two classes meet joins the crossings on a cell's edges.
+    fn outline(&self, chart: &mut Chart<'_, '_>) -> Drawn {
+        for cell in (0..GRID.0 * (GRID.1 - 1)).filter(|cell| cell % GRID.0 + 1 < GRID.0) {
+            let corners = [cell, cell + 1, cell + 1 + GRID.0, cell + GRID.0, cell];
+            let path: Vec<Point> =
+                corners.windows(2).filter_map(|ends| self.crossing(ends[0], ends[1])).collect();
+            if path.len() > 1 {
+                chart.draw_series([PathElement::new(path, INK.stroke_width(2))])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The support vectors that get rings: those among the drawn `rows`, unless they are too few.
+fn ringed(subject: &Subject<'_>, support: &Support, rows: &[u32]) -> Result<Matrix<'static>> {
+    let all: Vec<u32> = (0..support.count() as u32).collect();
+    let drawn =
+        HashSet::<u64>::from_iter(row_hashes(subject.data.features, rows, subject.control)?);
+    let hashes = row_hashes(support.vectors(), &all, subject.control)?;
+    let mut shown = all.clone();
+    shown.retain(|&vector| drawn.contains(&hashes[vector as usize]));
+    if DOTS_PER_RING * shown.len() <= rows.len() {
+        shown = spaced_sample(&all, MOST_POINTS / 3);
+    }
+    Ok(support.vectors().select(&shown))
 }
 
 pub fn section(subject: &Subject<'_>) -> Result<String> {
@@ -195,38 +187,18 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
     let plane = Plane::new(subject)?;
     let rows = subject.sample(MOST_POINTS);
     let points = plane.place(&features.select(&rows))?;
-    let mut vectors = Vec::new();
-    if let Some(support) = model.support() {
-        // Vectors among the rows that are drawn get their rings first.
-        let own = support.vectors();
-        let all = (0..support.count() as u32).collect::<Vec<_>>();
-        let drawn: std::collections::HashSet<u64> =
-            row_hashes(features, &rows, subject.control)?.into_iter().collect();
-        let shown: Vec<u32> = all
-            .iter()
-            .zip(row_hashes(own, &all, subject.control)?)
-            .filter(|(_, hash)| drawn.contains(hash))
-            .map(|(&at, _)| at)
-            .collect();
-        vectors = plane.place(&own.select(&if 50 * shown.len() > rows.len() {
-            shown
-        } else {
-            spaced_sample(&all, MOST_POINTS / 3)
-        }))?;
-    }
-    let ranges = [
-        span(points.iter().chain(&vectors).map(|point| point.0)),
-        span(points.iter().chain(&vectors).map(|point| point.1)),
-    ];
+    let vectors = match model.support() {
+        Some(support) => plane.place(&ringed(subject, support, &rows)?)?,
+        None => Vec::new(),
+    };
+    let all = || points.iter().chain(&vectors);
+    let ranges = [span(all().map(|point| point.0)), span(all().map(|point| point.1))];
     let surface = (features.columns() <= MOST_FEATURES)
         .then(|| Surface::new(subject, &plane, ranges.clone()))
         .transpose()?;
 
-    let values = if *model.task() == Task::Novelty {
-        &subject.outcomes.predicted
-    } else {
-        &subject.outcomes.truth
-    };
+    let Outcomes { truth, predicted, .. } = &subject.outcomes;
+    let values = if *model.task() == Task::Novelty { predicted } else { truth };
     let scale = span(rows.iter().map(|&row| values[row as usize]));
     let colour = |value: f64| match model.task() {
         Task::Regression => blend(
@@ -238,34 +210,26 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         Task::Classification(..) => class_colour(value as usize),
     };
     let tint = |answer: f64, lead: f64| {
-        blend(
-            WHITE,
-            colour(answer),
-            match model.task() {
-                Task::Regression => 0.6,
-                Task::Classification(..) if lead < 1.0 => 0.1,
-                _ => 0.27,
-            },
-        )
+        let strength = match model.task() {
+            Task::Regression => 0.6,
+            Task::Classification(..) if lead < 1.0 => 0.1,
+            _ => 0.27,
+        };
+        blend(WHITE, colour(answer), strength)
     };
-    let svg = chart(
-        SIZE,
-        (&plane.names[0], ranges[0].clone()),
-        (&plane.names[1], ranges[1].clone()),
-        |chart| {
-            surface.iter().try_for_each(|surface| {
-                surface.draw(chart, tint, *model.task() != Task::Regression)
-            })?;
-            chart.draw_series(points.iter().zip(&rows).map(|(&point, &row)| {
-                Circle::new(point, 3, colour(values[row as usize]).filled())
-            }))?;
-            chart
-                .draw_series(vectors.iter().map(|&point| {
-                    Circle::new(point, 5, INK.mix(if vectors.len() > 400 { 0.3 } else { 0.8 }))
-                }))
-                .map(drop)
-        },
-    )?;
+    let [across, up] = [0, 1].map(|axis| (&*plane.names[axis], ranges[axis].clone()));
+    let svg = chart(SIZE, across, up, |chart| {
+        if let Some(surface) = &surface {
+            surface.paint(chart, tint)?;
+            if *model.task() != Task::Regression {
+                surface.outline(chart)?;
+            }
+        }
+        let fills = rows.iter().map(|&row| colour(values[row as usize]).filled());
+        chart.draw_series(points.iter().zip(fills).map(|(&at, fill)| Circle::new(at, 3, fill)))?;
+        let ink = INK.mix(if vectors.len() > MANY_RINGS { 0.3 } else { 0.8 });
+        chart.draw_series(vectors.iter().map(|&at| Circle::new(at, 5, ink))).map(drop)
+    })?;
 
     let (heading, reading, keys): (_, _, Vec<(String, f64)>) = match model.task() {
         Task::Regression => (
@@ -281,23 +245,23 @@ pub fn section(subject: &Subject<'_>) -> Result<String> {
         Task::Classification(..) => (
             "Decision boundary",
             "Lines divide the classes, and the paler band around them is the margin.",
-            subject.class_names().into_iter().zip((0..40).map(f64::from)).collect(),
+            subject.class_names().into_iter().zip((0..MOST_KEYS).map(f64::from)).collect(),
         ),
     };
     let caveat = match (&plane.projection, &surface) {
         (None, _) => "",
         (Some(_), Some(_)) => {
-            " This is a projection: the shading shows the model on the plane of the first two principal components, so a dot that lies off that plane can seem to be on the wrong side."
+            " This is a projection: the shading shows the model on the plane of the first two \
+             principal components, so a dot that lies off that plane can seem to be on the wrong \
+             side."
         }
         (Some(_), None) => {
-            " This is a projection onto the first two principal components. With so many features the model itself is not drawn."
+            " This is a projection onto the first two principal components. With so many features \
+             the model itself is not drawn."
         }
     };
-    let explanation = format!(
-        "{reading} Dots are {} of the rows{}.{caveat}",
-        rows.len(),
-        if vectors.is_empty() { "" } else { "; rings are support vectors" }
-    );
+    let rings = if vectors.is_empty() { "" } else { "; rings are support vectors" };
+    let explanation = format!("{reading} Dots are {} of the rows{rings}.{caveat}", rows.len());
     Ok(html::section(heading, &explanation, &[svg])
         + &html::legend(keys.into_iter().map(|(name, value)| (name, colour(value)))))
 }

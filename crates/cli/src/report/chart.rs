@@ -16,22 +16,20 @@ pub type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
 pub const INK: RGBColor = RGBColor(29, 36, 48);
 pub const FAINT: RGBColor = RGBColor(160, 168, 180);
 /// The colours of Okabe and Ito, which stay apart under colour blindness.
-const PALETTE: [(u8, u8, u8); 7] = [
-    (0, 114, 178),
-    (213, 94, 0),
-    (0, 158, 115),
-    (204, 121, 167),
-    (230, 159, 0),
-    (86, 180, 233),
-    (110, 110, 110),
+const PALETTE: [RGBColor; 7] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(86, 180, 233),
+    RGBColor(110, 110, 110),
 ];
 
+/// Past the palette, hues step by the golden angle, which keeps neighbours apart.
 pub fn class_colour(class: usize) -> RGBColor {
-    let (red, green, blue) = PALETTE
-        .get(class)
-        .copied()
-        .unwrap_or_else(|| HSLColor((class as f64 * 0.381) % 1.0, 0.6, 0.42).rgb());
-    RGBColor(red, green, blue)
+    let (red, green, blue) = HSLColor((class as f64 * 0.381) % 1.0, 0.6, 0.42).rgb();
+    PALETTE.get(class).copied().unwrap_or(RGBColor(red, green, blue))
 }
 
 /// The colour that is a `share` of the way from one to another.
@@ -71,17 +69,11 @@ pub fn chart(
         draw(&mut chart)?;
         let tick = |value: &f64| short(if value.abs() < 1e-12 { 0.0 } else { *value });
         let mut mesh = chart.configure_mesh();
-        mesh.disable_mesh()
-            .x_labels(7)
-            .y_labels(7)
-            .x_label_formatter(&tick)
-            .y_label_formatter(&tick)
-            .axis_style(FAINT);
-        mesh.label_style(("sans-serif", 15))
-            .axis_desc_style(("sans-serif", 17))
-            .x_desc(plain(across.0))
-            .y_desc(plain(up.0))
-            .draw()?;
+        mesh.disable_mesh().axis_style(FAINT);
+        mesh.label_style(("sans-serif", 15)).axis_desc_style(("sans-serif", 17));
+        mesh.x_labels(7).x_label_formatter(&tick).x_desc(plain(across.0));
+        mesh.y_labels(7).y_label_formatter(&tick).y_desc(plain(up.0));
+        mesh.draw()?;
         root.present()
     })();
     drawn.map(|()| svg).map_err(|cause| refuse(format!("a chart could not be drawn: {cause}")))

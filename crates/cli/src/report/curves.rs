@@ -2,6 +2,7 @@
 
 use plotters::prelude::*;
 use widemargin_core::Result;
+use widemargin_tune::Outcomes;
 
 use super::chart::{FAINT, chart, class_colour, span};
 use super::html;
@@ -23,15 +24,10 @@ pub fn classifier(subject: &Subject<'_>) -> Result<String> {
             chart.draw_series(LineSeries::new([(0.0, 0.0), (1.0, 1.0)], FAINT))?;
             for (class, mut curve) in curves {
                 curve.retain(|(x, y)| x.is_finite() && y.is_finite());
-                let thinned = curve
-                    .iter()
-                    .step_by(curve.len() / CURVE_POINTS + 1)
-                    .chain(curve.last())
-                    .copied();
-                chart.draw_series(
-                    LineSeries::new(thinned, class_colour(class).filled().stroke_width(2))
-                        .point_size(dots),
-                )?;
+                let step = curve.len() / CURVE_POINTS + 1;
+                let thinned = curve.iter().step_by(step).chain(curve.last()).copied();
+                let style = class_colour(class).filled().stroke_width(2);
+                chart.draw_series(LineSeries::new(thinned, style).point_size(dots))?;
             }
             Ok(())
         })
@@ -46,51 +42,34 @@ pub fn classifier(subject: &Subject<'_>) -> Result<String> {
     } else {
         explanation +=
             "Calibration: on the diagonal, a stated probability is how often it comes true.";
-        let curve = |class| (class, outcomes.calibration_curve(class, BINS));
-        parts.push(unit_square(
-            "stated probability",
-            "observed share",
-            classes.clone().map(curve).collect(),
-            3,
-        )?);
+        let curves = classes.clone().map(|class| (class, outcomes.calibration_curve(class, BINS)));
+        parts.push(unit_square("stated probability", "observed share", curves.collect(), 3)?);
     }
     Ok(html::section("ROC and calibration", &explanation, &parts)
         + &html::legend(classes.map(|class| (names[class].clone(), class_colour(class)))))
 }
 
 pub fn residuals(subject: &Subject<'_>) -> Result<String> {
-    let (truth, predicted) = (&subject.outcomes.truth, &subject.outcomes.predicted);
-    let rows: Vec<usize> =
-        subject.sample(MOST_POINTS).into_iter().map(|row| row as usize).collect();
-    let across = span(rows.iter().map(|&row| predicted[row]));
+    let Outcomes { truth, predicted, .. } = &subject.outcomes;
+    let sample = subject.sample(MOST_POINTS);
+    let rows = || sample.iter().map(|&row| row as usize);
+    let across = span(rows().map(|row| predicted[row]));
     let scatter = |name: &str, height: &dyn Fn(usize) -> f64, slope: f64| {
-        chart(
-            SIZE,
-            ("predicted", across.clone()),
-            (name, span(rows.iter().map(|&row| height(row)))),
-            |chart| {
-                chart.draw_series(rows.iter().map(|&row| {
-                    Circle::new((predicted[row], height(row)), 2, class_colour(0).mix(0.4).filled())
-                }))?;
-                let inside = |x: f64| {
-                    if slope > 0.0 {
-                        x.clamp(chart.y_range().start, chart.y_range().end)
-                    } else {
-                        x
-                    }
-                };
-                let line = [inside(across.start), inside(across.end)].map(|x| (x, slope * x));
-                chart.draw_series(LineSeries::new(line, class_colour(1).stroke_width(2))).map(drop)
-            },
-        )
+        let up = span(rows().map(height));
+        let inside = |x: f64| if slope > 0.0 { x.clamp(up.start, up.end) } else { x };
+        let line = [inside(across.start), inside(across.end)].map(|x| (x, slope * x));
+        let style = class_colour(0).mix(0.4).filled();
+        let dots = rows().map(|row| Circle::new((predicted[row], height(row)), 2, style));
+        chart(SIZE, ("predicted", across.clone()), (name, up), |chart| {
+            chart.draw_series(dots)?;
+            chart.draw_series(LineSeries::new(line, class_colour(1).stroke_width(2))).map(drop)
+        })
     };
     let parts = [
         scatter("actual", &|row| truth[row], 1.0)?,
         scatter("residual (actual - predicted)", &|row| truth[row] - predicted[row], 0.0)?,
     ];
-    Ok(html::section(
-        "Residuals",
-        "Points on the line are exact. A bend or a funnel is structure that the model has missed.",
-        &parts,
-    ))
+    let explanation =
+        "Points on the line are exact. A bend or a funnel is structure that the model has missed.";
+    Ok(html::section("Residuals", explanation, &parts))
 }

@@ -18,7 +18,6 @@ const SEARCH_ROWS: usize = 2000;
 const FOLDS: usize = 3;
 /// The model's own value times each of these.
 const FACTORS: [f64; 5] = [1.0 / 16.0, 0.25, 1.0, 4.0, 16.0];
-
 /// Nu has far less room, so it gets the factors to this power.
 const NU_POWER: f64 = 0.25;
 
@@ -33,59 +32,42 @@ fn table(
     cell: impl Fn(usize, usize) -> Cell,
 ) -> String {
     let heading = |name: &str| format!("<th>{}</th>", html::escape(name));
-    let line = |(row, name): (usize, &String)| {
-        let cells = (0..columns.len()).map(|column| {
-            let (text, shade, outlined) = cell(row, column);
-            let colour = blend(WHITE, class_colour(0), shade);
+    let mut html = format!("<table class=\"heat\"><caption>{caption}</caption><tr>");
+    html += &heading(corner);
+    html.extend(columns.iter().map(|name| heading(name)));
+    for (row, name) in rows.iter().enumerate() {
+        html += &format!("</tr><tr>{}", heading(name));
+        for (text, shade, outlined) in (0..columns.len()).map(|column| cell(row, column)) {
+            let class = if outlined { " class=\"own\"" } else { "" };
+            let background = html::background(blend(WHITE, class_colour(0), shade));
             let ink = if shade > 0.65 { ";color:#fff" } else { "" };
-            format!(
-                "<td{} style=\"background:rgb({},{},{}){ink}\">{text}</td>",
-                if outlined { " class=\"own\"" } else { "" },
-                colour.0,
-                colour.1,
-                colour.2
-            )
-        });
-        format!("<tr>{}{}</tr>", heading(name), cells.collect::<String>())
-    };
-    let top: String = columns.iter().map(|name| heading(name)).collect();
-    let body: String = rows.iter().enumerate().map(line).collect();
-    format!(
-        "<table class=\"heat\"><caption>{caption}</caption><tr>{}{top}</tr>{body}</table>",
-        heading(corner)
-    )
+            html += &format!("<td{class} style=\"{background}{ink}\">{text}</td>");
+        }
+    }
+    html + "</tr></table>"
 }
 
 pub fn confusion(subject: &Subject<'_>) -> String {
     let mut names = subject.class_names();
     let confusion = subject.outcomes.confusion(names.len());
-    let cut = if names.len() > MOST_CLASSES {
-        format!(" Only the first {MOST_CLASSES} classes are shown.")
-    } else {
-        String::new()
-    };
+    let mut explanation =
+        "Rows are true classes and columns are predictions, so mistakes lie off the diagonal."
+            .to_string();
+    if names.len() > MOST_CLASSES {
+        explanation += &format!(" Only the first {MOST_CLASSES} classes are shown.");
+    }
     names.truncate(MOST_CLASSES);
     let columns = [&names[..], &["recall".into(), "precision".into()]].concat();
     let cell = |row: usize, column: usize| match column.checked_sub(names.len()) {
-        None => (
-            short(confusion.0[row][column]),
-            (confusion.0[row][column] / confusion.actual(row).max(1e-300)).sqrt(),
-            false,
-        ),
-        Some(extra) => (
-            percent(if extra == 0 { confusion.recall(row) } else { confusion.precision(row) }),
-            0.0,
-            false,
-        ),
+        None => {
+            let count = confusion.0[row][column];
+            (short(count), (count / confusion.actual(row).max(1e-300)).sqrt(), false)
+        }
+        Some(0) => (percent(confusion.recall(row)), 0.0, false),
+        Some(_) => (percent(confusion.precision(row)), 0.0, false),
     };
-    let explanation = format!(
-        "Rows are true classes and columns are predictions, so mistakes lie off the diagonal.{cut}"
-    );
-    html::section(
-        "Confusion matrix",
-        &explanation,
-        &[table("", "true \\ predicted", &names, &columns, cell)],
-    )
+    let table = table("", "true \\ predicted", &names, &columns, cell);
+    html::section("Confusion matrix", &explanation, &[table])
 }
 
 /// The trials of a grid, on a sample of the rows.
@@ -111,10 +93,8 @@ pub fn parameters(subject: &Subject<'_>) -> Result<String> {
     };
     let gamma = params.kernel.gamma_value().ok().filter(|_| params.has("gamma"));
     let gammas = gamma.map(|own| FACTORS.map(|factor| own * factor).to_vec());
-    let grid = Grid {
-        gamma: gammas.clone(),
-        ..Grid::from_entries(|key| (key == cost_name).then(|| costs.to_vec()))
-    };
+    let mut grid = Grid::from_entries(|key| (key == cost_name).then(|| costs.to_vec()));
+    grid.gamma.clone_from(&gammas);
     let metric = if params.formulation.is_classifier() { Metric::Accuracy } else { Metric::R2 };
     let trials = match search(subject, &params, &grid, metric) {
         Err(error @ (Error::Data(_) | Error::Parameter { .. } | Error::Impossible(_))) => {
@@ -126,39 +106,30 @@ pub fn parameters(subject: &Subject<'_>) -> Result<String> {
     let names = |values: &[f64]| values.iter().map(|&value| short(value)).collect::<Vec<_>>();
     let lines = names(&costs);
     let columns = gammas.as_deref().map_or(vec![String::new()], names);
+    let corner = format!("{cost_name}{}", if gammas.is_some() { " \\ gamma" } else { "" });
+    // A grid's points come with C outermost, but nu innermost.
+    let (row_step, column_step) =
+        if cost_name == "C" { (columns.len(), 1) } else { (1, lines.len()) };
     let map = |caption: &str, value: fn(&Trial) -> f64, text: &dyn Fn(f64) -> String| {
-        let (least, most) = trials
-            .iter()
-            .map(value)
-            .fold((f64::MAX, f64::MIN), |(least, most), value| (least.min(value), most.max(value)));
-        table(
-            caption,
-            &format!("{cost_name}{}", if gammas.is_some() { " \\ gamma" } else { "" }),
-            &lines,
-            &columns,
-            |row, column| {
-                // A grid's points come with C outermost, but nu innermost.
-                let trial = &trials[if cost_name == "C" {
-                    row * columns.len() + column
-                } else {
-                    column * lines.len() + row
-                }];
-                let own = row == FACTORS.len() / 2 && column == columns.len() / 2;
-                let shade = ((value(trial) - least) / (most - least).max(1e-12)).powi(2);
-                if trial.skipped.is_some() {
-                    ("-".into(), 0.0, own)
-                } else {
-                    (text(value(trial)), shade, own)
-                }
-            },
-        )
+        let least = trials.iter().map(value).fold(f64::MAX, f64::min);
+        let most = trials.iter().map(value).fold(f64::MIN, f64::max);
+        table(caption, &corner, &lines, &columns, |row, column| {
+            let trial = &trials[row * row_step + column * column_step];
+            let own = row == FACTORS.len() / 2 && column == columns.len() / 2;
+            let shade = ((value(trial) - least) / (most - least).max(1e-12)).powi(2);
+            match trial.skipped {
+                Some(_) => ("-".into(), 0.0, own),
+                None => (text(value(trial)), shade, own),
+            }
+        })
     };
     let parts = [
         map(name_of(&Metric::NAMES, metric), Trial::score, &|score| metric_text(metric, score)),
         map("support vectors", Trial::support_vectors, &|count| format!("{count:.0}")),
     ];
     let explanation = format!(
-        "Other settings, each scored by {FOLDS}-fold cross-validation on {} of these rows. The model's own is outlined.",
+        "Other settings, each scored by {FOLDS}-fold cross-validation on {} of these rows. \
+         The model's own is outlined.",
         subject.sample(SEARCH_ROWS).len()
     );
     Ok(html::section(heading, &explanation, &parts))

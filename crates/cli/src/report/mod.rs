@@ -7,12 +7,12 @@ mod heat;
 mod html;
 mod subject;
 
-use subject::Subject;
 use widemargin_core::Result;
 use widemargin_models::Task;
 use widemargin_pipeline::{Pipeline, Supply};
 use widemargin_tune::Outcomes;
 
+use self::subject::Subject;
 use crate::args::{Applied, ReportArgs};
 use crate::files::Output;
 use crate::{console, describe, evaluate};

@@ -21,14 +21,16 @@ use crate::run::Call;
 pub struct Prepared(pub Matrix<'static>);
 
 type Vector<'py, T> = PyReadonlyArray1<'py, T>;
+/// A CSR matrix's values, indices, offsets and width.
+type Sparse<'py, T> = (Vector<'py, T>, Vector<'py, u32>, Vector<'py, usize>, usize);
 
-/// C-ordered values, or a CSR matrix's values, indices, offsets and width.
+/// C-ordered values, or a CSR matrix.
 #[derive(FromPyObject)]
 pub enum Rows<'py> {
     Double(PyReadonlyArray2<'py, f64>),
     Single(PyReadonlyArray2<'py, f32>),
-    SparseDouble(Vector<'py, f64>, Vector<'py, u32>, Vector<'py, usize>, usize),
-    SparseSingle(Vector<'py, f32>, Vector<'py, u32>, Vector<'py, usize>, usize),
+    SparseDouble(Sparse<'py, f64>),
+    SparseSingle(Sparse<'py, f32>),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,36 +44,28 @@ pub fn slice<'a, T: numpy::Element, D: numpy::ndarray::Dimension>(
     array.as_slice().ok().filter(|_| array.is_c_contiguous()).ok_or_else(|| Error::data(Misaligned))
 }
 
+/// A function that checks and borrows some rows. It can run without the interpreter's lock.
+type Lend<'a> = Box<dyn Fn() -> Result<Matrix<'a>> + Send + Sync + 'a>;
+
+fn dense<'a, T: Element + numpy::Element>(array: &'a PyReadonlyArray2<'_, T>) -> Result<Lend<'a>> {
+    let values = slice(array)?;
+    let [rows, columns] = [0, 1].map(|axis| array.shape()[axis]);
+    Ok(Box::new(move || Matrix::dense(values, rows, columns)))
+}
+
+fn sparse<'a, T: Element + numpy::Element>(parts: &'a Sparse<'_, T>) -> Result<Lend<'a>> {
+    let (values, indices, offsets, columns) = parts;
+    let (values, indices, offsets) = (slice(values)?, slice(indices)?, slice(offsets)?);
+    Ok(Box::new(move || Matrix::sparse(offsets, indices, values, *columns)))
+}
+
 impl Rows<'_> {
-    /// A function that checks and borrows the rows. It can run without the interpreter's lock.
-    pub fn borrow<'a>(&'a self) -> Box<dyn Fn() -> Result<Matrix<'a>> + Send + Sync + 'a> {
-        type Lend<'a> = Box<dyn Fn() -> Result<Matrix<'a>> + Send + Sync + 'a>;
-        fn dense<'a, T: Element + numpy::Element>(
-            array: &'a PyReadonlyArray2<'_, T>,
-        ) -> Result<Lend<'a>> {
-            let values = slice(array)?;
-            let rows = array.shape()[0];
-            let columns = array.shape()[1];
-            Ok(Box::new(move || Matrix::dense(values, rows, columns)))
-        }
-        fn sparse<'a, T: Element>(
-            values: &'a [T],
-            indices: &'a Vector<'_, u32>,
-            offsets: &'a Vector<'_, usize>,
-            columns: usize,
-        ) -> Result<Lend<'a>> {
-            let (indices, offsets) = (slice(indices)?, slice(offsets)?);
-            Ok(Box::new(move || Matrix::sparse(offsets, indices, values, columns)))
-        }
+    pub fn borrow(&self) -> Lend<'_> {
         let lend = match self {
             Self::Double(array) => dense(array),
             Self::Single(array) => dense(array),
-            Self::SparseDouble(values, indices, offsets, columns) => {
-                slice(values).and_then(|values| sparse(values, indices, offsets, *columns))
-            }
-            Self::SparseSingle(values, indices, offsets, columns) => {
-                slice(values).and_then(|values| sparse(values, indices, offsets, *columns))
-            }
+            Self::SparseDouble(parts) => sparse(parts),
+            Self::SparseSingle(parts) => sparse(parts),
         };
         lend.unwrap_or_else(|_| Box::new(|| Err(Error::data(Misaligned))))
     }
@@ -123,11 +117,8 @@ impl Supervision<'_> {
             Self(_, Some(values), _) => Targets::Values(values.as_array().to_vec()),
             _ => Targets::None,
         };
-        Ok(Dataset {
-            features: (),
-            targets,
-            weights: self.2.as_ref().map(|all| all.as_array().to_vec()),
-        })
+        let weights = self.2.as_ref().map(|all| all.as_array().to_vec());
+        Ok(Dataset { features: (), targets, weights })
     }
 }
 
@@ -153,11 +144,9 @@ pub fn read_libsvm<'py>(
         })
     })?;
     let labels = match words {
-        Some(Labels { classes, codes }) => codes
-            .iter()
-            .map(|&code| classes.name(code as usize))
-            .collect::<Vec<_>>()
-            .into_bound_py_any(py)?,
+        Some(Labels { classes, codes }) => {
+            PyList::new(py, codes.iter().map(|&code| classes.name(code as usize)))?.into_any()
+        }
         None => labels.into_pyarray(py).into_any(),
     };
     Ok((to_python(py, &matrix)?, labels))

@@ -44,11 +44,8 @@ impl Partition {
         let (name, gamma, degree, coef0) = kernel;
         let matrix = rows.borrow();
         Call::default().run(py, |_, _| {
-            let kernel = Kernel {
-                degree,
-                coef0,
-                ..Kernel::new(named("kernel", &KernelKind::NAMES, &name)?, gamma)
-            };
+            let kind = named("kernel", &KernelKind::NAMES, &name)?;
+            let kernel = Kernel { degree, coef0, ..Kernel::new(kind, gamma) };
             TiledKernel::whole(&kernel, matrix()?.into_owned()).map(Self)
         })
     }
@@ -73,14 +70,16 @@ impl Partition {
         let precision = if double { Precision::Double } else { Precision::Single };
         let weights = slice(&weights).map_err(to_python)?;
         let targets = slice(&targets).map_err(to_python)?;
-        let (mut sums, mut errors) = (vec![0.0; targets.len()], vec![0.0; targets.len()]);
+        let mut sums = vec![0.0; targets.len()];
+        let mut errors = vec![0.0; targets.len()];
+        let totals = Totals::bounded(&mut sums, &mut errors);
         // Dask owns the worker's threads, so this starts none.
         Call::default().run(py, |_, _| {
             self.0.apply_foreign(
                 &matrix()?,
                 weights,
                 targets,
-                Totals::bounded(&mut sums, &mut errors),
+                totals,
                 precision,
                 &Control::default(),
             )
@@ -112,10 +111,8 @@ impl Cluster for Messenger<'_> {
     fn moments(&self, weights: &[f64]) -> Result<Vec<Moments>> {
         let all: Vec<[f64; 3]> =
             self.send(|to| to.call_method1("moments", (weights.to_pyarray(to.py()),))?.extract())?;
-        Ok(all
-            .into_iter()
-            .map(|[weight, mean, variance]| Moments { weight, mean, variance })
-            .collect())
+        let moments = |[weight, mean, variance]: [f64; 3]| Moments { weight, mean, variance };
+        Ok(all.into_iter().map(moments).collect())
     }
 
     fn bind(&self, kernel: &Kernel) -> Result<Vec<Profile>> {
@@ -149,12 +146,8 @@ impl Cluster for Messenger<'_> {
     ) -> Result<()> {
         self.send(|to| {
             let [rows, targets] = [sources.rows, targets].map(|rows| rows.to_pyarray(to.py()));
-            let message = (
-                rows,
-                sources.weights.to_pyarray(to.py()),
-                targets,
-                precision == Precision::Double,
-            );
+            let weights = sources.weights.to_pyarray(to.py());
+            let message = (rows, weights, targets, precision == Precision::Double);
             let [sums, errors]: [PyReadonlyArray1<'_, f64>; 2] =
                 to.call_method1("apply", message)?.extract()?;
             for (at, (&sum, &error)) in sums.as_array().iter().zip(errors.as_array()).enumerate() {

@@ -59,7 +59,7 @@ pub struct Outcome<'py> {
     refusal: Option<String>,
 }
 
-/// Searches a grid, or automatically without one. Returns the trials and the place of the chosen one.
+/// Searches a grid, or automatically without one. Returns the trials and the one chosen.
 #[pyfunction]
 pub fn search<'py>(
     rows: Rows<'py>,
@@ -94,10 +94,9 @@ pub fn search<'py>(
             merits: trial.merits(search.metric),
             support_vectors: trial.support_vectors(),
             complete: trial.skipped.is_none(),
-            refusal: if let Some(Skip::Refused(cause)) = &trial.skipped {
-                Some(cause.to_string())
-            } else {
-                None
+            refusal: match &trial.skipped {
+                Some(Skip::Refused(cause)) => Some(cause.to_string()),
+                _ => None,
             },
         })
     };

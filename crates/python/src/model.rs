@@ -22,6 +22,7 @@ use crate::settings;
 
 /// Each column with unseen categories: its name, their count and one of them.
 type Unseen = Vec<(String, usize, String)>;
+type Labelled<'py> = (Rows<'py>, Supervision<'py>);
 
 #[pyclass(frozen, module = "widemargin._native")]
 pub struct Model(pub Pipeline);
@@ -40,12 +41,8 @@ enum Table {
 }
 
 fn batch(names: &[String], columns: &[Vec<String>]) -> Batch {
-    let header = Header {
-        source: "the data frame".into(),
-        names: names.into(),
-        named: true,
-        ..Header::default()
-    };
+    let source = "the data frame".into();
+    let header = Header { source, names: names.into(), named: true, ..Header::default() };
     let mut batch = Batch::new(Arc::new(header));
     for row in 0..columns.iter().map(Vec::len).min().unwrap_or(0) {
         batch.push(row as u64 + 1, columns.iter().map(|column| &*column[row]));
@@ -143,39 +140,40 @@ impl Model {
             Classes::Booleans(labels) => labels.into_bound_py_any(py),
             Classes::Text(labels) => labels.into_bound_py_any(py),
         });
-        let fields = encoder.map(|encoder| {
-            encoder
-                .fields
-                .iter()
-                .map(|field| encoder.names[field.column].clone())
-                .collect::<Vec<_>>()
+        let fields: Option<Vec<_>> = encoder.map(|encoder| {
+            encoder.fields.iter().map(|field| encoder.names[field.column].clone()).collect()
         });
-        macro_rules! set {
-            ($($key:literal => $value:expr,)*) => { $(facts.set_item($key, $value)?;)* };
-        }
-        set! {
-            "classes" => classes.transpose()?,
-            "paired" => matches!(model.task(), Task::Classification(_, Scheme::Pairs)),
-            "inputs" => fields.as_ref().map_or(preparation.columns, Vec::len),
-            "names" => fields.or_else(|| preparation.input_names()).filter(|_| encoder.is_none_or(|encoder| encoder.named)),
-            "reads_table" => encoder.is_some(),
-            "any_width" => matches!(preparation.input, Input::Indexed(_)),
-            "intercepts" => model.intercepts(),
-            "has_probabilities" => model.probability_columns().is_some(),
-            "sigmoids" => if let Some(Calibration::Sigmoids(all)) = model.calibration() { all.iter().map(|one| (one.a, one.b)).collect() } else { Vec::new() },
-            "converged" => (report.status != Status::Unknown).then(|| report.converged()),
-            "status" => report.status.to_string(),
-            "at_iteration_limit" => report.status == Status::IterationLimit,
-            "violation" => report.violation,
-            "objective" => report.objective,
-            "iterations" => model.reports().iter().map(|report| report.iterations).collect::<Vec<_>>(),
-            "support" => model.support_size(),
-            "class_weights" => &model.history().class_weights,
-            "approximate" => model.history().origin.is_approximate(),
-            "rows" => model.history().rows,
-            "added_rows" => model.history().added_rows,
-            "refit_due" => model.history().refit_due(),
-        }
+        let inputs = fields.as_ref().map_or(preparation.columns, Vec::len);
+        let named = encoder.is_none_or(|encoder| encoder.named);
+        let sigmoids = match model.calibration() {
+            Some(Calibration::Sigmoids(all)) => all.iter().map(|one| (one.a, one.b)).collect(),
+            _ => Vec::new(),
+        };
+        let iterations: Vec<_> = model.reports().iter().map(|report| report.iterations).collect();
+        facts.set_item("classes", classes.transpose()?)?;
+        facts.set_item("paired", matches!(model.task(), Task::Classification(_, Scheme::Pairs)))?;
+        facts.set_item("inputs", inputs)?;
+        facts.set_item("names", fields.or_else(|| preparation.input_names()).filter(|_| named))?;
+        facts.set_item("reads_table", encoder.is_some())?;
+        facts.set_item("any_width", matches!(preparation.input, Input::Indexed(_)))?;
+        facts.set_item("intercepts", model.intercepts())?;
+        facts.set_item("has_probabilities", model.probability_columns().is_some())?;
+        facts.set_item("sigmoids", sigmoids)?;
+        facts.set_item(
+            "converged",
+            (report.status != Status::Unknown).then(|| report.converged()),
+        )?;
+        facts.set_item("status", report.status.to_string())?;
+        facts.set_item("at_iteration_limit", report.status == Status::IterationLimit)?;
+        facts.set_item("violation", report.violation)?;
+        facts.set_item("objective", report.objective)?;
+        facts.set_item("iterations", iterations)?;
+        facts.set_item("support", model.support_size())?;
+        facts.set_item("class_weights", &model.history().class_weights)?;
+        facts.set_item("approximate", model.history().origin.is_approximate())?;
+        facts.set_item("rows", model.history().rows)?;
+        facts.set_item("added_rows", model.history().added_rows)?;
+        facts.set_item("refit_due", model.history().refit_due())?;
         Ok(facts)
     }
 
@@ -208,25 +206,18 @@ impl Model {
 
     /// The support vectors' training rows, classes or targets, values and coefficients.
     fn support<'py>(&self, py: Python<'py>) -> PyResult<Option<[Bound<'py, PyAny>; 4]>> {
-        let Some(support) = self.0.model.support() else { return Ok(None) };
-        let by_output = || {
-            let row = |output| {
-                (0..support.count())
-                    .map(|vector| support.coefficients().get(vector, output))
-                    .collect()
-            };
-            (0..self.0.model.intercepts().len()).map(row).collect()
-        };
-        let coefficients = PyArray2::from_vec2(
-            py,
-            &support.paired_coefficients(self.0.model.task()).unwrap_or_else(by_output),
-        )?;
-        let vectors = arrays::to_python(py, support.vectors())?;
+        let model = &self.0.model;
+        let Some(support) = model.support() else { return Ok(None) };
+        let coefficients = support.paired_coefficients(model.task()).unwrap_or_else(|| {
+            let all = support.coefficients();
+            let row = |output| (0..support.count()).map(|vector| all.get(vector, output)).collect();
+            (0..model.intercepts().len()).map(row).collect()
+        });
         Ok(Some([
             support.training().rows.to_pyarray(py).into_any(),
             support.training().targets.to_pyarray(py).into_any(),
-            vectors,
-            coefficients.into_any(),
+            arrays::to_python(py, support.vectors())?,
+            PyArray2::from_vec2(py, &coefficients)?.into_any(),
         ]))
     }
 
@@ -234,7 +225,7 @@ impl Model {
     fn compress(
         &self,
         py: Python<'_>,
-        data: (Rows<'_>, Supervision<'_>),
+        data: Labelled<'_>,
         keep: Option<f64>,
         max_loss: f64,
         call: Call,
@@ -265,8 +256,8 @@ impl Model {
     fn update(
         &self,
         py: Python<'_>,
-        new: (Rows<'_>, Supervision<'_>),
-        earlier: Option<(Rows<'_>, Supervision<'_>)>,
+        new: Labelled<'_>,
+        earlier: Option<Labelled<'_>>,
         call: Call,
     ) -> PyResult<Self> {
         let new = self.prepare(py, new)?;
@@ -278,11 +269,7 @@ impl Model {
 }
 
 impl Model {
-    fn prepare(
-        &self,
-        py: Python<'_>,
-        (rows, targets): (Rows<'_>, Supervision<'_>),
-    ) -> PyResult<Dataset> {
+    fn prepare(&self, py: Python<'_>, (rows, targets): Labelled<'_>) -> PyResult<Dataset> {
         let matrix = rows.borrow();
         let targets = targets.owned()?;
         Call::default().run(py, |_, _| self.0.prepare(targets.data().with_features(&matrix()?)))

@@ -41,7 +41,7 @@ pub fn to_python(error: Error) -> PyErr {
     }
 }
 
-/// How one call is to run: its threads, its time limit in seconds, and a function that shows progress.
+/// One call's threads, its time limit in seconds, and a function that shows progress.
 #[derive(FromPyObject, Default)]
 pub struct Call(Option<usize>, Option<f64>, Option<Py<PyAny>>);
 
@@ -74,10 +74,8 @@ impl Watcher {
         drop(last);
         Python::attach(|py| {
             if let (Some(show), Some(at)) = (&self.show, due) {
-                show.call1(
-                    py,
-                    (at.elapsed.as_secs_f64(), at.solved, at.problems, at.violation, at.tolerance),
-                )?;
+                let seconds = at.elapsed.as_secs_f64();
+                show.call1(py, (seconds, at.solved, at.problems, at.violation, at.tolerance))?;
             }
             py.check_signals()
         })
@@ -110,7 +108,6 @@ impl Call {
     ) -> PyResult<R> {
         let Self(threads, seconds, show) = self;
         let now = Instant::now();
-
         let watcher = Arc::new(Watcher {
             caller: std::thread::current().id(),
             show,

@@ -62,10 +62,9 @@ impl<Item: Clone + Sync, Measure: Similarity<Item>, Output: Label<Owned = Output
         let cycles = VALUE_CYCLES * (items.len() * support.len()) as f64;
         let mut builder = MatrixBuilder::new(model.pipeline().model.features, true);
         for values in model.execution.run(cycles, |control| control.try_map(items, row))? {
-            support
-                .iter()
-                .zip(values)
-                .for_each(|(&(row, _), value)| builder.push(row as usize, value));
+            for (&(row, _), value) in support.iter().zip(values) {
+                builder.push(row as usize, value);
+            }
             builder.end_row();
         }
         builder.finish()
@@ -108,7 +107,8 @@ impl<Item: Clone + Sync, Measure: Similarity<Item>, Output: Label<Owned = Output
 }
 
 macro_rules! fit_items {
-    ($($name:ident<$($label:ident)?>($($y:ident: $kind:ty)?) -> $($output:ty),+ = $target:expr;)*) => {$(
+    ($($name:ident<$($label:ident)?>($($y:ident: $kind:ty)?)
+        -> $($output:ty),+ = $target:expr;)*) => {$(
         impl $name {
             /// Like `fit`, with a kernel of your own over any item type.
             pub fn fit_items<Item: Clone + Sync, Measure: Similarity<Item> $(, $label: Label)?>(

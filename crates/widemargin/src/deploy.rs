@@ -23,11 +23,8 @@ impl<Output: Label<Owned = Output>, Kind> Model<Output, Kind> {
             ),
             Task::Novelty => Targets::None,
         };
-        self.pipeline().prepare(Data {
-            features: &x.matrix()?,
-            target: targets.view(),
-            weights: None,
-        })
+        let data = Data { features: &x.matrix()?, target: targets.view(), weights: None };
+        self.pipeline().prepare(data)
     }
 
     /// Keeps some of the support vectors, refitted to the training data `x` and `y`.

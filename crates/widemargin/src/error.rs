@@ -13,7 +13,7 @@ pub enum UsageError {
     StepsOnItems,
     #[error(
         "as an `Estimator` a builder takes its data as it is given, so it cannot have scaling, \
-             PCA or sample weights; use its own `fit` or `tune`"
+         PCA or sample weights; use its own `fit` or `tune`"
     )]
     StepsOnEstimator,
 }

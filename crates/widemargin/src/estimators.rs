@@ -36,7 +36,8 @@ fn tune<Output: Label<Owned = Output>, Kind>(
 }
 
 macro_rules! setters {
-    ($($(#[$meta:meta])* $name:ident($value:ident: $kind:ty) => $($field:ident).+ = $stored:expr;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident($value:ident: $kind:ty)
+        => $($field:ident).+ = $stored:expr;)*) => {$(
         $(#[$meta])*
         #[must_use]
         pub fn $name(mut self, $value: $kind) -> Self {
@@ -48,7 +49,8 @@ macro_rules! setters {
 
 /// Setters of parameters that lie inside an enum.
 macro_rules! changers {
-    ($($(#[$meta:meta])* $name:ident($value:ident: $kind:ty) => |$params:ident| $change:expr;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident($value:ident: $kind:ty)
+        => |$params:ident| $change:expr;)*) => {$(
         $(#[$meta])*
         #[must_use]
         pub fn $name(mut self, $value: $kind) -> Self {
@@ -79,7 +81,7 @@ macro_rules! methods {
             /// Projects onto this many principal components, and keeps that step in the model.
             pca(value: usize) => recipe.pca = Some(value);
             /// Starts from an earlier model's [`pipeline`](Model::pipeline).
-    /// The optimum is the same, and it may be reached sooner.
+            /// The optimum is the same, and it may be reached sooner.
             warm_start(value: &Pipeline) => recipe.start = Some(value.model.clone());
             /// The number of threads. The default is every core.
             threads(value: usize) => recipe.execution.threads = Some(value);
@@ -100,19 +102,23 @@ macro_rules! methods {
         }
     };
     (landmarks) => {
-        changers! {
+        setters! {
             /// Approximates the kernel through this many rows. It needs the `linear` feature.
-            landmarks(value: usize) => |params| params.method = widemargin_models::Method::Landmarks(value, Default::default());
+            landmarks(value: usize) => recipe.params.method =
+                widemargin_models::Method::Landmarks(value, Default::default());
         }
     };
     (linear) => {
         changers! {
             /// The loss. The default is the squared hinge, or epsilon-insensitive.
-            loss(value: widemargin_models::LinearLoss) => |params| if let Some(primal) = params.method.primal_mut() { primal.loss = Some(value) };
+            loss(value: widemargin_models::LinearLoss) => |params|
+                if let Some(primal) = params.method.primal_mut() { primal.loss = Some(value) };
             /// The regulariser. The default is L2.
-            penalty(value: widemargin_core::Penalty) => |params| if let Some(primal) = params.method.primal_mut() { primal.penalty = value };
+            penalty(value: widemargin_core::Penalty) => |params|
+                if let Some(primal) = params.method.primal_mut() { primal.penalty = value };
             /// The constant term. The default is not penalised.
-            intercept(value: widemargin_core::Intercept) => |params| if let Some(primal) = params.method.primal_mut() { primal.intercept = value };
+            intercept(value: widemargin_core::Intercept) => |params|
+                if let Some(primal) = params.method.primal_mut() { primal.intercept = value };
         }
     };
     (c) => {
@@ -131,7 +137,8 @@ macro_rules! methods {
     (epsilon) => {
         changers! {
             /// The half-width of the tube. The default is 0.1, or 0 for a linear model.
-            epsilon(value: f64) => |params| params.formulation = params.formulation.with_epsilon(value);
+            epsilon(value: f64) => |params|
+                params.formulation = params.formulation.with_epsilon(value);
         }
     };
     (classes) => {
@@ -144,7 +151,11 @@ macro_rules! methods {
         }
 
         /// Fits the rows of `x` to the labels `y`.
-        pub fn fit<L: Label>(&self, x: &(impl Features + ?Sized), y: &[L]) -> Result<Model<L::Owned>> {
+        pub fn fit<L: Label>(
+            &self,
+            x: &(impl Features + ?Sized),
+            y: &[L],
+        ) -> Result<Model<L::Owned>> {
             fit(&self.recipe, x, Target::Classes(&Labels::new(y)?), self.weights.as_deref())
         }
 
@@ -155,7 +166,8 @@ macro_rules! methods {
             y: &[L],
             tuning: &Tuning,
         ) -> Result<(Model<L::Owned>, Search)> {
-            tune(&self.recipe, x, Target::Classes(&Labels::new(y)?), self.weights.as_deref(), tuning)
+            let labels = Labels::new(y)?;
+            tune(&self.recipe, x, Target::Classes(&labels), self.weights.as_deref(), tuning)
         }
     };
     (values) => {
@@ -188,7 +200,8 @@ macro_rules! methods {
 }
 
 macro_rules! estimators {
-    ($($(#[$meta:meta])* $name:ident, $feature:literal = $algorithm:ident: $($group:ident)+;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident, $feature:literal
+        = $algorithm:ident: $($group:ident)+;)*) => {$(
         $(#[$meta])*
         #[cfg(feature = $feature)]
         #[derive(Clone, Debug)]

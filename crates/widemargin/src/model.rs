@@ -6,8 +6,10 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use widemargin_core::{Error, Execution, Report, Result};
 use widemargin_data::{Classes, Features, Label, Matrix};
+#[cfg(feature = "export")]
+use widemargin_format::{Export, ExportFormat};
 use widemargin_models::{Params, Predictor, Support, Task};
-use widemargin_pipeline::{Pipeline, ReadOptions, Reading, Supply};
+use widemargin_pipeline::{Chunk, Pipeline, ReadOptions, Reading, Supply};
 
 use crate::{ByRow, UsageError};
 
@@ -85,10 +87,7 @@ impl<Output: Label<Owned = Output>, Kind> Model<Output, Kind> {
 
     /// The model in another program's format.
     #[cfg(feature = "export")]
-    pub fn export(
-        &self,
-        format: widemargin_format::ExportFormat,
-    ) -> Result<widemargin_format::Export> {
+    pub fn export(&self, format: ExportFormat) -> Result<Export> {
         self.pipeline.export(format, None)
     }
 
@@ -151,14 +150,13 @@ impl<Output: Label<Owned = Output>, Kind> Model<Output, Kind> {
     /// A prediction for each row of a table or a LIBSVM-format file, and what reading it showed.
     pub fn predict_file(&self, path: impl AsRef<Path>) -> Result<(Vec<Output>, Reading)> {
         let mut answers = Vec::new();
+        let mut predict = |chunk: Chunk<'_>| {
+            chunk.predictor.predict(&chunk.features).map(|more| answers.extend(more))
+        };
         let supply = Supply::File(path.as_ref());
-        let reading = self.pipeline.stream(
-            supply,
-            &ReadOptions::default(),
-            false,
-            &self.execution,
-            &mut |chunk| chunk.predictor.predict(&chunk.features).map(|more| answers.extend(more)),
-        )?;
+        let options = ReadOptions::default();
+        let reading =
+            self.pipeline.stream(supply, &options, false, &self.execution, &mut predict)?;
         let answers = self.pipeline.preparation.restore(answers);
         Ok((answers.into_iter().map(|answer| self.output(answer)).collect(), reading))
     }
@@ -169,10 +167,8 @@ impl<Output: Label<Owned = Output>, Kind> Model<Output, Kind> {
         question: fn(Predictor<'_>, &Matrix<'_>) -> Result<Vec<f64>>,
     ) -> Result<ByRow> {
         let rows = rows.matrix()?;
-        Ok(ByRow {
-            values: self.pipeline.ask(&rows, &self.execution, question)?,
-            rows: rows.rows(),
-        })
+        let values = self.pipeline.ask(&rows, &self.execution, question)?;
+        Ok(ByRow { values, rows: rows.rows() })
     }
 
     pub(crate) fn output(&self, answer: f64) -> Output {

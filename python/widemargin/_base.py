@@ -185,11 +185,8 @@ class Base(BaseEstimator):
         """Adopts a model that was just fitted, and says how that went."""
         self._adopt(model)
         if self.verbose:
-            facts = self._facts
-            print(
-                f"[widemargin] {facts['status']}: violation {facts['violation']:.1e}, "
-                f"{facts['support']} support vectors"
-            )
+            outcome = f"{self._facts['status']}: violation {self.kkt_violation_:.1e}"
+            print(f"[widemargin] {outcome}, {self._facts['support']} support vectors")
         if not self.converged_:
             warnings.warn(self._failure(), ConvergenceWarning, stacklevel=3)
         return self
@@ -204,7 +201,8 @@ class Base(BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fits the model. A sample weight of 2 is a repeated row, and 0 an absent one."""
         self._validate_params()
-        params, start = self._native_params(), self.__dict__.pop("_model", None)
+        params = self._native_params()
+        start = self.__dict__.pop("_model", None)
         X, targets = self._training_data(X, y, sample_weight, params)
         with self._explained(X):
             start = start if self.warm_start else None
@@ -213,10 +211,9 @@ class Base(BaseEstimator):
 
     def _ask(self, question: str, X: Any) -> Array:
         model = self._fitted()
-        if isinstance(X, str | os.PathLike) or (
-            self._facts["reads_table"] and hasattr(X, "columns")
-        ):
-            prepared, unseen = model.read(X if isinstance(X, str | os.PathLike) else to_cells(X))
+        is_path = isinstance(X, str | os.PathLike)
+        if is_path or (self._facts["reads_table"] and hasattr(X, "columns")):
+            prepared, unseen = model.read(X if is_path else to_cells(X))
             for column, count, example in unseen:
                 message = f"column {column!r} has {count} rows with a category unseen in training"
                 warnings.warn(f"{message}, such as {example!r}", stacklevel=3)
@@ -255,27 +252,26 @@ def _has_probabilities(estimator: Any) -> bool:
     return True
 
 
+def _check_labels(y: Array) -> None:
+    assert_all_finite(y, input_name="y")
+    check_classification_targets(y)
+
+
 class Classifier(ClassifierMixin, Base):
     def _targets(self, y: Any, weights: Array | None, params: dict[str, Any]) -> Targets:
         if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubf"):
             y = column_or_1d(y, warn=True)
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
+            _check_labels(y)
         classes = np.unique(y)
-        if (
-            classes.dtype.kind == "f"
-            and (classes != classes.round()).any() | np.isinf(classes).any()
-        ):
-            assert_all_finite(y, input_name="y")
-            check_classification_targets(y)
+        if classes.dtype.kind == "f" and ((classes != classes.round()) | np.isinf(classes)).any():
+            _check_labels(y)
         params["class_weight"] = self.class_weight
         if isinstance(self.class_weight, dict):
-            unweighted = [label for label in classes.tolist() if label not in self.class_weight]
-            if unweighted and len(classes) - len(unweighted) != len(self.class_weight):
+            labels = classes.tolist()
+            unweighted = [label for label in labels if label not in self.class_weight]
+            if unweighted and len(labels) - len(unweighted) != len(self.class_weight):
                 raise ValueError(f"The classes, {unweighted}, are not in class_weight")
-            params["class_weight"] = [
-                self.class_weight.get(label, 1.0) for label in classes.tolist()
-            ]
+            params["class_weight"] = [self.class_weight.get(label, 1.0) for label in labels]
         self._seen_classes = classes
         return (to_labels(classes), np.searchsorted(classes, y).astype(np.uint32)), None, weights
 

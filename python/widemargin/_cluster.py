@@ -110,9 +110,9 @@ class Cluster:
     def _by_partition(self, rows: Array) -> list[tuple[Any, Array, Array]]:
         """Each partition that has some of `rows`, with their places in `rows` and in it."""
         owners = np.searchsorted(self.starts, rows, side="right") - 1
-        order = np.argsort(
-            owners.astype(np.uint16 if len(self.parts) < 2**16 else int), kind="stable"
-        )
+        # NumPy sorts 16-bit keys by radix.
+        keys = owners.astype(np.uint16 if len(self.parts) < 2**16 else int)
+        order = np.argsort(keys, kind="stable")
         groups = np.split(order, np.cumsum(np.bincount(owners, minlength=len(self.parts)))[:-1])
         shares = zip(self.bound, groups, self.starts, strict=False)
         return [

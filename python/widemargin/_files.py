@@ -62,9 +62,8 @@ def load_svmlight_file(
     if isinstance(f, str | os.PathLike):
         rows, labels = _native.read_libsvm(f, None, first_index)
     else:
-        rows, labels = _native.read_libsvm(
-            str(getattr(f, "name", "the file")), f.read(), first_index
-        )
+        name = str(getattr(f, "name", "the file"))
+        rows, labels = _native.read_libsvm(name, f.read(), first_index)
     X = from_rows(rows).astype(dtype, copy=False)
     if n_features is not None:
         if n_features < X.shape[1]:

@@ -58,16 +58,19 @@ class KernelBase(Base):
         }
 
     def _check_rows(self, X: Any, reset: bool) -> Any:
-        if not callable(self.kernel):
-            if self.kernel == "precomputed" and sparse.issparse(X) and reset:
-                raise TypeError("Sparse precomputed kernels are not supported.")
-            X = super()._check_rows(X, reset)
-            if reset and self.kernel == "precomputed" and X.shape[0] != X.shape[1]:
-                raise ValueError(
-                    "Precomputed matrix must be a square matrix. "
-                    f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
-                )
-            return X
+        if callable(self.kernel):
+            return self._gram(X, reset)
+        training_gram = reset and self.kernel == "precomputed"
+        if training_gram and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported.")
+        X = super()._check_rows(X, reset)
+        if training_gram and X.shape[0] != X.shape[1]:
+            found = f"Input is a {X.shape[0]}x{X.shape[1]} matrix."
+            raise ValueError(f"Precomputed matrix must be a square matrix. {found}")
+        return X
+
+    def _gram(self, X: Any, reset: bool) -> Array:
+        """The values of the caller's own kernel between X and the training items."""
         if reset:
             self._training_items = X
         gram = self.kernel(X, self._training_items)
@@ -98,11 +101,8 @@ class KernelBase(Base):
             if parts is None:
                 raise AttributeError("this model keeps no support vectors")
             rows, targets, vectors, coefficients = parts
-            vectors = (
-                from_rows(vectors)
-                if self._model.params()["kernel"] != "precomputed"
-                else np.empty((0, 0))
-            )
+            precomputed = self._model.params()["kernel"] == "precomputed"
+            vectors = np.empty((0, 0)) if precomputed else from_rows(vectors)
             coefficients = as_sparse(coefficients) if sparse.issparse(vectors) else coefficients
             self._arrays = rows.astype(np.int32), targets, vectors, coefficients
         return self._arrays[part]
@@ -124,10 +124,9 @@ class KernelBase(Base):
     def n_support_(self) -> Array:
         """The number of support vectors of each class."""
         targets, classes = self._support(1), self._facts["classes"]
-        counts = (
-            np.bincount(targets.astype(int), minlength=len(classes)) if classes else [len(targets)]
-        )
-        return np.array(counts, dtype=np.int32)
+        if not classes:
+            return np.array([len(targets)], dtype=np.int32)
+        return np.bincount(targets.astype(int), minlength=len(classes)).astype(np.int32)
 
     @property
     def coef_(self) -> Any:
@@ -161,10 +160,8 @@ class KernelBase(Base):
         was_due = self.refit_due_
         self._finish(model)
         if self.refit_due_ and not was_due:
-            warnings.warn(
-                "approximate updates have added more than 20% to the rows: a full refit is due",
-                stacklevel=3,
-            )
+            added = "approximate updates have added more than 20% to the rows"
+            warnings.warn(f"{added}: a full refit is due", stacklevel=3)
         return self
 
     @available_if(_keeps_its_vectors)

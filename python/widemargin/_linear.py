@@ -32,11 +32,9 @@ class LinearBase(Base):
         needs_dual = {("l2", False): (True,), ("l1", True): (False,), ("l1", False): ()}
         allowed = needs_dual.get((penalty, smooth), (True, False))
         if not joint and (not allowed or self.dual not in ("auto", *allowed)):
-            given = (
-                f"penalty={penalty!r} and loss={self.loss!r} are not supported "
-                f"with dual={self.dual}"
-            )
-            raise ValueError(f"Unsupported set of arguments: {given}")
+            given = f"penalty={penalty!r} and loss={self.loss!r}"
+            problem = f"{given} are not supported with dual={self.dual}"
+            raise ValueError(f"Unsupported set of arguments: {problem}")
         return super()._native_params() | {
             "loss": self.loss.replace("_", "-"),
             "penalty": "l2" if joint else penalty,
@@ -74,9 +72,8 @@ class LinearBase(Base):
 
     def _replace(self, weights: Any, intercepts: Any) -> None:
         rows: Array = np.atleast_2d(np.asarray(weights, dtype=np.float64))
-        self._adopt(
-            self._fitted().with_weights(rows, np.broadcast_to(intercepts, len(rows)).tolist())
-        )
+        constants = np.broadcast_to(intercepts, len(rows)).tolist()
+        self._adopt(self._fitted().with_weights(rows, constants))
 
 
 class LinearSVC(Classifier, LinearBase):

@@ -33,6 +33,8 @@ _METRICS = {
     "neg_root_mean_squared_error": "rmse",
     "neg_mean_absolute_error": "mae",
 }
+# The fitted attributes that a search takes from its best estimator.
+_FORWARDED = ("classes_", "n_features_in_", "feature_names_in_", "converged_", "kkt_violation_")
 
 
 class _Search(BaseEstimator):
@@ -86,13 +88,7 @@ class _Search(BaseEstimator):
         limit = self.time_limit and (1 - _native.SEARCH_SHARE) * self.time_limit
         best = self._base().set_params(**self.best_params_, time_limit=limit)
         self.best_estimator_ = best.fit(X, y, sample_weight)
-        for name in (
-            "classes_",
-            "n_features_in_",
-            "feature_names_in_",
-            "converged_",
-            "kkt_violation_",
-        ):
+        for name in _FORWARDED:
             self.__dict__.pop(name, None)
             if hasattr(best, name):
                 setattr(self, name, getattr(best, name))

@@ -71,9 +71,8 @@ class _OnCluster(KernelBase):
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = accuracy_score if is_classifier(self) else r2_score
-        return float(
-            metric(_local(y), _local(self.predict(X)), sample_weight=_local(sample_weight))
-        )
+        truth, predicted, weights = map(_local, (y, self.predict(X), sample_weight))
+        return float(metric(truth, predicted, sample_weight=weights))
 
 
 def _answer(model: Any, method: str, block: Any, dtype: Any, columns: tuple[int, ...]) -> Array:
@@ -102,9 +101,8 @@ class SVC(_OnCluster, _kernel.SVC):
             return super().decision_function(X)
         self._fitted()
         width = len(self.classes_ if self.decision_function_shape == "ovr" else self.intercept_)
-        return self._mapped(
-            "decision_function", X, float, (width,) if len(self.classes_) > 2 else ()
-        )
+        columns = (width,) if len(self.classes_) > 2 else ()
+        return self._mapped("decision_function", X, float, columns)
 
     def _probabilities(self, X: Any) -> Any:
         if not is_dask_collection(X):
@@ -129,15 +127,11 @@ class _SearchOnCluster(_search._Search):
         """
         if self.gammas is None or not len(self.gammas):
             raise ValueError("a search on a cluster is spread by gamma, so give one or more gammas")
-        client, others = (
-            get_client(),
-            delayed([_local(y), _local(sample_weight), _local(groups)], traverse=False),
-        )
+        client = get_client()
+        others = delayed([_local(y), _local(sample_weight), _local(groups)], traverse=False)
         whole = delayed(stack)(blocks(X)) if is_dask_collection(X) else delayed(X)
-        searches = [
-            type(self)(**self.get_params() | {"gammas": [gamma], "n_jobs": 1})
-            for gamma in self.gammas
-        ]
+        params = self.get_params() | {"n_jobs": 1}
+        searches = [type(self)(**params | {"gammas": [gamma]}) for gamma in self.gammas]
         tasks = [delayed(_search_one)(search, whole, others) for search in searches]
         trials = [trial for part in client.compute(tasks, sync=True) for trial in part]
         return trials, _native.leader([(trial["merits"], trial["complete"]) for trial in trials])

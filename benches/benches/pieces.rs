@@ -26,26 +26,17 @@ fn tiles(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(512 * 4096));
     for (columns, density) in [(8, 1.0), (22, 1.0), (123, 0.11), (256, 1.0), (784, 1.0)] {
         let rows = random_rows(all.len(), columns, density);
-        let kernel =
-            TiledKernel::new(&Kernel::rbf(0.05), rows.matrix().unwrap(), all.clone()).unwrap();
+        let kernel = TiledKernel::whole(&Kernel::rbf(0.05), rows.matrix().unwrap()).unwrap();
         let sources = Combination { rows: &all[..512], weights: &[1.0; 512] };
         let mut out = vec![0.0; all.len()];
         let mut errors = out.clone();
         for precision in [Precision::Single, Precision::Double] {
-            group.bench_function(
-                format!("{columns} columns, density {density}, {precision:?}"),
-                |bencher| {
-                    bencher.iter(|| {
-                        kernel.apply(
-                            sources,
-                            &all,
-                            Totals::bounded(&mut out, &mut errors),
-                            precision,
-                            &control,
-                        )
-                    });
-                },
-            );
+            let mut apply = || {
+                let totals = Totals::bounded(&mut out, &mut errors);
+                kernel.apply(sources, &all, totals, precision, &control)
+            };
+            let name = format!("{columns} columns, density {density}, {precision:?}");
+            group.bench_function(name, |bencher| bencher.iter(&mut apply));
         }
     }
 }
@@ -54,19 +45,13 @@ fn tiles(criterion: &mut Criterion) {
 fn inner_solver(criterion: &mut Criterion) {
     let rows = random_rows(1000, 8, 1.0);
     let control = Control::default();
-    let kernel =
-        TiledKernel::new(&Kernel::rbf(2.0), rows.matrix().unwrap(), (0..1000).collect()).unwrap();
+    let kernel = TiledKernel::whole(&Kernel::rbf(2.0), rows.matrix().unwrap()).unwrap();
     let linear = signs(&rows[..448]);
     let (lower, upper) =
         linear.iter().map(|sign| (30.0 * sign.min(0.0), 30.0 * sign.max(0.0))).unzip();
-    let problem = Problem {
-        rows: (0..448).collect(),
-        linear,
-        lower,
-        upper,
-        start: vec![0.0; 448],
-        ..Problem::default()
-    };
+    let rows = (0..448).collect();
+    let start = vec![0.0; 448];
+    let problem = Problem { rows, linear, lower, upper, start, ..Problem::default() };
     let run = || solve(&kernel, &problem, None, &Settings::default(), &control).unwrap();
     let mut group = criterion.benchmark_group("inner solver");
     group
@@ -94,10 +79,8 @@ fn one_row(criterion: &mut Criterion) {
         let row = rows[0].iter().map(|&value| value as f32).collect::<Vec<_>>();
         let mut ours = model.row_predictor().unwrap();
         let mut theirs = ffsvm::FeatureVector::from(&peer);
-        let name = format!(
-            "{} vectors, {columns} columns, {classes} classes",
-            model.pipeline().model.support_size()
-        );
+        let vectors = model.pipeline().model.support_size();
+        let name = format!("{vectors} vectors, {columns} columns, {classes} classes");
         group.bench_function(format!("{name}: widemargin"), |bencher| {
             bencher.iter(|| ours.predict(&row))
         });

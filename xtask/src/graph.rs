@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
+const PAGE: &str = "docs/architecture.md";
 /// Features of the facade, and the crates that they must not compile.
 const FEATURE_SETS: &[(&str, &[&str])] = &[
     ("", &["kernel", "smo", "linear", "algebra"]),
@@ -17,28 +18,26 @@ const FEATURE_SETS: &[(&str, &[&str])] = &[
     ("deploy", &[]),
 ];
 
+/// The `widemargin-` packages that only serve development.
+pub const UNLISTED: [&str; 4] = ["benches", "fuzz", "referee", "tests"];
+
 fn short(name: &str) -> Option<&str> {
     name.strip_prefix("widemargin-").or((name == "widemargin").then_some(name))
 }
 
 pub fn check(shell: &Shell) -> Result<()> {
-    let documented = documented(&shell.read_file("docs/architecture.md")?);
+    let documented = documented(&shell.read_file(PAGE)?);
     let actual = actual(shell)?;
     for name in documented.keys().chain(actual.keys()) {
         let (said, is) = (documented.get(name), actual.get(name));
-        ensure!(
-            said == is,
-            "docs/architecture.md says that {name} uses {said:?}, but it uses {is:?}"
-        );
+        ensure!(said == is, "{PAGE} says that {name} uses {said:?}, but it uses {is:?}");
     }
     for (features, absent) in FEATURE_SETS {
         let selection =
             ["--package", "widemargin", "--no-default-features", "--features", features];
         let tree = cmd!(shell, "cargo tree {selection...} --edges normal --prefix none").read()?;
-        let present = tree
-            .lines()
-            .filter_map(|line| short(line.split(' ').next()?))
-            .find(|name| absent.contains(name));
+        let mut compiled = tree.lines().filter_map(|line| short(line.split(' ').next()?));
+        let present = compiled.find(|name| absent.contains(name));
         ensure!(present.is_none(), "the features {features:?} compile {present:?}");
         cmd!(shell, "cargo clippy --quiet {selection...} -- -D warnings").run()?;
     }
@@ -62,20 +61,11 @@ fn actual(shell: &Shell) -> Result<Graph> {
         serde_json::from_str(&cmd!(shell, "cargo metadata --no-deps --format-version 1").read()?)?;
     let name = |entry: &Value| short(entry["name"].as_str()?).map(String::from);
     let row = |package: &Value| {
-        let normal = package["dependencies"]
-            .as_array()?
-            .iter()
-            .filter(|dependency| dependency["kind"].is_null());
-        Some((
-            name(package)
-                .filter(|name| !["tests", "referee", "benches"].contains(&name.as_str()))?,
-            normal.filter_map(name).collect(),
-        ))
+        let own = name(package).filter(|name| !UNLISTED.contains(&name.as_str()))?;
+        let dependencies = package["dependencies"].as_array()?.iter();
+        let normal = dependencies.filter(|dependency| dependency["kind"].is_null());
+        Some((own, normal.filter_map(name).collect()))
     };
-    Ok(metadata["packages"]
-        .as_array()
-        .context("cargo listed no packages")?
-        .iter()
-        .filter_map(row)
-        .collect())
+    let packages = metadata["packages"].as_array().context("cargo listed no packages")?;
+    Ok(packages.iter().filter_map(row).collect())
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
+use crate::graph::UNLISTED;
 use crate::python::Environment;
 use crate::target;
 
@@ -33,68 +34,48 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
-    fn built(&self, ending: &str) -> Result<Vec<PathBuf>> {
-        Ok(self
-            .shell
-            .read_dir(self.dist)?
-            .into_iter()
-            .filter(|file| file.to_string_lossy().ends_with(ending))
-            .collect())
+    fn files(&self, folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+        let files = self.shell.read_dir(folder)?.into_iter();
+        Ok(files.filter(|file| file.to_string_lossy().ends_with(ending)).collect())
     }
 
-    /// Cargo packages the crates in dependency order. A new project then uses the unpacked packages.
+    /// Cargo packages the crates in dependency order. A new project then uses them, unpacked.
     fn crates(&self) -> Result<()> {
         let shell = self.shell;
-        let target = target(self.shell);
-        let unpublished = [
-            "widemargin-python",
-            "widemargin-benches",
-            "widemargin-referee",
-            "widemargin-tests",
-            "xtask",
-        ]
-        .map(|name| format!("--exclude={name}"));
-        cmd!(shell, "cargo package --workspace {unpublished...} --allow-dirty --no-verify")
-            .run()?;
-        for file in shell
-            .read_dir(target.join("package"))?
-            .iter()
-            .filter(|file| file.to_string_lossy().ends_with(&format!("-{VERSION}.crate")))
-        {
+        let target = target(shell);
+        let unpublished = UNLISTED.iter().chain(&["python"]);
+        let excluded = unpublished.map(|name| format!("--exclude=widemargin-{name}"));
+        let package = cmd!(shell, "cargo package --workspace --allow-dirty --no-verify");
+        package.arg("--exclude=xtask").args(excluded).run()?;
+        for file in self.files(&target.join("package"), &format!("-{VERSION}.crate"))? {
             shell.copy_file(file, self.dist)?;
         }
         let _inside = shell.push_dir(shell.create_dir(self.scratch.join("project"))?);
         let mut manifest = format!(
-            "[package]\nname = \"trial\"\nedition = \"2024\"\n[dependencies]\nwidemargin = \"{VERSION}\"\n[patch.crates-io]\n"
+            "[package]\nname = \"trial\"\nedition = \"2024\"\n\
+             [dependencies]\nwidemargin = \"{VERSION}\"\n[patch.crates-io]\n"
         );
-        for package in self.built(".crate")? {
+        for package in self.files(self.dist, ".crate")? {
             cmd!(shell, "tar -xf {package}").run()?;
             let folder = package.file_stem().context("a package has no name")?.to_string_lossy();
             let name = folder.trim_end_matches(&format!("-{VERSION}"));
             manifest += &format!("{name} = {{ path = \"{folder}\" }}\n");
         }
         shell.write_file("Cargo.toml", manifest)?;
-        shell.write_file(
-            "src/main.rs",
-            shell.read_file(self.root.join("crates/widemargin/examples/classify.rs"))?,
-        )?;
+        let example = shell.read_file(self.root.join("crates/widemargin/examples/classify.rs"))?;
+        shell.write_file("src/main.rs", example)?;
         Ok(cmd!(shell, "cargo run --quiet").env("CARGO_TARGET_DIR", target.join("trial")).run()?)
     }
 
     fn command(&self) -> Result<()> {
-        let shell = self.shell;
-        let scratch = self.scratch;
+        let Self { shell, scratch, .. } = *self;
         cmd!(shell, "cargo build --release --package widemargin-cli").run()?;
         let name =
             format!("widemargin-{VERSION}-{}-{}", std::env::consts::ARCH, std::env::consts::OS);
         let program = target(shell).join("release/widemargin");
         let staging = shell.create_dir(scratch.join("staging").join(&name))?;
-        for file in [
-            &program,
-            Path::new("README.md"),
-            Path::new("LICENSE-MIT"),
-            Path::new("LICENSE-APACHE"),
-        ] {
+        shell.copy_file(&program, &staging)?;
+        for file in ["README.md", "LICENSE-MIT", "LICENSE-APACHE"] {
             shell.copy_file(file, &staging)?;
         }
         for (kind, file) in [
@@ -103,10 +84,8 @@ impl Trial<'_> {
             ("fish", "widemargin.fish"),
             ("powershell", "_widemargin.ps1"),
         ] {
-            shell.write_file(
-                staging.join("completions").join(file),
-                cmd!(shell, "{program} completions {kind}").read()?,
-            )?;
+            let script = cmd!(shell, "{program} completions {kind}").read()?;
+            shell.write_file(staging.join("completions").join(file), script)?;
         }
         let archive = self.dist.join(format!("{name}.tar.gz"));
         let table = self.root.join("examples/penguins.csv");
@@ -116,16 +95,12 @@ impl Trial<'_> {
         let installed = scratch.join(name).join("widemargin");
         cmd!(shell, "{installed} train {table} --label species -o penguins.wm").run()?;
         let predictions = cmd!(shell, "{installed} predict penguins.wm {table}").read()?;
-        ensure!(
-            predictions.starts_with("prediction\nAdelie\n"),
-            "the archived command predicts wrongly"
-        );
+        ensure!(predictions.starts_with("prediction\nAdelie\n"), "the command predicts wrongly");
         Ok(())
     }
 
     fn python(&self) -> Result<()> {
-        let shell = self.shell;
-        let dist = self.dist;
+        let Self { shell, dist, .. } = *self;
         let maturin = Environment::new(shell, "release", &[])?.program("maturin");
         cmd!(shell, "{maturin} build --release --out {dist}").run()?;
         cmd!(shell, "{maturin} sdist --out {dist}").run()?;
@@ -133,16 +108,12 @@ impl Trial<'_> {
         let _shared = shell.push_env("CARGO_TARGET_DIR", target(shell));
         let _inside = shell.push_dir(self.scratch);
         let environment = Environment::at(shell, self.scratch.join("venv"))?;
-        for package in
-            [self.built(".whl")?, self.built(&format!("widemargin-{VERSION}.tar.gz"))?].concat()
-        {
+        let example = self.root.join("examples/breast_cancer.py").display().to_string();
+        let sdist = format!("widemargin-{VERSION}.tar.gz");
+        for package in [self.files(dist, ".whl")?, self.files(dist, &sdist)?].concat() {
             environment.install(shell, &[&package.display().to_string()])?;
-            environment.run(
-                shell,
-                &[&self.root.join("examples/breast_cancer.py").display().to_string()],
-            )?;
-            environment
-                .run(shell, &["-m", "pip", "uninstall", "--quiet", "--yes", "widemargin"])?;
+            environment.run(shell, &[&example])?;
+            environment.run(shell, &["-m", "pip", "uninstall", "-qy", "widemargin"])?;
         }
         Ok(())
     }

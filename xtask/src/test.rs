@@ -25,21 +25,13 @@ const PACKAGES: &[&str] = &[
 
 pub fn everything(shell: &Shell) -> Result<()> {
     cmd!(shell, "cargo fmt --all --check").run()?;
-    cmd!(shell, "cargo fmt --check --manifest-path fuzz/Cargo.toml").run()?;
     cmd!(shell, "cargo clippy --workspace --all-targets --all-features -- -D warnings").run()?;
-    // Sharing the folder saves checking the fuzz targets' dependencies again.
-    let folder = target(shell);
-    cmd!(
-        shell,
-        "cargo clippy --manifest-path fuzz/Cargo.toml --target-dir {folder} -- -D warnings"
-    )
-    .run()?;
-    cmd!(shell, "cargo build --manifest-path fuzz/Cargo.toml --target-dir {folder}").run()?;
     graph::check(shell)?;
     let selection = ["widemargin-python", "widemargin-benches", "xtask"]
         .map(|name| format!("--exclude={name}"));
     let selection = &selection;
-    // The Python tests run the command. Building it with the tests compiles its crates once.
+    // The programs are the fuzz targets, and the command, which the Python tests run. Building them
+    // with the tests compiles their crates once.
     cmd!(shell, "cargo build --bins --tests --workspace {selection...}").run()?;
     cmd!(shell, "cargo test --quiet --workspace {selection...}").run()?;
 

@@ -112,9 +112,7 @@ fn columns(summary: &mut Summary, encoder: &Encoder, frame: Option<&Frame>) {
     }
     summary.value("columns", entries);
     summary.table("columns", &listed, 3);
-    let scaled = encoder.fields.iter().any(
-        |field| matches!(field.encoding, Encoding::Numeric { map, .. } if map != Affine::IDENTITY),
-    );
+    let scaled = encoder.fields.iter().any(|field| field.encoding.map() != Affine::IDENTITY);
     summary.value("scaled", scaled);
 }
 

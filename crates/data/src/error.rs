@@ -40,6 +40,10 @@ pub enum DataError {
     NotFinite(Entry),
     #[error("the rows have {given} columns, but the model needs {needed} features")]
     Width { given: usize, needed: usize },
+    #[error("there are {rows} rows but {weights} weights")]
+    WeightCount { rows: usize, weights: usize },
+    #[error("the weight of row {row} is {weight}: it must be finite, and not negative")]
+    Weight { row: usize, weight: f64 },
     #[error("a label is beyond 2^63")]
     HugeLabel,
     #[error("a label is {0}: labels must be finite")]

@@ -65,14 +65,15 @@ impl Classes {
         exact.or_else(|| (0..self.count()).find(|&class| same_number(class) || same_boolean(class)))
     }
 
-    /// The class of each of these distinct names. New ones are added, and may widen the label type.
+    /// The class of each name. New ones are added, and may widen the label type.
     pub fn include(&mut self, names: &[String]) -> Vec<u32> {
-        let known: HashMap<String, usize> = self.names().into_iter().zip(0..).collect();
+        let mut known: HashMap<String, usize> = self.names().into_iter().zip(0..).collect();
         let mut more: Vec<String> = Vec::new();
         let class = |name: &String| {
-            known.get(name).copied().or_else(|| self.find(name)).unwrap_or_else(|| {
+            let class = known.get(name).copied().or_else(|| self.find(name));
+            class.unwrap_or_else(|| {
                 more.push(name.clone());
-                self.count() + more.len() - 1
+                *known.entry(name.clone()).or_insert(self.count() + more.len() - 1)
             }) as u32
         };
         let classes = names.iter().map(class).collect();

@@ -23,5 +23,5 @@ pub use folds::{Folds, Split};
 pub use labels::{Classes, Label, Labels};
 pub use matrix::{Element, Matrix, Pattern, Values};
 pub use rows::{Dense, Rows, Sparse};
-pub use statistics::{ColumnSummary, Moments, spaced_sample};
+pub use statistics::{ColumnSummary, Moments, check_weights, spaced_sample};
 pub use table::{Batch, Decimal, Header, column_key};

@@ -1,9 +1,9 @@
 //! Statistics of columns.
 
-use widemargin_core::{Control, Result, parallel};
+use widemargin_core::{Control, Error, Result, parallel};
 use widemargin_simd::{Level, Real, dispatch};
 
-use crate::{ColumnIndex, Matrix, Rows, with_rows};
+use crate::{ColumnIndex, DataError, Matrix, Rows, with_rows};
 
 /// Rows behind a median. Any central value will do for centring, so few are enough.
 pub(crate) const MEDIAN_SAMPLE: usize = 31;
@@ -30,6 +30,16 @@ pub struct ColumnSummary {
     pub variance: f64,
     /// Whether some row has a zero there.
     pub has_zero: bool,
+}
+
+/// Checks that there is a weight for each of `rows` rows, which is finite and not negative.
+pub fn check_weights(rows: usize, weights: Option<&[f64]>) -> Result<()> {
+    let Some(weights) = weights else { return Ok(()) };
+    if weights.len() != rows {
+        return Err(Error::data(DataError::WeightCount { rows, weights: weights.len() }));
+    }
+    let bad = weights.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight));
+    bad.map_or(Ok(()), |row| Err(Error::data(DataError::Weight { row, weight: weights[row] })))
 }
 
 /// The weighted mean and population variance of some values.

@@ -21,6 +21,8 @@ fn a_group_is_never_split() {
 #[test]
 fn each_row_is_held_out_once_and_each_fold_has_its_share_of_a_class() {
     let strata: Vec<u32> = (0..100).map(|row| u32::from(row % 5 == 0)).collect();
+    let none = Folds { count: 0, seed: 0 }.deal(&[0], &[0], &[1.0], 2.0, &Control::default());
+    assert_error(none, "folds = 0");
     let splits = Folds { count: 4, seed: 3 }.stratified(&strata).unwrap();
     let mut held_out: Vec<u32> = splits.iter().flat_map(|split| split.test.clone()).collect();
     held_out.sort_unstable();
@@ -73,5 +75,6 @@ fn classes_are_sorted_and_new_labels_join_at_the_end() {
     let mut classes = Labels::new(&[7, 3]).unwrap().classes;
     assert_eq!(Labels::new(&["7.0", "x"]).unwrap().codes_among(&mut classes), [1, 2]);
     assert_eq!(classes.names(), ["3", "7", "x"]);
+    assert_eq!(classes.include(&["y".into(), "y".into()]), [3, 3]);
     assert_error(Labels::new(&[f64::NAN]), "labels must be finite");
 }

@@ -40,12 +40,8 @@ pub enum TrainError {
     NoFeatures,
     #[error("there are {rows} rows but {labels} labels")]
     LabelCount { rows: usize, labels: usize },
-    #[error("there are {rows} rows but {weights} weights")]
-    WeightCount { rows: usize, weights: usize },
     #[error("the target of row {row} is {target}: it must be finite")]
     Target { row: usize, target: f64 },
-    #[error("the weight of row {row} is {weight}: it must be finite, and not negative")]
-    Weight { row: usize, weight: f64 },
     #[error("every weight is zero, which leaves no rows to train on")]
     NoWeight,
     #[error("a row's class number is not among the classes")]

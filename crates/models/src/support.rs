@@ -161,7 +161,9 @@ impl Support {
                 |target: &f64| target.fract() == 0.0 && (0.0..classes as f64).contains(target);
             targets.iter().all(is_class) && targets.is_sorted()
         };
+        // A single class has no pairs, so no output for a vector to serve.
         self.coefficients.columns() == task.outputs()
+            && (task.outputs() > 0 || rows.is_empty())
             && self.vectors.columns() <= features
             && task.classes().is_none_or(|classes| grouped(classes.count()))
             && (self.kernel.kind != KernelKind::Precomputed

@@ -74,10 +74,10 @@ pub enum Calibration {
 
 /// A fitted model. Output `k` of a row is intercept `k` plus what its [`Decision`] gives.
 ///
-/// Its parts always fit together: whatever replaces one checks it.
+/// Its private parts always fit together: whatever replaces one checks it.
 #[derive(Clone, Debug)]
 pub struct Svm {
-    /// The number of columns that it was fitted on.
+    /// The number of columns that it was fitted on. Nothing checks a change to it.
     pub features: usize,
     pub(crate) params: Params,
     pub(crate) task: Task,

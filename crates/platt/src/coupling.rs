@@ -38,7 +38,7 @@ fn solve(pairwise: &[f64], out: &mut [f64], products: &mut [f64], matrix: &mut [
     out.fill(1.0 / classes as f64);
     let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
     for _ in 0..classes.max(MOST_SWEEPS) {
-        for (product, row) in products.iter_mut().zip(matrix.chunks(classes)) {
+        for (product, row) in products.iter_mut().zip(matrix.chunks(classes.max(1))) {
             *product = dot(row, out);
         }
         let mut value = dot(products, out);

@@ -11,6 +11,12 @@ pub struct DensityMarks(pub [f64; 10]);
 impl DensityMarks {
     /// Places the marks among the training rows' `(score, weight)` pairs.
     pub fn fit(scores: &[(f64, f64)]) -> Result<Self> {
+        if scores
+            .iter()
+            .any(|(score, weight)| !(score.is_finite() && (0.0..f64::INFINITY).contains(weight)))
+        {
+            return Err(Error::data(CalibrationError::Sample));
+        }
         let mut sorted = scores.to_vec();
         sorted.sort_by(|left, right| left.0.total_cmp(&right.0));
         let mut total = 0.0;

@@ -5,7 +5,7 @@
 #[allow(missing_docs)]
 #[non_exhaustive]
 pub enum CalibrationError {
-    #[error("a sigmoid needs finite scores and weights of 0 or more")]
+    #[error("calibration needs finite scores and weights of 0 or more")]
     Sample,
     #[error("a sigmoid needs at least one score of positive weight")]
     NoWeight,

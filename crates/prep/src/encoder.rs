@@ -157,6 +157,7 @@ pub struct Encoder {
 impl Encoder {
     /// Learns fills, scales and categories from the rows that have weight.
     pub fn fit(frame: &Frame, weights: Option<&[f64]>, rule: Scaling) -> Result<Self> {
+        widemargin_data::check_weights(frame.rows, weights)?;
         let field = |(column, cells): &(usize, Column)| {
             Ok(Field { column: *column, encoding: Encoding::fit(cells, weights, rule)? })
         };

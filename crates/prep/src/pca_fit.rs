@@ -39,6 +39,7 @@ impl Pca {
         control: &Control,
     ) -> Result<Self> {
         matrix.check_finite()?;
+        widemargin_data::check_weights(matrix.rows(), weights)?;
         let weight = |row: usize| weights.map_or(1.0, |weights| weights[row]);
         let total: f64 = (0..matrix.rows()).map(weight).sum();
         let shares = (0..matrix.rows()).map(|row| (row, weight(row) / total));

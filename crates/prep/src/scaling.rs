@@ -103,6 +103,7 @@ impl Scaler {
         matrix: &Matrix<'_>,
         weights: Option<&[f64]>,
     ) -> Result<Option<Self>> {
+        widemargin_data::check_weights(matrix.rows(), weights)?;
         let tame = |value: f64| value.abs() <= TAME_VALUE;
         if rule == Scaling::None
             || rule == Scaling::Auto && matrix.first_refused(tame, &Control::default())?.is_none()

@@ -74,3 +74,10 @@ fn pca_finds_a_planted_direction_in_narrow_and_in_wide_sparse_data() {
         assert_close(&[pca.apply(&sample.matrix(false)).unwrap().get(0, 0)], &[-5.0 * 99.5], 0.05);
     }
 }
+
+#[test]
+fn a_step_refuses_weights_that_do_not_suit_its_rows() {
+    let rows = Matrix::dense(vec![10.0, 30.0], 2, 1).unwrap();
+    assert_error(Scaler::fit(Scaling::Standard, &rows, Some(&[1.0])), "2 rows but 1 weights");
+    assert_error(Pca::fit(&rows, Some(&[1.0, -1.0]), 1, &Control::default()), "row 1 is -1");
+}

@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use widemargin_core::Result;
 use widemargin_data::{Matrix, row_hashes, spaced_sample};
 use widemargin_models::{Support, Task};
-use widemargin_prep::{Affine, Encoding, Field, Pca};
+use widemargin_prep::{Affine, Pca};
 use widemargin_tune::Outcomes;
 
 use super::chart::{Chart, Drawn, INK, blend, chart, class_colour, span};
@@ -66,7 +66,7 @@ impl Plane {
         let fields = preparation.encoder().map_or(&[][..], |encoder| &encoder.fields);
         let map = |axis: usize| match fields.get(axis) {
             _ if preparation.pca.is_some() => Affine::IDENTITY,
-            Some(Field { encoding: Encoding::Numeric { map, .. }, .. }) => *map,
+            Some(field) => field.encoding.map(),
             _ => preparation.scaler.as_ref().map_or(Affine::IDENTITY, |scaler| scaler.map(axis)),
         };
         Ok(Self { names: [name(0), name(1)], maps: [map(0), map(1)], projection: None })

@@ -69,16 +69,8 @@ fn svm(file: schema::Svm<'_>, params: Params, costs: Vec<f64>) -> Result<Svm> {
     });
     let intercepts = file.intercepts.values();
     let model = Svm::new(params, task(file.task)?, file.features as usize, decision, intercepts)?;
-    // A single class has no pairs, so no output for a support vector to serve.
-    if model.intercepts().is_empty() && model.support().is_some_and(|own| own.count() > 0) {
-        return Err(Error::data(ModelError::Inconsistent("support vectors")));
-    }
     let model = model.with_calibration(calibration, costs)?;
     let Some((own, intercepts, thresholds)) = file.gate else { return Ok(model) };
-    // A gate with one output chooses between two classes.
-    if model.task().classes().is_some_and(|classes| classes.count() < 2) {
-        return Err(Error::data(ModelError::Inconsistent("first stage's weights")));
-    }
     let [intercepts, thresholds] = [intercepts, thresholds].map(|stored| stored.values());
     model.with_gate(Gate { weights: weights(own), intercepts, thresholds })
 }

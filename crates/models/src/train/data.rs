@@ -1,7 +1,7 @@
 //! Training data.
 
 use widemargin_core::{Error, Result};
-use widemargin_data::{Labels, Matrix};
+use widemargin_data::{Labels, Matrix, check_weights};
 
 use crate::TrainError;
 
@@ -85,25 +85,19 @@ impl<'a, Rows> Data<'a, Rows> {
             Target::Values(values) => (values.len(), values),
             Target::None => (rows, &[][..]),
         };
-        let weights = self.weights.unwrap_or_default();
-        let is_unusable = |weight: &f64| !(0.0..f64::INFINITY).contains(weight);
         let is_stray = |labels: &Labels| {
             labels.codes.iter().any(|&code| code as usize >= labels.classes.count())
         };
         let cause = if labels != rows {
             TrainError::LabelCount { rows, labels }
-        } else if self.weights.is_some() && weights.len() != rows {
-            TrainError::WeightCount { rows, weights: weights.len() }
         } else if rows == 0 {
             TrainError::NoRows
         } else if let Some(row) = values.iter().position(|value| !value.is_finite()) {
             TrainError::Target { row, target: values[row] }
-        } else if let Some(row) = weights.iter().position(is_unusable) {
-            TrainError::Weight { row, weight: weights[row] }
         } else if self.target.labels().is_some_and(is_stray) {
             TrainError::ClassNumber
         } else {
-            return Ok(());
+            return check_weights(rows, self.weights);
         };
         Err(Error::data(cause))
     }

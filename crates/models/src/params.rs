@@ -256,8 +256,9 @@ impl Params {
         formulation.nu().map_or(Ok(()), |nu| check::fraction("nu", nu))?;
         formulation.epsilon().map_or(Ok(()), |epsilon| check::non_negative("epsilon", epsilon))?;
         check::positive("tol", self.solver.tolerance)?;
-        let cache_mb = self.solver.cache_mb.filter(|&size| size != f64::INFINITY);
-        cache_mb.map_or(Ok(()), |size| check::non_negative("cache_mb", size))?;
+        if let Some(size) = self.solver.cache_mb.filter(|&size| size.is_nan() || size < 0.0) {
+            return Err(Error::parameter("cache_mb", size, RangeError::AtLeast(0)));
+        }
         self.kernel.check()?;
         if let ClassWeight::Given(weights) = &self.class_weight {
             for &(_, weight) in weights {

@@ -364,9 +364,10 @@ impl Parameter {
         self.in_some_model(|field| field.assign(value)) == Some(Some(()))
     }
 
+    /// Visits its field in the first model that has it, with the choices on that bring more.
     fn in_some_model<R>(&self, visit: impl Fn(&mut dyn Field) -> R) -> Option<R> {
         Algorithm::NAMES.iter().find_map(|&(_, algorithm)| {
-            let mut params = Params::new(algorithm);
+            let mut params = Params { probability: true, ..Params::new(algorithm) };
             params.kernel.kind = KernelKind::Polynomial;
             (self.field)(&mut params).map(&visit)
         })

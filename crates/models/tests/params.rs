@@ -2,7 +2,8 @@
 
 use widemargin_data::Labels;
 use widemargin_models::{
-    Algorithm, Calibration, Decision, Gate, Params, Scheme, Svm, Task, Value, Weights,
+    Algorithm, Calibration, Decision, Form, Gate, PARAMETERS, Params, Scheme, Svm, Task, Value,
+    Weights,
 };
 use widemargin_platt::Sigmoid;
 use widemargin_referee::assert_error;
@@ -43,6 +44,18 @@ fn every_model_has_its_entries_back_even_through_text() {
                 .map(|entry| Value::Text(entry.1.to_string()))
         };
         assert_eq!(Params::from_entries(text).unwrap().entries(), entries);
+    }
+}
+
+#[test]
+fn every_parameter_accepts_a_value_of_its_form() {
+    for parameter in PARAMETERS {
+        let examples = match parameter.form() {
+            Form::Choice(names) => names,
+            Form::Flag => vec!["true"],
+            Form::Described(_) => vec!["1", "balanced"],
+        };
+        assert!(examples.iter().any(|&text| parameter.accepts(&text.into())), "{}", parameter.key);
     }
 }
 

@@ -20,6 +20,12 @@ from libsvm import svm, svmutil
 from numpy.testing import assert_allclose
 
 
+@pytest.fixture(autouse=True)
+def seeded_peers():
+    """The peers shuffle with C's rand, and where they stop depends on the order."""
+    ctypes.CDLL(None).srand(1)
+
+
 def data(classes, precomputed=False):
     X, y = blobs(120, classes)
     y = np.array([7, -2, 3])[y] if classes > 2 else 2 * y - 1
